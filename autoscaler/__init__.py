@@ -1,0 +1,1 @@
+"""Which nodes should exist. Pure: a snapshot goes in, a plan comes out."""

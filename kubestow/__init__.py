@@ -1,0 +1,1 @@
+"""The program: command line, API I/O and the control loops."""

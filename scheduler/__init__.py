@@ -1,0 +1,1 @@
+"""Where a pod may and should go. Pure: no I/O, clock or metrics."""
