@@ -1,0 +1,1 @@
+"""What a scheduler configuration says, and how its files are read."""

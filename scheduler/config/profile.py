@@ -1,0 +1,158 @@
+"""The settings that the scheduler runs with, whichever file format they came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from scheduler.config.settings import (
+    BalancedAllocation,
+    Coscheduling,
+    DefaultConstraint,
+    FitScoring,
+    GpuShare,
+    LoadVariationRiskBalancing,
+    LowRiskOverCommitment,
+    MetricsSource,
+    NumaTopology,
+    Shape,
+    Strategy,
+    TargetLoadPacking,
+)
+
+if TYPE_CHECKING:
+    NodeAffinity = Any
+
+DEFAULT_SCHEDULER = "default-scheduler"
+OWN_SCHEDULER = "kubestow"
+
+STOCK_FILTERS = frozenset(
+    {
+        "NodeUnschedulable",
+        "NodeName",
+        "TaintToleration",
+        "NodeAffinity",
+        "NodePorts",
+        "NodeResourcesFit",
+        "VolumeRestrictions",
+        "NodeVolumeLimits",
+        "VolumeBinding",
+        "VolumeZone",
+        "PodTopologySpread",
+        "InterPodAffinity",
+        "DynamicResources",
+    }
+)
+
+STOCK_WEIGHTS = (
+    ("ImageLocality", 1),
+    ("InterPodAffinity", 2),
+    ("NodeAffinity", 2),
+    ("NodeResourcesBalancedAllocation", 1),
+    ("NodeResourcesFit", 1),
+    ("PodTopologySpread", 2),
+    ("TaintToleration", 3),
+    ("VolumeBinding", 1),
+)
+
+SYSTEM_CONSTRAINTS = (
+    DefaultConstraint("kubernetes.io/hostname", max_skew=3),
+    DefaultConstraint("topology.kubernetes.io/zone", max_skew=5),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    """The enabled scores as (plugin, weight), sorted by name, and their arguments."""
+
+    weights: tuple[tuple[str, int], ...] = STOCK_WEIGHTS
+    fit: FitScoring = FitScoring()
+    balanced: BalancedAllocation = BalancedAllocation()
+    hard_pod_affinity_weight: int = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+    volume_shape: Shape = ()
+    target_load: TargetLoadPacking = TargetLoadPacking()
+    load_variation: LoadVariationRiskBalancing = LoadVariationRiskBalancing()
+    overcommitment: LowRiskOverCommitment = LowRiskOverCommitment()
+
+    def weight(self, plugin: str) -> int:
+        """The plugin's weight, or 0 when it does not score."""
+        return dict(self.weights).get(plugin, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """How the pods that name one scheduler are placed."""
+
+    name: str
+    filters: frozenset[str] = STOCK_FILTERS
+    preemption: bool = True
+    scheduling_gates: bool = True
+    scores: Scores = Scores()
+    ignored_resources: frozenset[str] = frozenset()
+    ignored_resource_groups: frozenset[str] = frozenset()
+    added_affinity: NodeAffinity | None = None
+    # For pods with no constraints of their own. Only listed ones can be hard.
+    default_constraints: tuple[DefaultConstraint, ...] = SYSTEM_CONSTRAINTS
+    system_default_constraints: bool = True
+    volume_bind_timeout_seconds: int = 600
+    min_candidate_nodes_percentage: int = 10
+    min_candidate_nodes_absolute: int = 100
+    # Each of these is None when the profile does not enable the feature.
+    metrics_source: MetricsSource | None = None
+    coscheduling: Coscheduling | None = None
+    numa: NumaTopology | None = None
+    gpu_share: GpuShare | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ClientConnection:
+    """How to reach the API server. Without `qps` there is no fixed rate limit."""
+
+    kubeconfig: str | None = None
+    qps: float | None = None
+    burst: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LeaderElection:
+    """The scheduler's lease. Name and namespace are None unless the file sets them."""
+
+    enabled: bool = True
+    lease_duration_seconds: float = 15.0
+    renew_deadline_seconds: float = 10.0
+    retry_period_seconds: float = 2.0
+    resource_name: str | None = None
+    resource_namespace: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    """Everything that a scheduler configuration decides."""
+
+    profiles: tuple[Profile, ...]
+    client_connection: ClientConnection = ClientConnection()
+    leader_election: LeaderElection = LeaderElection()
+    pod_initial_backoff_seconds: float = 1.0
+    pod_max_backoff_seconds: float = 10.0
+
+    def profile(self, scheduler_name: str) -> Profile | None:
+        """The profile that serves pods with this `schedulerName`, if any does."""
+        return next((profile for profile in self.profiles if profile.name == scheduler_name), None)
+
+
+def stock_profile(name: str = DEFAULT_SCHEDULER) -> Profile:
+    """kube-scheduler's defaults, on which every configuration file builds."""
+    return Profile(name)
+
+
+def packing_profile(name: str = OWN_SCHEDULER) -> Profile:
+    """The profile without a configuration file: fill nodes, but let preferences and spreading outrank that."""
+    # Balanced allocation is left out because it favours empty nodes, which keeps them alive.
+    weights = tuple(entry for entry in STOCK_WEIGHTS if entry[0] != "NodeResourcesBalancedAllocation")
+    return Profile(name, scores=Scores(weights, fit=FitScoring(Strategy.MOST_ALLOCATED)))
+
+
+def default_configuration(scheduler_name: str = OWN_SCHEDULER) -> Configuration:
+    """What runs when no file is given."""
+    return Configuration((packing_profile(scheduler_name),))

@@ -1,0 +1,112 @@
+"""The arguments of single plugins, typed and with their defaults."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+# (resource name, weight)
+ResourceWeights = tuple[tuple[str, int], ...]
+# (utilisation from 0 to 100, score from 0 to 10), by rising utilisation
+Shape = tuple[tuple[int, int], ...]
+
+CPU_AND_MEMORY: ResourceWeights = (("cpu", 1), ("memory", 1))
+
+
+class Strategy(StrEnum):
+    LEAST_ALLOCATED = "LeastAllocated"
+    MOST_ALLOCATED = "MostAllocated"
+    REQUESTED_TO_CAPACITY_RATIO = "RequestedToCapacityRatio"
+
+
+@dataclass(frozen=True, slots=True)
+class FitScoring:
+    strategy: Strategy = Strategy.LEAST_ALLOCATED
+    resources: ResourceWeights = CPU_AND_MEMORY
+    shape: Shape = ()
+
+
+@dataclass(frozen=True, slots=True)
+class BalancedAllocation:
+    resources: tuple[str, ...] = ("cpu", "memory")
+
+
+@dataclass(frozen=True, slots=True)
+class DefaultConstraint:
+    """A spread constraint whose selector comes from the pod's Services and controller."""
+
+    topology_key: str
+    max_skew: int
+    hard: bool = False
+    min_domains: int = 1
+    honor_node_affinity: bool = True
+    honor_node_taints: bool = False
+
+
+class MetricsProvider(StrEnum):
+    METRICS_SERVER = "KubernetesMetricsServer"
+    PROMETHEUS = "Prometheus"
+    LOAD_WATCHER = "load-watcher"
+
+
+@dataclass(frozen=True, slots=True)
+class MetricsSource:
+    """Where the load-aware scores get their measurements."""
+
+    provider: MetricsProvider = MetricsProvider.METRICS_SERVER
+    address: str = ""
+    token: str = field(default="", repr=False)
+    insecure_skip_verify: bool = False
+
+    def __str__(self) -> str:
+        if self.provider is MetricsProvider.METRICS_SERVER:
+            return "metrics-server"
+        # An address may carry a user and a password, and this text goes into logs.
+        scheme, _, rest = self.address.partition("://")
+        return f"{self.provider} at {scheme}://{rest.rpartition('@')[2]}"
+
+
+@dataclass(frozen=True, slots=True)
+class TargetLoadPacking:
+    target_utilization: int = 40
+    default_milli_cpu: int = 1000
+    requests_multiplier: float = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class LoadVariationRiskBalancing:
+    margin: float = 1.0
+    sensitivity: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class LowRiskOverCommitment:
+    smoothing_window_size: int = 5
+    cpu_limit_weight: float = 0.5
+    memory_limit_weight: float = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Coscheduling:
+    permit_waiting_seconds: int = 60
+    pod_group_backoff_seconds: int = 0
+
+
+class NumaStrategy(StrEnum):
+    LEAST_ALLOCATED = "LeastAllocated"
+    MOST_ALLOCATED = "MostAllocated"
+    BALANCED_ALLOCATION = "BalancedAllocation"
+    LEAST_NUMA_NODES = "LeastNUMANodes"
+
+
+@dataclass(frozen=True, slots=True)
+class NumaTopology:
+    """NodeResourceTopologyMatch. `Profile.filters` and `Scores.weights` say where it is enabled."""
+
+    strategy: NumaStrategy = NumaStrategy.LEAST_ALLOCATED
+    resources: ResourceWeights = CPU_AND_MEMORY
+
+
+@dataclass(frozen=True, slots=True)
+class GpuShare:
+    """The gpushare extender, served natively: its address is never called."""
+
+    resources: tuple[str, ...] = ("aliyun.com/gpu-mem",)
