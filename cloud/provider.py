@@ -1,0 +1,192 @@
+"""The narrow protocol behind which a cloud launches, lists and ends machines."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cloud.offerings import CapacityType, Catalog, KubeletSettings, NodeSettings, Offering, OfferingKey
+
+if TYPE_CHECKING:
+    from scheduler.model import Taint
+
+CLUSTER_TAG = "kubestow.io/cluster"
+NODECLAIM_LABEL = "kubestow.io/nodeclaim"
+NODEPOOL_LABEL = "kubestow.io/nodepool"
+UNREGISTERED_TAINT = "kubestow.io/unregistered"
+
+
+class CloudError(Exception):
+    """A call failed, and may or may not have taken effect. Repeat the same call later."""
+
+
+class AccessError(CloudError):
+    """Credentials, a region or a permission is missing. The message says which."""
+
+
+class NodeClassNotReady(CloudError):
+    """`prepare` was given a node class that has not been resolved, or that has faults."""
+
+
+class LaunchFailed(CloudError):
+    """This attempt launched nothing and never will: only now may a new attempt begin.
+
+    `unavailable` lists the offerings to avoid for a few minutes. It is empty when they are not to blame.
+    """
+
+    def __init__(self, message: str, unavailable: Sequence[OfferingKey] = (), reason: str = "NoCapacity"):
+        super().__init__(message)
+        self.unavailable = tuple(unavailable)
+        self.reason = reason
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchSpec:
+    """One node to launch.
+
+    `offerings` are in order of preference, and each must be able to hold the claim's pods. One attempt asks
+    for one capacity type, that of the first; the others wait for the next attempt.
+
+    `labels` must be true whichever offering is launched. A cloud that shares boot data between nodes leaves
+    out `NODECLAIM_LABEL`, and a kubelet may not set some labels on itself. So match a Node to its claim by
+    provider ID, and write all its labels before lifting `UNREGISTERED_TAINT`.
+    """
+
+    claim_name: str
+    claim_uid: str
+    pool: str
+    offerings: tuple[Offering, ...]
+    node_class: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    kubelet: KubeletSettings = field(default_factory=KubeletSettings)
+    """The node class's settings with the pool's on top, exactly as planned with."""
+    extended_resources: Mapping[str, int] = field(default_factory=dict)
+    """What the node's device plugins are expected to advertise."""
+
+
+class InstanceState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    STOPPED = "stopped"
+    TERMINATING = "terminating"
+    TERMINATED = "terminated"
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """A machine of ours. `provider_id` is its Node's `spec.providerID`."""
+
+    provider_id: str
+    claim_name: str
+    claim_uid: str
+    pool: str
+    instance_type: str
+    zone: str
+    capacity_type: CapacityType
+    state: InstanceState
+    launched_at: datetime
+    image_id: str = ""
+    unavailable: tuple[OfferingKey, ...] = ()
+    """Set by `launch` only: offerings that were tried first and had no capacity."""
+
+    @property
+    def id(self) -> str:
+        return instance_id(self.provider_id)
+
+
+def instance_id(provider_id: str) -> str:
+    """The cloud's own name for a machine: the last part of its provider ID."""
+    return provider_id.rpartition("/")[2]
+
+
+class InterruptionKind(StrEnum):
+    SPOT_WARNING = "SpotInterruption"
+    REBALANCE = "RebalanceRecommendation"
+    MAINTENANCE = "ScheduledMaintenance"
+    STOPPING = "InstanceStopping"
+    TERMINATING = "InstanceTerminating"
+
+
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """Notice that machines will go. It may come twice, and may name machines that are not ours."""
+
+    kind: InterruptionKind
+    instance_ids: tuple[str, ...]
+    """Compare with `instance_id(provider_id)`."""
+    receipt: str
+    deadline: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """Why a node class cannot be used. `condition` is the status condition to set False."""
+
+    condition: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedClass:
+    """A node class after its selectors were looked up. It can launch only if it has no faults."""
+
+    settings: NodeSettings = field(default_factory=NodeSettings)
+    status: Mapping[str, Any] = field(default_factory=dict)
+    """The object's `status`, without conditions."""
+    faults: tuple[Fault, ...] = ()
+    warnings: tuple[str, ...] = ()
+    image_ids: frozenset[str] = frozenset()
+    """The images now in use. An instance with another has drifted; empty means no opinion."""
+    spec_hash: str = ""
+    """Changes when the class changes in a way that running nodes do not follow."""
+
+
+class Provider(Protocol):
+    """A cloud. No method blocks the event loop, and any may raise `CloudError`."""
+
+    async def catalog(self) -> Catalog:
+        """What is on sale. Cached, so call it freely; on failure, the last good one with a warning."""
+
+    async def resolve(self, name: str, spec: Mapping[str, Any]) -> ResolvedClass:
+        """Look up a node class's `spec` and remember it for `prepare`. Call on change and every minute."""
+
+    async def prepare(self, spec: LaunchSpec) -> str:
+        """The exact request, to store on the claim with an attempt number. Launches nothing."""
+
+    async def launch(self, request: str, attempt: int) -> Instance:
+        """Launch one machine. The same arguments give the same machine, in any process.
+
+        `LaunchFailed` is definite. After any other error the outcome is unknown: repeat the same call.
+        """
+
+    async def get(self, provider_id: str) -> Instance | None:
+        """The machine, or None if the cloud knows none of ours by that ID.
+
+        A cloud may not know a new machine for up to five minutes; until then None proves nothing.
+        """
+
+    async def terminate(self, provider_id: str) -> None:
+        """Begin to end a machine of ours. Does nothing for one that is unknown, ended or not ours.
+
+        Repeat it until `get` shows that the machine has ended.
+        """
+
+    async def instances(self) -> list[Instance]:
+        """All of this cluster's machines that have not ended. Complete, or it raises."""
+
+    async def interruptions(self) -> list[Interruption]:
+        """Wait up to about 20 seconds for notices. Each comes again until it is acknowledged."""
+
+    async def acknowledge(self, interruption: Interruption) -> None:
+        """Drop a notice, once what it calls for has been written down."""
+
+    async def housekeeping(self) -> None:
+        """Remove what launches left behind. Call every few minutes, from the leader only."""
+
+    async def close(self) -> None:
+        """Release connections and threads. Machines keep running."""
