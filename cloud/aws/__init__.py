@@ -1,0 +1,1 @@
+"""The provider for Amazon EC2. Only this package uses boto3."""

@@ -1,0 +1,172 @@
+"""The CSV file that `--catalog` reads and `kubestow catalog -o csv` writes."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TextIO
+
+from cloud.catalog.numa import even_layout, known_layout
+from cloud.catalog.offline import PricedType, offline_catalog
+from cloud.catalog.table import CatalogError, Row, read_table
+from cloud.offerings import ON_DEMAND, SPOT, Accelerator, Catalog, InstanceType, NumaZone, Offering
+
+__all__ = ["CatalogError", "read_catalog", "write_catalog"]
+
+_PRICES = ("on_demand_usd_per_hour", "spot_usd_per_hour")
+_REQUIRED = ("name", "arch", "vcpus", "memory_mib", "on_demand_usd_per_hour")
+_TYPE_COLUMNS = (
+    *("name", "arch", "vcpus", "memory_mib", "threads_per_core"),
+    *("gpu_count", "gpu_manufacturer", "gpu_name", "gpu_memory_mib"),
+    *("max_enis", "ipv4_per_eni", "local_nvme_gb", "bare_metal", "burstable", "current_generation"),
+)
+COLUMNS = (
+    *_TYPE_COLUMNS,
+    *_PRICES,
+    *("numa_nodes", "vcpus_per_numa_node", "memory_mib_per_numa_node", "gpus_per_numa_node"),
+    *("accelerator_name", "accelerator_manufacturer", "accelerator_count", "accelerator_resource"),
+    "priced_at",
+)
+_ARCHITECTURES = {"amd64": "amd64", "x86_64": "amd64", "arm64": "arm64", "aarch64": "arm64"}
+_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?")
+
+
+def read_catalog(path: Path | str) -> Catalog:
+    """Read a catalog, or raise `CatalogError`. An empty or zero price means "not for sale", never "free"."""
+    path = Path(path)
+    rows = read_table(path, _REQUIRED, _PRICES)
+    priced: dict[str, PricedType] = {}
+    for row in rows:
+        entry = PricedType(_instance_type(row), *(row.dollars(column) for column in _PRICES))
+        if priced.setdefault(entry.machine.name, entry) != entry:
+            raise row.error("name", f"{entry.machine.name} is listed earlier with other values")
+    dates = [date for row in rows if (date := _priced_at(row))]
+    catalog = offline_catalog(priced.values(), str(path), min(dates, default=None))
+    if not catalog.offerings:
+        raise CatalogError(f"{path}: no instance type has a price")
+    return replace(catalog, warnings=(*_misspelt_columns(rows[0]), *catalog.warnings))
+
+
+def _instance_type(row: Row) -> InstanceType:
+    name = row.text("name")
+    if not _NAME.fullmatch(name):
+        raise row.error("name", f"{name!r} is not an instance type's name, such as m5.large")
+    arch = _ARCHITECTURES.get(row.text("arch").lower())
+    if arch is None:
+        raise row.error("arch", f"{row.text('arch')!r} is neither amd64 nor arm64")
+    vcpus = row.count("vcpus", least=1)
+    gpus = row.count("gpu_count", default=0)
+    threads = 1 if arch == "arm64" or vcpus % 2 else 2
+    machine = InstanceType(
+        name=name,
+        arch=arch,
+        vcpus=vcpus,
+        memory_mib=row.count("memory_mib", least=1),
+        threads_per_core=row.count("threads_per_core", default=threads, least=1),
+        gpu_count=gpus,
+        gpu_manufacturer=row.text("gpu_manufacturer") or ("NVIDIA" if gpus else ""),
+        gpu_name=row.text("gpu_name"),
+        gpu_memory_mib=row.count("gpu_memory_mib", default=0),
+        max_enis=row.count("max_enis", default=0),
+        ipv4_per_eni=row.count("ipv4_per_eni", default=0),
+        local_nvme_gb=row.count("local_nvme_gb", default=0),
+        bare_metal=row.flag("bare_metal"),
+        burstable=row.flag("burstable"),
+        current_generation=row.flag("current_generation") or not row.text("current_generation"),
+        accelerator=_accelerator(row),
+    )
+    return replace(machine, numa=_layout(row, machine))
+
+
+def _accelerator(row: Row) -> Accelerator | None:
+    if not (count := row.count("accelerator_count", default=0)):
+        return None
+    resource = row.text("accelerator_resource") or None
+    return Accelerator(row.text("accelerator_name"), row.text("accelerator_manufacturer"), count, resource)
+
+
+def _layout(row: Row, machine: InstanceType) -> tuple[NumaZone, ...] | None:
+    """The file's layout if it gives one, with equal shares where it is silent; else the built-in one."""
+    columns = ("vcpus_per_numa_node", "memory_mib_per_numa_node", "gpus_per_numa_node")
+    vcpus, memory, gpus = lists = [_counts(row, column) for column in columns]
+    zones = row.count("numa_nodes", default=max(map(len, lists)))
+    if not zones:
+        return known_layout(machine)
+    if zones > machine.vcpus or (not vcpus and machine.vcpus % zones):
+        raise row.error("numa_nodes", f"{machine.vcpus} vCPUs cannot be shared among {zones} zones")
+    totals = (machine.vcpus, machine.memory_mib, machine.gpu_count)
+    for column, values, total in zip(columns, lists, totals, strict=True):
+        if values and len(values) != zones:
+            raise row.error(column, f"give {zones} numbers, one for each zone, separated by ';'")
+        if sum(values) > total:
+            raise row.error(column, f"the zones add up to {sum(values)}, but the machine has {total}")
+    return tuple(
+        NumaZone(
+            vcpus[index] if vcpus else even.vcpus,
+            memory[index] if memory else even.memory_mib,
+            gpus[index] if gpus else even.gpus,
+        )
+        for index, even in enumerate(even_layout(machine, zones))
+    )
+
+
+def _counts(row: Row, column: str) -> list[int]:
+    parts = row.text(column).split(";") if row.text(column) else []
+    return [replace(row, cells={column: part.strip()}).count(column) for part in parts]
+
+
+def _priced_at(row: Row) -> datetime | None:
+    if not (text := row.text("priced_at")):
+        return None
+    try:
+        date = datetime.fromisoformat(text)
+    except ValueError:
+        raise row.error("priced_at", f"write {text!r} as year-month-day, such as 2026-07-20") from None
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
+
+
+def _misspelt_columns(row: Row) -> list[str]:
+    absent = [column for column in COLUMNS if column not in row.cells]
+    return [
+        f"{row.path}: the column {column} is ignored; did you mean {close[0]}?"
+        for column in row.cells
+        if column not in COLUMNS and (close := difflib.get_close_matches(column, absent, n=1))
+    ]
+
+
+def write_catalog(offerings: Iterable[Offering], priced_at: datetime | None, out: TextIO) -> None:
+    """Write one row a type. The file has no zones, so a spot price is that of the dearest zone."""
+    machines: dict[str, InstanceType] = {}
+    prices: dict[tuple[str, str], float] = {}
+    for offering in offerings:
+        machines[offering.instance_type.name] = offering.instance_type
+        key = (offering.instance_type.name, offering.capacity_type)
+        prices[key] = max(offering.price, prices.get(key, 0))
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for name, machine in machines.items():
+        facts = [getattr(machine, column) for column in _TYPE_COLUMNS]
+        device = machine.accelerator
+        writer.writerow(
+            [
+                *(str(fact).lower() if isinstance(fact, bool) else fact for fact in facts),
+                *(prices.get((name, capacity_type)) for capacity_type in (ON_DEMAND, SPOT)),
+                *_layout_cells(machine.numa or ()),
+                *((device.name, device.manufacturer, device.count, device.resource) if device else [""] * 4),
+                priced_at.date().isoformat() if priced_at else "",
+            ]
+        )
+
+
+def _layout_cells(zones: tuple[NumaZone, ...]) -> list[str]:
+    return [
+        str(len(zones) or ""),
+        ";".join(str(zone.vcpus) for zone in zones),
+        ";".join(str(zone.memory_mib) for zone in zones),
+        ";".join(str(zone.gpus) for zone in zones if zone.gpus is not None),
+    ]

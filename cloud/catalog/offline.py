@@ -1,0 +1,41 @@
+"""Turn a price list into a catalog, for use without a cloud."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from cloud.offerings import ON_DEMAND, SPOT, Catalog, InstanceType, Offering
+
+REGION = "us-east-1"
+ZONES = ("us-east-1a", "us-east-1b", "us-east-1c")
+
+
+@dataclass(frozen=True, slots=True)
+class PricedType:
+    """A type and its hourly prices; None where it is not for sale that way."""
+
+    machine: InstanceType
+    on_demand: float | None
+    spot: float | None = None
+
+
+def offline_catalog(rows: Iterable[PricedType], source: str, priced_at: datetime | None = None) -> Catalog:
+    """Offer every priced type in the same three zones."""
+    rows = list(rows)
+    offerings = tuple(
+        Offering(row.machine, zone, capacity_type, price, REGION)
+        for row in rows
+        for capacity_type, price in ((ON_DEMAND, row.on_demand), (SPOT, row.spot))
+        if price
+        for zone in ZONES
+    )
+    unpriced = [row.machine.name for row in rows if not row.on_demand and not row.spot]
+    warnings = (f"{source}: {describe_unpriced(unpriced)}",) if unpriced else ()
+    return Catalog({row.machine.name: row.machine for row in rows}, offerings, priced_at, source, warnings)
+
+
+def describe_unpriced(names: list[str]) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return f"not offered for lack of a price: {', '.join(names[:3])}{more}"
