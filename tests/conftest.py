@@ -1,0 +1,27 @@
+"""Keeps every test away from the user's cluster and cloud account, and shares the sandbox fixtures."""
+
+import os
+
+from hypothesis import HealthCheck, settings
+
+from tests.support.sandbox import api, namespace, new_sandbox, sandbox  # noqa: F401
+
+# Set on import, so that it also holds during collection and in child processes.
+for name in list(os.environ):
+    is_setting = name.startswith(("AWS_", "KUBERNETES_SERVICE_", "KUBESTOW_"))
+    if is_setting and name != "KUBESTOW_CACHE_DIR" and not name.startswith("KUBESTOW_TEST_"):
+        del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    KUBECONFIG=os.devnull,  # An empty file. An empty variable would mean ~/.kube/config.
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
