@@ -1,0 +1,1 @@
+"""The objects that decisions are made about, as frozen values."""

@@ -1,0 +1,56 @@
+"""A node, real or yet to be launched."""
+
+from dataclasses import dataclass
+
+from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, FrozenMap, Labels, Resources
+from scheduler.model.selectors import NODE_NAME_FIELD
+from scheduler.model.taints import Taint
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+REGION = "topology.kubernetes.io/region"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """Times are Unix seconds."""
+
+    name: str
+    labels: Labels = NO_LABELS
+    allocatable: Resources = NO_RESOURCES
+    capacity: Resources = NO_RESOURCES
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    images: FrozenMap[int] = NO_RESOURCES
+    """Size in bytes, by image name."""
+    annotations: Labels = NO_LABELS
+    uid: str = ""
+    provider_id: str = ""
+    ready: bool = True
+    ready_changed: float = 0.0
+    """When the Ready condition last changed."""
+    created: float = 0.0
+    deleted: float | None = None
+    finalizers: tuple[str, ...] = ()
+    resource_version: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    def value(self, key: str) -> str | None:
+        """What a requirement with this key is tested against."""
+        return self.name if key == NODE_NAME_FIELD else self.labels.get(key)
+
+    def schedules_like(self, other: "Node") -> bool:
+        """Whether no rule or score can tell the two apart."""
+        return (
+            self.labels == other.labels
+            and self.allocatable == other.allocatable
+            and self.capacity == other.capacity
+            and self.taints == other.taints
+            and self.unschedulable == other.unschedulable
+            and self.images == other.images
+            and self.annotations == other.annotations
+        )

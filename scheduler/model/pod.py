@@ -1,0 +1,100 @@
+"""A pod: its shape, and what is its own."""
+
+from dataclasses import dataclass
+
+from scheduler.model.frozen import NO_LABELS, Labels
+from scheduler.model.shape import Shape
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """A pod's controller, in the pod's namespace."""
+
+    kind: str
+    name: str
+    uid: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimRef:
+    """A PersistentVolumeClaim that a pod mounts; a generic ephemeral one must be owned by the pod."""
+
+    name: str
+    ephemeral: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Disk:
+    """An in-line volume that a node attaches. `kind` is its field, such as awsElasticBlockStore."""
+
+    kind: str
+    identity: str
+    read_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    """Times are Unix seconds."""
+
+    key: str
+    """namespace/name"""
+    namespace: str
+    name: str
+    shape: Shape
+    uid: str = ""
+    labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS
+    """Only those that a decision reads."""
+    owner: Owner | None = None
+    scheduler_name: str = "default-scheduler"
+    priority_class: str = ""
+    node_name: str = ""
+    nominated_node: str = ""
+    gates: tuple[str, ...] = ()
+    claims: tuple[ClaimRef, ...] = ()
+    disks: tuple[Disk, ...] = ()
+    local_storage: bool = False
+    """Whether it has a disk-backed emptyDir or a hostPath."""
+    phase: str = "Pending"
+    status_reason: str = ""
+    ready: bool = False
+    waiting_reason: str = ""
+    """The reason of its PodScheduled=False condition, if it has one."""
+    waiting_message: str = ""
+    preempted: bool = False
+    """Whether it has DisruptionTarget=True for the reason PreemptionByScheduler."""
+    created: float = 0.0
+    started: float | None = None
+    deleted: float | None = None
+    """Its deletionTimestamp: when its grace period ends."""
+    grace_seconds: int = 30
+    resource_version: str = ""
+
+    @property
+    def priority(self) -> int:
+        return self.shape.priority
+
+    @property
+    def terminating(self) -> bool:
+        return self.deleted is not None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.owner is not None and self.owner.kind == "DaemonSet"
+
+    @property
+    def is_static(self) -> bool:
+        return self.owner is not None and self.owner.kind == "Node"
+
+    @property
+    def belongs_to_node(self) -> bool:
+        """Whether it lives and dies with its node, and so never needs another place."""
+        return self.is_daemon or self.is_static
+
+    @property
+    def needs_node(self) -> bool:
+        return not (self.node_name or self.finished or self.terminating)

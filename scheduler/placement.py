@@ -1,0 +1,52 @@
+"""Where a pod can be bound right now, given both what is bound and what is planned."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from scheduler.config.profile import Profile
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import feasible, fits
+from scheduler.scores.registry import total
+from scheduler.state.cluster import Cluster, Expected
+
+
+def choose(cluster: Cluster, pod: Pod, profile: Profile) -> str | None:
+    """The best node for a pod that holds no place, leaving alone the room that is reserved for others."""
+    ask = Ask(cluster, cluster.planned, pod, profile)
+    nodes = ask.view.nodes
+    mask = feasible(ask)
+    if not pod.is_daemon and (expected := cluster.all(Expected)):
+        mask[[nodes.row_of[name] for name in expected]] = False
+    rows = mask.nonzero()[0]
+    if len(rows) == 0:
+        return None
+    scores = total(ask, rows) if len(rows) > 1 else np.zeros(1, np.int64)
+    best = nodes.node(rows[scores.argmax()]).name
+    if not cluster.has_plans:
+        return best
+    # What is planned may never come, so the pod must also fit among the pods that are really there.
+    now = Ask(cluster, cluster.bound, pod, profile)
+    if fits(now, best):
+        return best
+    fitting_now = feasible(now)
+    ranked = (nodes.node(row).name for row in rows[np.argsort(-scores, kind="stable")])
+    row_now = now.view.nodes.row_of
+    return next((name for name in ranked if name in row_now and fitting_now[row_now[name]]), None)
+
+
+def can_bind(cluster: Cluster, pod: Pod, node: str, profile: Profile) -> bool:
+    """Whether a pod with a reservation on the node can take it up now."""
+    waiting = node in cluster.all(Expected) and not pod.is_daemon
+    return not waiting and fits(Ask(cluster, cluster.bound, pod, profile), node)
+
+
+@contextmanager
+def without(cluster: Cluster, *keys: str) -> Iterator[None]:
+    """A trial in which these pods hold no place."""
+    with cluster.trial():
+        for key in keys:
+            cluster.release(key)
+        yield

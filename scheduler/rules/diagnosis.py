@@ -1,0 +1,58 @@
+"""Why a pod fits no node, node by node and as kube-scheduler sums it up."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.rules.ask import Ask, Reason
+from scheduler.rules.registry import EVERY_ROW, active_rules
+from scheduler.state.arrays import Mask
+
+NO_NODES = "no nodes available to schedule pods"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    reason: Reason
+    rows: Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    """Each node stands under the first rule that refuses it, with all of that rule's reasons."""
+
+    nodes: int
+    findings: tuple[Finding, ...]
+    feasible: Mask
+
+    @property
+    def pod_fault(self) -> Reason | None:
+        return next((each.reason for each in self.findings if each.reason.about_pod), None)
+
+    def message(self) -> str:
+        if (fault := self.pod_fault) is not None:
+            return f"0/{self.nodes} nodes are available: {fault}."
+        if not self.nodes:
+            return NO_NODES
+        return summary(self.nodes, {str(each.reason): int(each.rows.sum()) for each in self.findings})
+
+
+def summary(nodes: int, counts: Mapping[str, int]) -> str:
+    entries = sorted(f"{count} {text}" for text, count in counts.items() if count)
+    return f"0/{nodes} nodes are available: {', '.join(entries)}."
+
+
+def diagnose(ask: Ask) -> Diagnosis:
+    remaining = ask.view.nodes.present.copy()
+    findings = []
+    for rule in active_rules(ask):
+        merged: dict[Reason, Mask] = {}
+        for reason, mask in rule.check(ask, EVERY_ROW):
+            merged[reason] = merged.get(reason, np.False_) | (mask & remaining)
+        for reason, rows in merged.items():
+            if reason.about_pod or rows.any():
+                findings.append(Finding(rule.name, reason, rows))
+            remaining = remaining & ~rows
+    return Diagnosis(len(ask.view.nodes), tuple(findings), remaining)

@@ -1,0 +1,38 @@
+"""Two pods on a node cannot listen on the same host port."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.model.constraints import HostPort
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.state.arrays import Rows
+from scheduler.state.census import tally
+from scheduler.state.view import View
+
+PORT_TAKEN = Reason("node(s) didn't have free ports for the requested pod ports", preemption_helps=True)
+
+
+class Ports:
+    """The rows on which each host port is taken."""
+
+    def __init__(self, view: View) -> None:
+        self._by_number: dict[int, dict[HostPort, dict[int, int]]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        for port in pod.shape.host_ports:
+            tally(self._by_number.setdefault(port.port, {}).setdefault(port, {}), row, sign)
+
+    def clashing_rows(self, wanted: HostPort) -> Iterator[int]:
+        for port, rows in self._by_number.get(wanted.port, {}).items():
+            if port.clashes(wanted):
+                yield from rows
+
+
+def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    if ports := ask.pod.shape.host_ports:
+        ledger = ask.view.ledger(Ports)
+        taken = np.zeros(ask.view.nodes.size, np.bool_)
+        taken[[row for port in ports for row in ledger.clashing_rows(port)]] = True
+        yield PORT_TAKEN, taken[rows]

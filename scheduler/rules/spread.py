@@ -1,0 +1,115 @@
+"""Hard topology spread: no domain may get more than maxSkew ahead of the emptiest."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from scheduler.model.constraints import Spread
+from scheduler.model.objects import REPLICA_CONTROLLERS, Service
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import Selector, matches
+from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.rules.node_affinity import selected_nodes
+from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.census import Census, PodSet
+from scheduler.state.cluster import Cluster
+from scheduler.state.selector_index import SelectorIndex
+
+SKEWED = Reason("node(s) didn't match pod topology spread constraints", preemption_helps=True)
+UNLABELLED = Reason("node(s) didn't match pod topology spread constraints (missing required label)")
+
+
+def constraints_of(ask: Ask, *, hard: bool) -> list[Spread]:
+    """The pod's own constraints of one kind or, if it has none of either kind, the profile's defaults."""
+    if own := ask.pod.shape.spread:
+        return [each for each in own if each.hard == hard]
+    defaults = [each for each in ask.profile.default_constraints if each.hard == hard]
+    if not defaults or not (selector := default_selector(ask.cluster, ask.pod)):
+        return []
+    return [
+        Spread(
+            d.topology_key,
+            selector,
+            d.max_skew,
+            hard,
+            d.min_domains,
+            d.honor_node_affinity,
+            d.honor_node_taints,
+        )
+        for d in defaults
+    ]
+
+
+def default_selector(cluster: Cluster, pod: Pod) -> Selector:
+    """What the pod's Services and its controller select, together."""
+
+    def index_services() -> dict[str, SelectorIndex[Selector]]:
+        by_namespace: dict[str, SelectorIndex[Selector]] = {}
+        for service in cluster.all(Service).values():
+            by_namespace.setdefault(service.namespace, SelectorIndex()).add(
+                service.selector, service.selector
+            )
+        return by_namespace
+
+    services = cluster.derived(Service, "index", index_services).get(pod.namespace)
+    selectors = [] if services is None else list(services.matching(pod.labels))
+    if pod.owner is not None and (kind := REPLICA_CONTROLLERS.get(pod.owner.kind)) is not None:
+        controller = cluster.get(kind, f"{pod.namespace}/{pod.owner.name}")
+        if controller is not None:
+            selectors.append(controller.selector)
+    return tuple(dict.fromkeys(each for selector in selectors for each in selector))
+
+
+def counted_pods(pod: Pod, spread: Spread) -> PodSet:
+    return PodSet(spread.selector, frozenset((pod.namespace,)), with_terminating=False)
+
+
+def eligible_nodes(ask: Ask, spread: Spread, required_keys: Sequence[str]) -> Mask:
+    """The nodes whose domains and pods a constraint takes into account."""
+    nodes, shape = ask.view.nodes, ask.pod.shape
+
+    def build() -> Mask:
+        eligible = (selected_nodes(nodes, shape) if spread.honor_node_affinity else nodes.present).copy()
+        if spread.honor_node_taints:
+            eligible &= nodes.tolerated_by(shape.tolerations)
+        for key in required_keys:
+            eligible &= nodes.label(key).of_row > 0
+        return eligible
+
+    policies = (
+        spread.honor_node_affinity,
+        spread.honor_node_taints and shape.tolerations,
+        spread.honor_taints,
+    )
+    return nodes.cached(
+        ("eligible", shape.node_selector, shape.node_affinity, policies, *required_keys), build
+    )
+
+
+def domain_counts(ask: Ask, spread: Spread, eligible: Mask) -> Ints:
+    """Matching pods by the code of their domain."""
+    domains = ask.view.nodes.label(spread.topology_key)
+    if not spread.selector:  # kube-scheduler counts no pod for an empty selector
+        return np.zeros(len(domains.values), np.int64)
+    per_node = ask.view.ledger(Census).per_node(counted_pods(ask.pod, spread))
+    return domains.totals(per_node * eligible)
+
+
+def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    constraints = constraints_of(ask, hard=True)
+    keys = [each.topology_key for each in constraints]
+    undecided = ask.view.nodes.present[rows]
+    for spread in constraints:
+        domains = ask.view.nodes.label(spread.topology_key)
+        eligible = eligible_nodes(ask, spread, keys)
+        counts = domain_counts(ask, spread, eligible)
+        exists = np.zeros(len(counts), np.bool_)
+        exists[domains.of_row[eligible]] = True
+        least = counts[exists].min() if np.count_nonzero(exists) >= spread.min_domains else 0
+        full = counts + matches(spread.selector, ask.pod.labels) - least > spread.max_skew
+        here = domains.of_row[rows]
+        unlabelled = here == 0
+        skewed = full[here] & ~unlabelled
+        yield UNLABELLED, unlabelled & undecided
+        yield SKEWED, skewed & undecided
+        undecided = undecided & ~(unlabelled | skewed)

@@ -1,0 +1,96 @@
+"""How many pods that match a selector each node holds, as counts that are updated, not recomputed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scheduler.model.frozen import Labels
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import Selector, matches
+from scheduler.state.arrays import Ints
+from scheduler.state.selector_index import SelectorIndex
+from scheduler.state.view import Columns, View
+
+_MOST_COLUMNS = 1024
+_Kin = tuple[str, Labels, bool]
+"""Pods that no selector can tell apart: their namespace, their labels and whether they are terminating."""
+
+
+@dataclass(frozen=True, slots=True)
+class PodSet:
+    """The pods that a constraint counts. `namespaces` of None stands for all."""
+
+    selector: Selector
+    namespaces: frozenset[str] | None
+    with_terminating: bool = True
+
+    def __contains__(self, pod: Pod) -> bool:
+        return self.admits(pod.namespace, pod.terminating) and matches(self.selector, pod.labels)
+
+    def admits(self, namespace: str, terminating: bool) -> bool:
+        in_scope = self.namespaces is None or namespace in self.namespaces
+        return in_scope and (self.with_terminating or not terminating)
+
+
+class Census:
+    def __init__(self, view: View) -> None:
+        self._rows_of_kin: dict[_Kin, dict[int, int]] = {}
+        self._kin_by_label: dict[tuple[str, str], set[_Kin]] = {}
+        self._columns: Columns[PodSet] = Columns(view)
+        self._counted: SelectorIndex[PodSet] = SelectorIndex()
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        kin = (pod.namespace, pod.labels, pod.terminating)
+        rows = self._rows_of_kin.get(kin)
+        if rows is None:
+            rows = self._rows_of_kin[kin] = {}
+            for label in pod.labels.items():
+                self._kin_by_label.setdefault(label, set()).add(kin)
+        tally(rows, row, sign)
+        if not rows:
+            self._forget(kin)
+        for pods in self._counted.matching(pod.labels):
+            if pods.admits(pod.namespace, pod.terminating):
+                self._columns.of(pods)[row] += sign
+
+    def per_node(self, pods: PodSet) -> Ints:
+        """Callers must not alter the column."""
+        if pods in self._columns:
+            return self._columns.of(pods)
+        if len(self._columns) >= _MOST_COLUMNS:
+            oldest = next(iter(self._columns))
+            del self._columns[oldest]
+            self._counted.remove(oldest, oldest.selector)
+        column = self._columns.of(pods)
+        self._counted.add(pods, pods.selector)
+        for kin in self._candidates(pods.selector):
+            namespace, labels, terminating = kin
+            if pods.admits(namespace, terminating) and matches(pods.selector, labels):
+                for row, number in self._rows_of_kin[kin].items():
+                    column[row] += number
+        return column
+
+    def _candidates(self, selector: Selector) -> Iterable[_Kin]:
+        """The kin that carry the rarest of the labels that the selector lists."""
+        choices = [
+            [self._kin_by_label.get((each.key, value), set()) for value in each.values]
+            for each in selector
+            if not each.complement and not each.may_be_absent
+        ]
+        if not choices:
+            return self._rows_of_kin
+        return (kin for kins in min(choices, key=lambda sets: sum(map(len, sets))) for kin in kins)
+
+    def _forget(self, kin: _Kin) -> None:
+        del self._rows_of_kin[kin]
+        for label in kin[1].items():
+            self._kin_by_label[label].discard(kin)
+            if not self._kin_by_label[label]:
+                del self._kin_by_label[label]
+
+
+def tally(counts: dict[int, int], row: int, change: int) -> None:
+    """Adds to a sparse count, dropping the entry when it reaches zero."""
+    if total := counts.get(row, 0) + change:
+        counts[row] = total
+    else:
+        counts.pop(row, None)

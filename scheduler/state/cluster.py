@@ -1,0 +1,203 @@
+"""Everything that is known about a cluster, with the pods that are assumed or reserved in it."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Protocol, TypeVar, cast
+
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.state.view import View
+
+
+class Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+K = TypeVar("K", bound=Keyed)
+T = TypeVar("T")
+Slot = tuple[type, str]
+"""Where a value is kept: its kind and its key."""
+Listener = Callable[[type, str, Any, Any], None]
+"""Is told the kind, the key, the old value and the new one. None stands for no value."""
+
+
+class Hold(Enum):
+    BOUND = "bound"
+    ASSUMED = "assumed"
+    """Its binding is on its way to the API server."""
+    RESERVED = "reserved"
+    """Room is kept for it. The pod may be a stand-in for one that does not exist yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    pod: Pod
+    node: str
+    hold: Hold
+
+    @property
+    def key(self) -> str:
+        return self.pod.key
+
+
+@dataclass(frozen=True, slots=True)
+class Expected:
+    """A node as it will be once it is initialized. It hides a real node of its name from the plan."""
+
+    node: Node
+
+    @property
+    def key(self) -> str:
+        return self.node.name
+
+
+class Cluster:
+    """A store of frozen values by kind and key, and two views that follow it.
+
+    `bound` holds the real nodes with their bound and assumed pods. `planned` also holds the expected
+    nodes and the reservations. Any frozen value with a `key` can be stored.
+    """
+
+    def __init__(self) -> None:
+        self.bound = View()
+        self.planned = View()
+        self.reservations: dict[str, Placement] = {}
+        self.listeners: list[Listener] = []
+        self._stores: dict[type, dict[str, Any]] = {}
+        self._derived: dict[type, dict[Hashable, Any]] = {}
+        self._undo: list[tuple[type, str, Any]] | None = None
+
+    def all(self, kind: type[K]) -> Mapping[str, K]:
+        """A live, read-only mapping by key."""
+        store = self._stores.get(kind)
+        return self._stores.setdefault(kind, {}) if store is None else store
+
+    def get(self, kind: type[K], key: str) -> K | None:
+        return self.all(kind).get(key)
+
+    def derived(self, kind: type, name: Hashable, build: Callable[[], T]) -> T:
+        """Something worked out from the values of one kind, kept until one of them changes."""
+        known = self._derived.setdefault(kind, {})
+        if name not in known:
+            known[name] = build()
+        return cast(T, known[name])
+
+    def contents(self) -> Iterator[Slot]:
+        return ((kind, key) for kind, store in self._stores.items() for key in store)
+
+    def put(self, value: Keyed) -> None:
+        """Stores what was seen in the cluster. A bound pod takes its room, and a finished one frees it."""
+        if isinstance(value, Pod):
+            self._follow(value)
+        self.set(type(value), value.key, value)
+
+    def drop(self, kind: type, key: str) -> None:
+        if kind is Pod:
+            self.release(key)
+        self.set(kind, key, None)
+
+    def expect(self, node: Node) -> None:
+        self.put(Expected(node))
+
+    def reserve(self, pod: Pod, node: str) -> None:
+        self.set(Placement, pod.key, Placement(pod, node, Hold.RESERVED))
+
+    def assume(self, pod: Pod, node: str) -> None:
+        self.set(Placement, pod.key, Placement(pod, node, Hold.ASSUMED))
+
+    def release(self, key: str) -> None:
+        """Takes a pod off its node, however it was held there."""
+        self.set(Placement, key, None)
+
+    @property
+    def has_plans(self) -> bool:
+        """Whether the two views differ."""
+        return bool(self.reservations or self.all(Expected))
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Every change made inside is undone at the end, and no listener hears of it. Trials nest."""
+        outer, undo = self._undo, []  # type: ignore[var-annotated]
+        self._undo = undo
+        try:
+            yield
+        finally:
+            for kind, key, old in reversed(undo):
+                self._write(kind, key, old)
+            self._undo = outer
+
+    def set(self, kind: type, key: str, value: Any) -> None:
+        """Writes one slot and infers nothing from it, which is how a copy of the cluster is kept in step."""
+        old = self._write(kind, key, value)
+        if old is value:
+            return
+        if self._undo is not None:
+            self._undo.append((kind, key, old))
+        else:
+            for listener in self.listeners:
+                listener(kind, key, old, value)
+
+    def _follow(self, pod: Pod) -> None:
+        held = self.get(Placement, pod.key)
+        if pod.node_name and not pod.finished:
+            self.set(Placement, pod.key, Placement(pod, pod.node_name, Hold.BOUND))
+        elif held is not None:
+            given_up = held.hold is Hold.RESERVED and pod.terminating
+            if pod.finished or given_up or held.pod.uid != pod.uid:
+                self.release(pod.key)
+
+    def _write(self, kind: type, key: str, value: Any) -> Any:
+        store = cast(dict[str, Any], self.all(kind))
+        old = store.get(key)
+        if old is value:
+            return old
+        if value is None:
+            del store[key]
+        else:
+            store[key] = value
+        self._derived.pop(kind, None)
+        if kind is Placement:
+            self._move(key, old, value)
+        elif kind is Node or kind is Expected:
+            real, expected = self.get(Node, key), self.get(Expected, key)
+            self.bound.set_node(key, real)
+            self.planned.set_node(key, real if expected is None else expected.node)
+        return old
+
+    def _move(self, key: str, old: Placement | None, new: Placement | None) -> None:
+        if new is not None and new.hold is Hold.RESERVED:
+            self.reservations[key] = new
+        else:
+            self.reservations.pop(key, None)
+        _move_in(self.planned, old, new)
+        _move_in(self.bound, _unless_reserved(old), _unless_reserved(new))
+
+
+def _unless_reserved(placement: Placement | None) -> Placement | None:
+    return None if placement is None or placement.hold is Hold.RESERVED else placement
+
+
+def _move_in(view: View, old: Placement | None, new: Placement | None) -> None:
+    if old is not None and new is not None and old.node == new.node and _counts_alike(old.pod, new.pod):
+        view.refresh(new.pod, new.node)
+        return
+    if old is not None:
+        view.remove(old.key, old.node)
+    if new is not None:
+        view.add(new.pod, new.node)
+
+
+def _counts_alike(one: Pod, other: Pod) -> bool:
+    """Most updates of a pod touch only its status, which no ledger may depend on."""
+    return (
+        one.shape == other.shape
+        and one.uid == other.uid
+        and one.labels == other.labels
+        and one.annotations == other.annotations
+        and one.terminating == other.terminating
+        and one.claims == other.claims
+        and one.disks == other.disks
+    )

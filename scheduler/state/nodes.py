@@ -1,0 +1,183 @@
+"""Nodes as rows of columns, so that a question is put to all of them at once."""
+
+import heapq
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from scheduler.model.node import Node
+from scheduler.model.selectors import NodeSelector, Requirement, Selector
+from scheduler.model.taints import Taint, Toleration, blocking_taint
+from scheduler.state.arrays import Ints, Mask
+
+T = TypeVar("T")
+_MOST_CACHED = 2048
+
+
+class Codes:
+    """One attribute of every node, as small integers. Code 0 means that the node lacks it."""
+
+    def __init__(self, size: int, read: Callable[[Node], Hashable]) -> None:
+        self.read = read
+        self.of_row: Ints = np.zeros(size, np.int64)
+        self.values: list[Any] = [None]
+        self.of_value: dict[Hashable, int] = {None: 0}
+
+    def set(self, row: int, node: Node | None) -> None:
+        value = None if node is None else self.read(node)
+        code = self.of_value.setdefault(value, len(self.values))
+        if code == len(self.values):
+            self.values.append(value)
+        self.of_row[row] = code
+
+    def where(self, test: Callable[[Any], bool]) -> Mask:
+        """Tests each distinct value once."""
+        return np.fromiter(map(test, self.values), np.bool_, len(self.values))[self.of_row]
+
+    def totals(self, amounts: Ints) -> Ints:
+        """Sums an amount per node into an amount per code."""
+        rows = amounts.nonzero()[0]
+        return np.bincount(self.of_row[rows], amounts[rows], len(self.values)).astype(np.int64)
+
+
+class NodeTable:
+    """Every column has `size` entries; `present` says which of them are nodes."""
+
+    def __init__(self) -> None:
+        self.size = 16
+        self.at: list[Node | None] = [None] * self.size
+        self.row_of: dict[str, int] = {}
+        self.present: Mask = np.zeros(self.size, np.bool_)
+        self.version = 0
+        self._free = list(range(self.size))
+        self._codes: dict[Hashable, Codes] = {}
+        self._amounts: dict[Hashable, tuple[Ints, Callable[[Node], int]]] = {}
+        self._cache: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.row_of)
+
+    def get(self, name: str) -> Node | None:
+        row = self.row_of.get(name)
+        return None if row is None else self.at[row]
+
+    def node(self, row: int) -> Node:
+        node = self.at[row]
+        assert node is not None, f"row {row} holds no node"
+        return node
+
+    def put(self, node: Node) -> int:
+        row = self.row_of.get(node.name)
+        if row is None:
+            if not self._free:
+                self._grow()
+            row = self.row_of[node.name] = heapq.heappop(self._free)
+        elif self.node(row).schedules_like(node):
+            self.at[row] = node
+            return row
+        self._set(row, node)
+        return row
+
+    def remove(self, name: str) -> None:
+        row = self.row_of.pop(name)
+        self._set(row, None)
+        heapq.heappush(self._free, row)
+
+    def codes(self, key: Hashable, read: Callable[[Node], Hashable]) -> Codes:
+        """A coded column, built on first use and kept up to date from then on."""
+        codes = self._codes.get(key)
+        if codes is None:
+            codes = self._codes[key] = Codes(self.size, read)
+            for row in self.row_of.values():
+                codes.set(row, self.at[row])
+        return codes
+
+    def amounts(self, key: Hashable, read: Callable[[Node], int]) -> Ints:
+        """A column of numbers, built on first use and kept up to date from then on."""
+        if key not in self._amounts:
+            column = np.array([0 if node is None else read(node) for node in self.at], np.int64)
+            self._amounts[key] = (column, read)
+        return self._amounts[key][0]
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Something that depends on the nodes alone, kept until one changes. Callers must not alter it."""
+        try:
+            return cast(T, self._cache[key])
+        except KeyError:
+            if len(self._cache) >= _MOST_CACHED:
+                self._cache.clear()
+            value = self._cache[key] = build()
+            return value
+
+    def label(self, key: str) -> Codes:
+        return self._codes.get(key) or self.codes(key, lambda node: node.value(key))
+
+    def taints(self) -> Codes:
+        return self.codes(Taint, lambda node: node.taints or None)
+
+    def allocatable(self, resource: str) -> Ints:
+        return self.amounts(resource, lambda node: node.allocatable.get(resource, 0))
+
+    def matching(self, selector: Selector) -> Mask:
+        def build() -> Mask:
+            mask = self.present.copy()
+            for each in selector:
+                mask &= self._allowing(each)
+            return mask
+
+        return self.cached(("all", selector), build)
+
+    def matching_any(self, terms: NodeSelector) -> Mask:
+        def build() -> Mask:
+            mask = np.zeros(self.size, np.bool_)
+            for term in terms:
+                mask |= self.matching(term)
+            return mask
+
+        return self.cached(("any", terms), build)
+
+    def tolerated_by(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        def test(taints: tuple[Taint, ...] | None) -> bool:
+            return blocking_taint(taints or (), tolerations) is None
+
+        return self.cached(("tolerated", tolerations), lambda: self.taints().where(test))
+
+    def _allowing(self, requirement: Requirement) -> Mask:
+        codes = self.label(requirement.key)
+        if requirement.minimum is not None or requirement.maximum is not None:
+            return codes.where(requirement.allows)
+        # Looking the listed values up spares a pass over labels, like the hostname, that all differ.
+        allowed = np.full(len(codes.values), requirement.complement)
+        allowed[[codes.of_value.get(value, 0) for value in requirement.values]] = not requirement.complement
+        allowed[0] = requirement.may_be_absent
+        return allowed[codes.of_row]
+
+    def _set(self, row: int, node: Node | None) -> None:
+        self.at[row] = node
+        self.present[row] = node is not None
+        self.version += 1
+        self._cache.clear()
+        for key, codes in list(self._codes.items()):
+            codes.set(row, node)
+            if len(codes.values) > 2 * self.size:  # mostly the values of nodes that are gone
+                del self._codes[key]
+        for column, read in self._amounts.values():
+            column[row] = 0 if node is None else read(node)
+
+    def _grow(self) -> None:
+        extra = max(16, self.size // 4)
+        self._free = list(range(self.size, self.size + extra))
+        self.size += extra
+        self.at += [None] * extra
+        self.present = np.concatenate([self.present, np.zeros(extra, np.bool_)])
+        for codes in self._codes.values():
+            codes.of_row = padded(codes.of_row, self.size)
+        self._amounts = {
+            key: (padded(column, self.size), read) for key, (column, read) in self._amounts.items()
+        }
+
+
+def padded(column: Ints, size: int) -> Ints:
+    """The column, with zeros added for the rows that the table has gained."""
+    return column if len(column) == size else np.concatenate([column, np.zeros(size - len(column), np.int64)])

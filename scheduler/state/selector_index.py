@@ -1,0 +1,36 @@
+"""Finds the selectors that match a set of labels without trying them all."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Generic, TypeVar
+
+from scheduler.model.selectors import Selector, anchor, matches
+
+T = TypeVar("T", bound=Hashable)
+_Slot = tuple[str, str] | None
+
+
+class SelectorIndex(Generic[T]):
+    def __init__(self) -> None:
+        self._slots: dict[_Slot, dict[T, Selector]] = {}
+
+    def add(self, item: T, selector: Selector) -> None:
+        for slot in _slots_of(selector):
+            self._slots.setdefault(slot, {})[item] = selector
+
+    def remove(self, item: T, selector: Selector) -> None:
+        for slot in _slots_of(selector):
+            del self._slots[slot][item]
+            if not self._slots[slot]:
+                del self._slots[slot]
+
+    def matching(self, labels: Mapping[str, str]) -> Iterator[T]:
+        if not self._slots:
+            return
+        for slot in (None, *labels.items()):
+            if slot in self._slots:
+                yield from (item for item, selector in self._slots[slot].items() if matches(selector, labels))
+
+
+def _slots_of(selector: Selector) -> list[_Slot]:
+    listed = anchor(selector)
+    return [None] if listed is None else [(listed.key, value) for value in listed.values]
