@@ -1,0 +1,250 @@
+"""The API's verbs. Objects go in and come out as plain JSON values; informers use the raw bytes."""
+
+import copy
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from kubestow.kube.connection import Connection
+from kubestow.kube.errors import Gone, NotFound, Unreachable
+from kubestow.kube.kubeconfig import Access, load_access
+from kubestow.kube.lanes import LaneName, Limits, build_lanes
+from kubestow.kube.resources import PATCH_CONTENT_TYPES, PODS, PatchKind, Resource
+from kubestow.kube.transport import Fence, Request, Transport
+
+T = TypeVar("T")
+Object = dict[str, Any]
+FIELD_MANAGER = "kubestow"
+PAGE_SIZE = 1000
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_token: str = msgspec.field(default="", name="continue")
+
+
+class Page(msgspec.Struct):
+    """Part of a list. Items of built-in kinds have no `kind` or `apiVersion`."""
+
+    metadata: _ListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+class Client:
+    """A client of one API server. It connects on first use; `async with` closes it.
+
+    Every method raises a `KubeError` on failure. Only a 429 and a 401 are retried, because only
+    they prove that nothing was written.
+    """
+
+    def __init__(self, access: Access, limits: Limits | None = None, *, user_agent: str = "kubestow") -> None:
+        self.namespace = access.namespace
+        self.transport = Transport(access, user_agent)
+        self.lanes = build_lanes(limits or Limits())
+        self._lane: LaneName = "general"
+        self._fence: Fence | None = None
+
+    @classmethod
+    def from_kubeconfig(
+        cls, kubeconfig: str | Path | None = None, *, context: str | None = None, limits: Limits | None = None
+    ) -> Self:
+        """From the given file; else from `KUBECONFIG`; else from the pod; else from `~/.kube/config`."""
+        return cls(load_access(kubeconfig, context), limits)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def fenced(self, fence: Fence | None) -> Self:
+        """A view that asks `fence` at the last moment before each write, and raises `Fenced` on False."""
+        view = copy.copy(self)
+        view._fence = fence
+        return view
+
+    def in_lane(self, lane: LaneName) -> Self:
+        """A view whose requests take another lane."""
+        view = copy.copy(self)
+        view._lane = lane
+        return view
+
+    async def get(self, resource: Resource, name: str, namespace: str | None = None) -> Object:
+        return await self.request("GET", resource.path(namespace, name))
+
+    async def find(self, resource: Resource, name: str, namespace: str | None = None) -> Object | None:
+        """Like `get`, but None when there is no such object."""
+        try:
+            return await self.get(resource, name, namespace)
+        except NotFound:
+            return None
+
+    async def get_raw(self, resource: Resource, name: str, namespace: str | None = None) -> bytes:
+        return await self.request_raw("GET", resource.path(namespace, name))
+
+    async def pages(
+        self,
+        resource: Resource,
+        namespace: str | None = None,
+        *,
+        labels: str = "",
+        fields: str = "",
+        size: int = PAGE_SIZE,
+    ) -> AsyncIterator[Page]:
+        """A consistent, current list, page by page. Raises `Gone` if paging takes minutes."""
+        token = ""
+        while True:
+            query = _query(
+                {"limit": size, "labelSelector": labels, "fieldSelector": fields, "continue": token}
+            )
+            page = self._decode(await self.request_raw("GET", resource.path(namespace) + query), Page)
+            yield page
+            if not (token := page.metadata.next_token):
+                return
+
+    async def list_raw(
+        self, resource: Resource, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> list[msgspec.Raw]:
+        """The JSON of every matching object, in one namespace or all."""
+
+        async def collect(size: int) -> list[msgspec.Raw]:
+            pages = self.pages(resource, namespace, labels=labels, fields=fields, size=size)
+            return [item async for page in pages for item in page.items or ()]
+
+        try:
+            return await collect(PAGE_SIZE)
+        except Gone:
+            return await collect(0)
+
+    async def list(
+        self, resource: Resource, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> list[Object]:
+        """Every matching object, each with its `kind` and `apiVersion`."""
+        identity = _identity(resource)
+        items = await self.list_raw(resource, namespace, labels=labels, fields=fields)
+        return [identity | msgspec.json.decode(item) for item in items]
+
+    async def create(self, resource: Resource, body: Mapping[str, Any], *, dry_run: bool = False) -> Object:
+        """Create an object in the namespace of its metadata. `kind` and `apiVersion` are filled in."""
+        path = resource.path(body.get("metadata", {}).get("namespace")) + ("?dryRun=All" if dry_run else "")
+        return await self.request("POST", path, {**_identity(resource), **body})
+
+    async def update(self, resource: Resource, body: Mapping[str, Any], *, subresource: str = "") -> Object:
+        """Replace an object. Raises `Conflict` if its `resourceVersion` is no longer current."""
+        path = resource.path(body["metadata"].get("namespace"), body["metadata"]["name"], subresource)
+        return await self.request("PUT", path, {**_identity(resource), **body})
+
+    async def patch(
+        self,
+        resource: Resource,
+        name: str,
+        patch: object,
+        namespace: str | None = None,
+        *,
+        how: PatchKind = "merge",
+        subresource: str = "",
+        field_manager: str = FIELD_MANAGER,
+    ) -> Object:
+        """Change part of an object. `apply` takes fields over from other managers.
+
+        A `metadata.resourceVersion` in the patch is a precondition (`Conflict`). So is `metadata.uid`,
+        which fails as `Invalid` or `Conflict`, depending on the kind.
+        """
+        query = {"fieldManager": field_manager, "force": "true" if how == "apply" else ""}
+        if how == "apply" and isinstance(patch, Mapping):
+            patch = {**_identity(resource), **patch, "metadata": {"name": name, **patch.get("metadata", {})}}
+        path = resource.path(namespace, name, subresource) + _query(query)
+        return await self.request("PATCH", path, patch, content_type=PATCH_CONTENT_TYPES[how])
+
+    async def delete(
+        self,
+        resource: Resource,
+        name: str,
+        namespace: str | None = None,
+        *,
+        uid: str | None = None,
+        resource_version: str | None = None,
+        grace_seconds: int | None = None,
+        propagation: Literal["Background", "Foreground", "Orphan"] | None = None,
+    ) -> None:
+        """Delete an object. Raises `Conflict` if it has another `uid` or `resource_version`."""
+        options = _delete_options(uid, resource_version, grace_seconds) | {"propagationPolicy": propagation}
+        await self.request_raw("DELETE", resource.path(namespace, name), options)
+
+    async def bind(
+        self, namespace: str, name: str, uid: str, node: str, annotations: Mapping[str, str] | None = None
+    ) -> None:
+        """Bind a pod, and set `annotations` on it in the same write. `Conflict`: bound, replaced or going."""
+        binding = {
+            "apiVersion": "v1",
+            "kind": "Binding",
+            "metadata": {"name": name, "uid": uid, "annotations": annotations},
+            "target": {"kind": "Node", "name": node},
+        }
+        request = Request("POST", PODS.path(namespace, name, "binding"), _encode(binding), fence=self._fence)
+        async with self.lanes["binds"]:
+            await self.transport.fetch(request)
+
+    async def evict(
+        self, namespace: str, name: str, uid: str, *, grace_seconds: int | None = None, dry_run: bool = False
+    ) -> None:
+        """Evict a pod. Raises `EvictionBlocked` at once if a disruption budget forbids it."""
+        options = _delete_options(uid, None, grace_seconds) | {"dryRun": ["All"] if dry_run else None}
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": name, "namespace": namespace},
+            "deleteOptions": options,
+        }
+        await self.request_raw("POST", PODS.path(namespace, name, "eviction"), eviction)
+
+    async def watch(
+        self, resource: Resource, namespace: str | None, parameters: Mapping[str, object]
+    ) -> Connection:
+        """Open a watch, outside all lanes. Use an `Informer` rather than this."""
+        path = resource.path(namespace) + _query({"watch": "true", **parameters})
+        return await self.transport.stream(Request("GET", path))
+
+    async def request(
+        self, method: str, path: str, body: object = None, *, content_type: str = "application/json"
+    ) -> Object:
+        """Any request whose reply is a JSON object."""
+        return self._decode(await self.request_raw(method, path, body, content_type=content_type), dict)
+
+    async def request_raw(
+        self, method: str, path: str, body: object = None, *, content_type: str = "application/json"
+    ) -> bytes:
+        """Any request. `path` is already escaped, and `body` is encoded here unless it is bytes."""
+        if " " in path or not path.isprintable():
+            raise ValueError(f"{path!r} is not an escaped path")
+        payload = b"" if body is None else body if isinstance(body, bytes) else _encode(body)
+        request = Request(method, path, payload, content_type, fence=None if method == "GET" else self._fence)
+        async with self.lanes[self._lane]:
+            return await self.transport.fetch(request)
+
+    def _decode(self, data: bytes, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(data, type=shape)
+        except ValueError as error:
+            raise Unreachable(f"{self.transport.server} does not answer as an API server: {error}") from None
+
+
+def _identity(resource: Resource) -> Object:
+    return {"apiVersion": resource.api_version, "kind": resource.kind}
+
+
+def _query(parameters: Mapping[str, object]) -> str:
+    return "?" + urlencode({name: value for name, value in parameters.items() if value})
+
+
+def _delete_options(uid: str | None, resource_version: str | None, grace_seconds: int | None) -> Object:
+    preconditions = {"uid": uid, "resourceVersion": resource_version}
+    return {"preconditions": preconditions, "gracePeriodSeconds": grace_seconds}

@@ -1,0 +1,104 @@
+"""Asks the API server how old it is and which kinds it serves."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from kubestow.kube.client import Client
+from kubestow.kube.errors import NotFound, ServerError, UnsupportedCluster
+from kubestow.kube.resources import Resource
+
+log = logging.getLogger(__name__)
+
+OLDEST_SUPPORTED = (1, 23)
+
+
+@dataclass(frozen=True, slots=True)
+class ServerVersion:
+    """`release` is (major, minor), and `text` is as the server gives it, such as `v1.29.4-eks-036c24b`."""
+
+    release: tuple[int, int]
+    text: str
+
+
+async def server_version(client: Client) -> ServerVersion:
+    """The server's version, whatever it is."""
+    told = await client.request("GET", "/version")
+    text = str(told.get("gitVersion", ""))
+    # A server that emulates an older release serves only that release's APIs.
+    for candidate in (
+        f"{told.get('emulationMajor')}.{told.get('emulationMinor')}",
+        f"{told.get('major')}.{told.get('minor')}",
+        text,
+    ):
+        if match := re.match(r"v?([1-9]\d*)\.(\d+)", candidate):
+            return ServerVersion((int(match[1]), int(match[2])), text)
+    raise UnsupportedCluster(f"{client.transport.server} reports no Kubernetes version")
+
+
+async def check_version(client: Client) -> ServerVersion:
+    """The server's version. Raises `UnsupportedCluster` if it is too old."""
+    version = await server_version(client)
+    if version.release < OLDEST_SUPPORTED:
+        oldest = ".".join(map(str, OLDEST_SUPPORTED))
+        raise UnsupportedCluster(
+            f"The cluster runs Kubernetes {version.text}; Kubestow needs {oldest} or newer"
+        )
+    return version
+
+
+class Discovery:
+    """Finds the version at which each kind is served. Answers are kept until `forget`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._plurals: dict[str, frozenset[str]] = {}
+        self._reported: set[str] = set()
+
+    def forget(self) -> None:
+        """Ask again next time, so that a newly installed CRD is noticed."""
+        self._plurals.clear()
+
+    async def prefetch(self, resources: Iterable[Resource]) -> None:
+        """Look many kinds up at once, which shortens start-up. Failures show when a kind is asked for."""
+        prefixes = {resource.prefix for resource in resources}
+        await asyncio.gather(*map(self._served_at, prefixes), return_exceptions=True)
+
+    async def find(self, resource: Resource) -> Resource | None:
+        """The resource at the best version that is served, or None."""
+        for version in (resource.version, *resource.other_versions):
+            candidate = replace(resource, version=version)
+            if resource.plural in await self._served_at(candidate.prefix):
+                return candidate
+        return None
+
+    async def require(self, resource: Resource, advice: str = "") -> Resource:
+        """Like `find`, but raises `UnsupportedCluster`, with `advice` on how to mend it."""
+        if found := await self.find(resource):
+            return found
+        problem = f"The cluster does not serve {resource} ({resource.version})"
+        raise UnsupportedCluster(f"{problem}. {advice}" if advice else problem)
+
+    async def optional(self, resource: Resource, feature: str) -> Resource | None:
+        """Like `find`, but logs once that `feature` is off. An add-on API that is down counts as absent."""
+        try:
+            found = await self.find(resource)
+        except ServerError:
+            if resource.group != "metrics.k8s.io":  # Any other is the API server's own failure, and passes.
+                raise
+            found = None
+        if found is None and str(resource) not in self._reported:
+            self._reported.add(str(resource))
+            log.info("The cluster does not serve %s, so %s is off", resource, feature)
+        return found
+
+    async def _served_at(self, prefix: str) -> frozenset[str]:
+        if prefix not in self._plurals:
+            try:
+                entries = (await self._client.request("GET", prefix)).get("resources") or ()
+            except NotFound:
+                entries = ()
+            self._plurals[prefix] = frozenset(entry["name"] for entry in entries)
+        return self._plurals[prefix]

@@ -1,0 +1,8 @@
+"""Times as the API writes them."""
+
+from datetime import UTC, datetime
+
+
+def micro_time(moment: datetime | None = None) -> str:
+    """A MicroTime, as leases and events need it: always six decimals. The default is now."""
+    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
