@@ -1,0 +1,1 @@
+"""How the running controller is watched: logs, probes and metrics."""

@@ -1,0 +1,138 @@
+"""Serves the probes, the metrics and any added routes, over HTTP and optionally HTTPS."""
+
+import os
+import socket
+import ssl
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from pathlib import Path
+from typing import Self
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+from prometheus_client import REGISTRY, CollectorRegistry
+from prometheus_client.exposition import choose_encoder
+
+from kubestow.observability.authorizer import Authorizer
+from kubestow.observability.health import Health
+from kubestow.tls import load_key_pair
+
+PROBES = ("/healthz", "/livez", "/readyz")
+
+
+class ListenError(Exception):
+    """A listener cannot be opened. The message is one line for the user."""
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    """`HOST:PORT`, `[IPv6]:PORT`, or `:PORT` for every interface."""
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and int(port) < 2**16):
+        raise ListenError(f"{text!r} is not an address to listen on: write HOST:PORT, as in 127.0.0.1:8080")
+    return host.strip("[]"), int(port)
+
+
+def serving_context(certificate: Path | None = None, key: Path | None = None) -> ssl.SSLContext:
+    """A TLS context with the given certificate, or else with a new self-signed one."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    if certificate is not None:
+        try:
+            context.load_cert_chain(certificate, key, password="")
+        except OSError as error:
+            problem = f"Cannot use the certificate {certificate} with the key {key or certificate}"
+            raise ListenError(f"{problem}: {error.strerror}") from None
+    elif key is not None:
+        raise ListenError(f"The key {key} was given without its certificate")
+    else:
+        from kubestow.certificates import issue  # cryptography is slow to import.
+
+        pair = issue("kubestow", hosts=["localhost", "127.0.0.1", "::1"])
+        load_key_pair(context, pair.certificate_pem + pair.key_pem)
+    return context
+
+
+class StatusServer:
+    """Add routes first, then open one or both listeners. `async with` closes them."""
+
+    def __init__(self, health: Health, registry: CollectorRegistry = REGISTRY) -> None:
+        self._health = health
+        self._registry = registry
+        self._runners: list[web.AppRunner] = []
+        self._routes = [
+            web.get("/healthz", self._live),
+            web.get("/livez", self._live),
+            web.get("/readyz", self._ready),
+            web.get("/metrics", self._metrics),
+        ]
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def add_route(self, path: str, handler: Handler, method: str = "GET") -> None:
+        if self._runners:
+            raise RuntimeError("Routes must be added before the server listens")
+        self._routes.append(web.route(method, path, handler))
+
+    async def listen(self, address: str) -> int:
+        """Serve plain HTTP to anyone who can reach `address`. Returns the port, for when 0 was asked."""
+        return await self._open(address, None, ())
+
+    async def listen_securely(
+        self, address: str, authorizer: Authorizer, tls: ssl.SSLContext | None = None
+    ) -> int:
+        """Serve HTTPS, by default self-signed. All but the probes needs a token that may get the path."""
+        return await self._open(address, tls or serving_context(), [_guard(authorizer)])
+
+    async def close(self) -> None:
+        while self._runners:
+            await self._runners.pop().cleanup()
+
+    async def _open(self, address: str, tls: ssl.SSLContext | None, middlewares: Sequence[Middleware]) -> int:
+        host, port = parse_address(address)
+        application = web.Application(middlewares=middlewares)
+        application.add_routes(self._routes)
+        runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+        except OSError as error:
+            await runner.cleanup()
+            is_system_error = error.errno and not isinstance(error, socket.gaierror)
+            cause = os.strerror(error.errno or 0) if is_system_error else error.strerror or str(error)
+            raise ListenError(f"Cannot listen on {address}: {cause.lower()}") from None
+        self._runners.append(runner)
+        return int(runner.addresses[0][1])
+
+    async def _live(self, request: web.Request) -> web.Response:
+        return _probe(self._health.liveness(), verbose="verbose" in request.query)
+
+    async def _ready(self, request: web.Request) -> web.Response:
+        return _probe(self._health.readiness(), verbose="verbose" in request.query)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        # On the loop, not in a thread, so that collectors may read the controller's state safely.
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        return web.Response(body=encode(self._registry), headers={"Content-Type": content_type})
+
+
+def _probe(results: Mapping[str, str | None], *, verbose: bool) -> web.Response:
+    failed = any(results.values())
+    if not failed and not verbose:
+        return web.Response(text="ok")
+    lines = [f"[-]{name} failed: {fault}" if fault else f"[+]{name} ok" for name, fault in results.items()]
+    return web.Response(status=503 if failed else 200, text="\n".join(lines) + "\n")
+
+
+def _guard(authorizer: Authorizer) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in PROBES:
+            status = await authorizer.verdict(request.headers.get("Authorization", ""), request.path)
+            if status != HTTPStatus.OK:
+                return web.Response(status=status, text=status.phrase)
+        return await handler(request)
+
+    return guard
