@@ -1,0 +1,6 @@
+"""`python -m kubestow`."""
+
+from kubestow.cli.main import main
+
+if __name__ == "__main__":
+    main()

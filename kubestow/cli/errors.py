@@ -1,0 +1,26 @@
+"""How a command tells the user what to change: one line on standard error, and exit status 2."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+BAD_INPUT = 2
+
+
+class UserError(Exception):
+    """Ends the command with this message and no traceback."""
+
+
+@contextmanager
+def user_errors(*kinds: type[Exception]) -> Iterator[None]:
+    """Treats these exceptions, whose messages are written for the user, as a UserError."""
+    try:
+        yield
+    except kinds as error:
+        raise UserError(str(error)) from error
+
+
+def say(message: str) -> None:
+    """Writes to standard error. Control characters from the user's files must not reach the terminal."""
+    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in message)
+    print(shown, file=sys.stderr)

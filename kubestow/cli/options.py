@@ -1,0 +1,34 @@
+"""The flags that several subcommands take, and what they stand for."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubestow.cli.errors import user_errors
+
+if TYPE_CHECKING:
+    from cloud.offerings import Catalog
+
+KubeconfigOption = Annotated[
+    Path | None, typer.Option("--kubeconfig", metavar="FILE", help="The kubeconfig of the cluster.")
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="A scheduler configuration file.")
+]
+CatalogOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--catalog", metavar="CSV", help="Instance types and prices, in place of the built-in table."
+    ),
+]
+
+
+def offline_catalog(path: Path | None) -> "Catalog":
+    """The catalog that --catalog names, or the built-in one."""
+    from cloud.catalog.builtin import builtin_catalog
+    from cloud.catalog.csvfile import read_catalog
+    from cloud.catalog.table import CatalogError
+
+    with user_errors(CatalogError):
+        return builtin_catalog() if path is None else read_catalog(path)

@@ -1,0 +1,42 @@
+"""Every kind that decisions read. The controller's watches, `plan` and `explain` all go by this list."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from kubestow.kube import resources
+from kubestow.kube.decode import controllers, nodes, objects, pods
+from kubestow.kube.decode.fields import Json
+from scheduler.model import objects as model
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    resource: resources.Resource
+    model: type
+    decode: Callable[[Json], Any]
+    """Gives a `model` whose key is the object's name, or namespace/name. Raises DecodeError."""
+    optional: bool = False
+    """Whether a cluster may lack the API."""
+
+
+KINDS: tuple[Kind, ...] = (
+    Kind(resources.NAMESPACES, model.Namespace, objects.decode_namespace),
+    Kind(resources.NODES, Node, nodes.decode_node),
+    Kind(resources.PODS, Pod, pods.decode_pod),
+    Kind(resources.SERVICES, model.Service, objects.decode_service),
+    Kind(resources.REPLICA_SETS, model.ReplicaSet, controllers.decode_replica_set),
+    Kind(resources.STATEFUL_SETS, model.StatefulSet, controllers.decode_stateful_set),
+    Kind(
+        resources.REPLICATION_CONTROLLERS,
+        model.ReplicationController,
+        controllers.decode_replication_controller,
+    ),
+    Kind(resources.DAEMON_SETS, model.DaemonSet, controllers.decode_daemon_set),
+    Kind(resources.POD_DISRUPTION_BUDGETS, model.DisruptionBudget, objects.decode_disruption_budget),
+    Kind(resources.LIMIT_RANGES, model.LimitRange, objects.decode_limit_range),
+    Kind(resources.PRIORITY_CLASSES, model.PriorityClass, objects.decode_priority_class),
+    Kind(resources.RUNTIME_CLASSES, model.RuntimeClass, objects.decode_runtime_class, optional=True),
+)

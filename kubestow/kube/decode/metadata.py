@@ -1,0 +1,92 @@
+"""An object's metadata. Equal labels, annotations and owners are decoded once and then shared."""
+
+import re
+from datetime import datetime
+from functools import lru_cache
+
+import msgspec
+
+from kubestow.kube.decode.fields import ABSENT, Fields, Scalar, at, parse_optional, texts
+from scheduler.model.frozen import NO_LABELS, Labels
+from scheduler.model.pod import Owner
+
+CACHE_SIZE = 16384
+MIRROR = "kubernetes.io/config.mirror"
+READ_ANNOTATIONS = (
+    "kubestow.io/",
+    "karpenter.sh/",
+    "cluster-autoscaler.kubernetes.io/",
+    "controller.kubernetes.io/",
+    "ALIYUN_COM_",
+    MIRROR,
+)
+"""Prefixes of the annotations that decisions read. The others can be large, and can hold secrets."""
+
+# Some JSON writers escape slashes, so the quick test stops short of them.
+_may_be_read = re.compile("|".join('"' + re.escape(each.split("/")[0]) for each in READ_ANNOTATIONS).encode())
+
+
+class Metadata(Fields):
+    name: str | int = ""
+    namespace: str | int = ""
+    uid: str = ""
+    resource_version: str | int = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    finalizers: tuple[str, ...] = ()
+    labels: msgspec.Raw = ABSENT
+    annotations: msgspec.Raw = ABSENT
+    owner_references: msgspec.Raw = ABSENT
+
+
+class _OwnerReference(Fields):
+    kind: str
+    name: str
+    uid: str = ""
+    controller: bool = False
+
+
+def namespace_of(metadata: Metadata) -> str:
+    return str(metadata.namespace) or "default"
+
+
+def key_of(metadata: Metadata) -> str:
+    """The key of a namespaced object."""
+    return f"{metadata.namespace or 'default'}/{metadata.name}"
+
+
+def labels_of(metadata: Metadata) -> Labels:
+    return _labels(bytes(metadata.labels))
+
+
+def annotations_of(metadata: Metadata) -> Labels:
+    """Only those that a decision reads."""
+    if metadata.annotations is ABSENT or not _may_be_read.search(memoryview(metadata.annotations)):
+        return NO_LABELS
+    with at("metadata.annotations"):
+        given = parse_optional(metadata.annotations, dict[str, Scalar | None]) or {}
+    return _shared(texts({key: value for key, value in given.items() if key.startswith(READ_ANNOTATIONS)}))
+
+
+def owner_of(metadata: Metadata) -> Owner | None:
+    """The object's controller."""
+    return _owner(bytes(metadata.owner_references))
+
+
+@lru_cache(CACHE_SIZE)
+def _labels(raw: bytes) -> Labels:
+    with at("metadata.labels"):
+        return texts(parse_optional(raw, dict[str, Scalar | None]) or {})
+
+
+@lru_cache(CACHE_SIZE)
+def _shared(labels: Labels) -> Labels:
+    return labels
+
+
+@lru_cache(CACHE_SIZE)
+def _owner(raw: bytes) -> Owner | None:
+    with at("metadata.ownerReferences"):
+        references = parse_optional(raw, list[_OwnerReference]) or ()
+    return next((Owner(each.kind, each.name, each.uid) for each in references if each.controller), None)

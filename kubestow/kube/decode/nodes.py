@@ -1,0 +1,93 @@
+"""Nodes."""
+
+from datetime import datetime
+from functools import lru_cache
+from sys import intern
+
+import msgspec
+
+from kubestow.kube.decode.fields import (
+    ABSENT,
+    Fields,
+    Json,
+    Scalar,
+    amounts,
+    at,
+    parse,
+    parse_optional,
+    seconds,
+)
+from kubestow.kube.decode.metadata import Metadata, annotations_of, labels_of
+from kubestow.kube.decode.selectors import TaintFields, taint
+from scheduler.model.frozen import FrozenMap
+from scheduler.model.node import Node
+
+
+class _Spec(Fields):
+    taints: list[TaintFields] = []
+    unschedulable: bool = False
+    provider_id: str = msgspec.field(default="", name="providerID")
+
+
+class _Condition(Fields):
+    type: str = ""
+    status: str | bool = ""
+    last_transition_time: datetime | None = None
+
+
+class _Image(Fields):
+    names: list[str] | None = None
+    size_bytes: int = 0
+
+
+class _Status(Fields):
+    capacity: dict[str, Scalar] = {}
+    allocatable: dict[str, Scalar] | None = None
+    conditions: list[_Condition] = []
+    images: msgspec.Raw = ABSENT
+
+
+class _Node(Fields):
+    metadata: Metadata
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def decode_node(raw: Json) -> Node:
+    given = parse(raw, _Node)
+    metadata, status = given.metadata, given.status
+    capacity = amounts(status.capacity, "status.capacity")
+    allocatable = (
+        capacity if status.allocatable is None else amounts(status.allocatable, "status.allocatable")
+    )
+    ready = next((each for each in status.conditions if each.type == "Ready"), None)
+    taints = []
+    for index, each in enumerate(given.spec.taints):
+        with at(f"spec.taints[{index}]"):
+            taints.append(taint(each))
+    return Node(
+        name=intern(str(metadata.name)),
+        labels=labels_of(metadata),
+        allocatable=allocatable,
+        capacity=capacity or allocatable,
+        taints=tuple(taints),
+        unschedulable=given.spec.unschedulable,
+        images=_images(bytes(status.images)),
+        annotations=annotations_of(metadata),
+        uid=metadata.uid,
+        provider_id=given.spec.provider_id,
+        # A node written by hand has no conditions, and is meant to be usable.
+        ready=not metadata.uid if ready is None else ready.status in ("True", True),
+        ready_changed=(ready and seconds(ready.last_transition_time)) or 0.0,
+        created=seconds(metadata.creation_timestamp) or 0.0,
+        deleted=seconds(metadata.deletion_timestamp),
+        finalizers=metadata.finalizers,
+        resource_version=str(metadata.resource_version),
+    )
+
+
+@lru_cache(256)
+def _images(raw: bytes) -> FrozenMap[int]:
+    with at("status.images"):
+        images = parse_optional(raw, list[_Image]) or ()
+    return FrozenMap({intern(name): image.size_bytes for image in images for name in image.names or ()})

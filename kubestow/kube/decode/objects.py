@@ -1,0 +1,168 @@
+"""The smaller kinds: namespaces, services, budgets, and what admission reads."""
+
+import re
+
+import msgspec
+
+from kubestow.kube.decode import selectors
+from kubestow.kube.decode.fields import DecodeError, Fields, Json, Scalar, amounts, at, parse, texts
+from kubestow.kube.decode.metadata import Metadata, key_of, labels_of, namespace_of
+from scheduler.admission import in_order
+from scheduler.model.frozen import FrozenMap
+from scheduler.model.objects import (
+    DisruptionBudget,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+    Service,
+)
+from scheduler.model.selectors import NOTHING, equal_to
+
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+_COUNT_OR_PERCENTAGE = re.compile(r"(\d{1,10})(%?)", re.ASCII)
+
+
+class _Object(Fields):
+    metadata: Metadata
+
+
+def decode_namespace(raw: Json) -> Namespace:
+    metadata = parse(raw, _Object).metadata
+    name = str(metadata.name)
+    return Namespace(name, FrozenMap({**labels_of(metadata), NAMESPACE_NAME: name}))
+
+
+class _ServiceSpec(Fields):
+    selector: dict[str, Scalar] = {}
+
+
+class _Service(_Object):
+    spec: _ServiceSpec = msgspec.field(default_factory=_ServiceSpec)
+
+
+def decode_service(raw: Json) -> Service:
+    given = parse(raw, _Service)
+    selector = equal_to(texts(given.spec.selector)) or NOTHING
+    return Service(key_of(given.metadata), namespace_of(given.metadata), selector)
+
+
+class _BudgetSpec(Fields):
+    selector: selectors.LabelSelector | None = None
+    min_available: int | str | None = None
+    max_unavailable: int | str | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class _BudgetStatus(Fields):
+    disruptions_allowed: int = 0
+    observed_generation: int | None = None
+    disrupted_pods: dict[str, str | None] = {}
+
+
+class _Budget(_Object):
+    spec: _BudgetSpec = msgspec.field(default_factory=_BudgetSpec)
+    status: _BudgetStatus | None = None
+
+
+def decode_disruption_budget(raw: Json) -> DisruptionBudget:
+    given = parse(raw, _Budget)
+    with at("spec.selector"):
+        selector = selectors.label_selector(given.spec.selector)
+    return DisruptionBudget(
+        key_of(given.metadata),
+        namespace_of(given.metadata),
+        selector,
+        allowed=_allowed(given),
+        min_available=_count_or_percentage(given.spec.min_available, "spec.minAvailable"),
+        max_unavailable=_count_or_percentage(given.spec.max_unavailable, "spec.maxUnavailable"),
+        disrupted=frozenset(given.status.disrupted_pods if given.status else ()),
+        always_evicts_unhealthy=given.spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+    )
+
+
+def _allowed(budget: _Budget) -> int | None:
+    if budget.status is None:
+        return None
+    # The Eviction API refuses everything while the status lags behind the spec.
+    stale = (budget.status.observed_generation or 0) < budget.metadata.generation
+    return 0 if stale else budget.status.disruptions_allowed
+
+
+def _count_or_percentage(value: int | str | None, field: str) -> int | str | None:
+    if value is None:
+        return None
+    match = _COUNT_OR_PERCENTAGE.fullmatch(str(value))
+    if match is None:
+        raise DecodeError(field, f"{value!r} is neither a count nor a percentage such as 25%")
+    return value if match[2] else int(value)
+
+
+class _Limit(Fields):
+    type: str = ""
+    default: dict[str, Scalar] = {}
+    default_request: dict[str, Scalar] = {}
+    min: dict[str, Scalar] = {}
+    max: dict[str, Scalar] = {}
+
+
+class _LimitRangeSpec(Fields):
+    limits: list[_Limit] | None = None
+
+
+class _LimitRange(_Object):
+    spec: _LimitRangeSpec = msgspec.field(default_factory=_LimitRangeSpec)
+
+
+def decode_limit_range(raw: Json) -> LimitRange:
+    given = parse(raw, _LimitRange)
+    requests: dict[str, int] = {}
+    limits: dict[str, int] = {}
+    for index, each in enumerate(given.spec.limits or ()):
+        if each.type == "Container":
+            # As the API server fills them in: the default limit from max, the request from that or min.
+            with at(f"spec.limits[{index}]"):
+                default = amounts(each.max, "max") | amounts(each.default, "default")
+                limits |= default
+                requests |= (
+                    amounts(each.min, "min") | default | amounts(each.default_request, "defaultRequest")
+                )
+    return LimitRange(
+        key_of(given.metadata), namespace_of(given.metadata), FrozenMap(requests), FrozenMap(limits)
+    )
+
+
+class _PriorityClass(_Object):
+    value: int = 0
+    preemption_policy: str = ""
+    global_default: bool = False
+
+
+def decode_priority_class(raw: Json) -> PriorityClass:
+    given = parse(raw, _PriorityClass)
+    may_preempt = given.preemption_policy != "Never"
+    return PriorityClass(str(given.metadata.name), given.value, may_preempt, given.global_default)
+
+
+class _Overhead(Fields):
+    pod_fixed: dict[str, Scalar] = {}
+
+
+class _Scheduling(Fields):
+    node_selector: dict[str, Scalar] = {}
+    tolerations: list[selectors.TolerationFields] = []
+
+
+class _RuntimeClass(_Object):
+    overhead: _Overhead = msgspec.field(default_factory=_Overhead)
+    scheduling: _Scheduling = msgspec.field(default_factory=_Scheduling)
+
+
+def decode_runtime_class(raw: Json) -> RuntimeClass:
+    given = parse(raw, _RuntimeClass)
+    with at("scheduling.tolerations"):
+        tolerations = in_order(selectors.tolerations(given.scheduling.tolerations))
+    overhead = amounts(given.overhead.pod_fixed, "overhead.podFixed")
+    return RuntimeClass(
+        str(given.metadata.name), overhead, equal_to(texts(given.scheduling.node_selector)), tolerations
+    )

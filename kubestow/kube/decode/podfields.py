@@ -1,0 +1,112 @@
+"""The fields of a Pod that are read. Those kept as Raw are parsed only for a shape not seen before."""
+
+from datetime import datetime
+
+import msgspec
+
+from kubestow.kube.decode.fields import ABSENT, Fields
+from kubestow.kube.decode.metadata import Metadata
+
+
+class ContainerFields(Fields):
+    name: str | int = ""
+    image: str = ""
+    resources: msgspec.Raw = ABSENT
+    ports: msgspec.Raw = ABSENT
+    restart_policy: str = ""
+
+
+class ContainerStatus(Fields):
+    name: str = ""
+    resources: msgspec.Raw = ABSENT
+    allocated_resources: msgspec.Raw = ABSENT
+
+
+class _Claim(Fields):
+    claim_name: str
+
+
+class _EmptyDir(Fields):
+    medium: str = ""
+
+
+class DiskFields(Fields):
+    """The fields that identify a disk, over all kinds of in-line volume."""
+
+    volume_id: str = msgspec.field(default="", name="volumeID")
+    pd_name: str = ""
+    disk_name: str = ""
+    volume_path: str = ""
+    iqn: str = ""
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class Volume(Fields):
+    name: str | int = ""
+    persistent_volume_claim: _Claim | None = None
+    ephemeral: msgspec.Raw = ABSENT
+    empty_dir: _EmptyDir | None = None
+    host_path: Fields | None = None
+    aws_elastic_block_store: DiskFields | None = None
+    gce_persistent_disk: DiskFields | None = None
+    azure_disk: DiskFields | None = None
+    cinder: DiskFields | None = None
+    portworx_volume: DiskFields | None = None
+    vsphere_volume: DiskFields | None = None
+    iscsi: DiskFields | None = None
+    rbd: DiskFields | None = None
+
+
+class _Gate(Fields):
+    name: str
+
+
+class PodSpec(Fields):
+    containers: list[ContainerFields] = []
+    init_containers: list[ContainerFields] = []
+    resources: msgspec.Raw = ABSENT
+    overhead: msgspec.Raw = ABSENT
+    node_selector: msgspec.Raw = ABSENT
+    affinity: msgspec.Raw = ABSENT
+    tolerations: msgspec.Raw = ABSENT
+    topology_spread_constraints: msgspec.Raw = ABSENT
+    resource_claims: list[Fields] = []
+    workload_ref: Fields | None = None
+    host_network: bool = False
+    priority: int = 0
+    preemption_policy: str = ""
+    priority_class_name: str = ""
+    runtime_class_name: str = ""
+    scheduler_name: str = ""
+    node_name: str = ""
+    scheduling_gates: list[_Gate] = []
+    volumes: list[Volume] = []
+    termination_grace_period_seconds: int = 30
+
+
+class Condition(Fields):
+    type: str = ""
+    status: str | bool = ""
+    reason: str = ""
+    message: str = ""
+
+
+class PodStatus(Fields):
+    phase: str = "Pending"
+    reason: str = ""
+    nominated_node_name: str = ""
+    start_time: datetime | None = None
+    resize: str = ""
+    conditions: list[Condition] = []
+    container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+
+
+class PodFields(Fields):
+    """A Pod, or a workload's template for one."""
+
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: PodSpec = msgspec.field(default_factory=PodSpec)
+    status: PodStatus = msgspec.field(default_factory=PodStatus)

@@ -1,0 +1,118 @@
+"""Pods and pod templates. This runs for every watch event, so all that replicas share is cached."""
+
+from sys import intern
+
+from msgspec.structs import replace
+
+from kubestow.kube.decode.fields import ABSENT, DecodeError, Json, parse, seconds
+from kubestow.kube.decode.metadata import MIRROR, annotations_of, labels_of, owner_of
+from kubestow.kube.decode.podfields import DiskFields, PodFields, Volume
+from kubestow.kube.decode.shapes import shape_of
+from scheduler.model.pod import ClaimRef, Disk, Owner, Pod
+
+_TRUE = ("True", True)
+
+
+def decode_pod(raw: Json) -> Pod:
+    return pod_from(parse(raw, PodFields))
+
+
+def template_pod(template: PodFields, namespace: str, name: str, *, strict: bool = False) -> Pod:
+    """The pod of this name that a template stands for, before admission."""
+    metadata = replace(template.metadata, namespace=namespace, name=name, uid="")
+    return pod_from(replace(template, metadata=metadata), strict=strict)
+
+
+def pod_from(given: PodFields, *, strict: bool = False) -> Pod:
+    """With `strict`, a field that is not understood raises DecodeError instead of holding the pod back."""
+    metadata, spec, status = given.metadata, given.spec, given.status
+    name, namespace = str(metadata.name), intern(str(metadata.namespace) or "default")
+    labels, annotations, owner = labels_of(metadata), annotations_of(metadata), owner_of(metadata)
+    if owner is None and MIRROR in annotations:
+        owner = Owner("Node", spec.node_name)
+
+    ready = preempted = False
+    waiting_reason = waiting_message = ""
+    resize_infeasible = status.resize == "Infeasible"
+    for condition in status.conditions:
+        if condition.status not in _TRUE:
+            if condition.type == "PodScheduled":
+                waiting_reason, waiting_message = intern(condition.reason), condition.message
+        elif condition.type == "Ready":
+            ready = True
+        elif condition.type == "DisruptionTarget":
+            preempted = condition.reason == "PreemptionByScheduler"
+        elif condition.type == "PodResizePending":
+            resize_infeasible = condition.reason == "Infeasible"
+
+    decoded = shape_of(given, namespace, labels, resize_infeasible)
+    if strict and decoded.problems:
+        raise DecodeError(decoded.problems[0].field, decoded.problems[0].problem)
+    claims, disks, local_storage = _volumes(spec.volumes, name)
+    return Pod(
+        key=f"{namespace}/{name}",
+        namespace=namespace,
+        name=name,
+        shape=decoded.shape,
+        uid=metadata.uid,
+        labels=labels,
+        annotations=annotations,
+        owner=owner,
+        scheduler_name=intern(spec.scheduler_name or "default-scheduler"),
+        priority_class=intern(spec.priority_class_name),
+        node_name=intern(spec.node_name),
+        nominated_node=status.nominated_node_name,
+        gates=tuple([gate.name for gate in spec.scheduling_gates]),
+        claims=claims,
+        disks=disks,
+        local_storage=local_storage,
+        phase=intern(status.phase),
+        status_reason=status.reason,
+        ready=ready,
+        waiting_reason=waiting_reason,
+        waiting_message=waiting_message,
+        preempted=preempted,
+        created=seconds(metadata.creation_timestamp) or 0.0,
+        started=seconds(status.start_time),
+        deleted=seconds(metadata.deletion_timestamp),
+        grace_seconds=spec.termination_grace_period_seconds,
+        resource_version=str(metadata.resource_version),
+    )
+
+
+def _volumes(volumes: list[Volume], pod_name: str) -> tuple[tuple[ClaimRef, ...], tuple[Disk, ...], bool]:
+    claims, disks, local_storage = [], [], False
+    for volume in volumes:
+        if volume.persistent_volume_claim is not None:
+            claims.append(ClaimRef(volume.persistent_volume_claim.claim_name))
+        elif volume.empty_dir is not None:
+            local_storage = local_storage or volume.empty_dir.medium != "Memory"
+        elif volume.host_path is not None:
+            local_storage = True
+        elif volume.ephemeral != ABSENT:
+            claims.append(ClaimRef(f"{pod_name}-{volume.name}", ephemeral=True))
+        elif disk := _disk(volume):
+            disks.append(disk)
+    return tuple(claims), tuple(disks), local_storage
+
+
+def _disk(volume: Volume) -> Disk | None:
+    sources = (
+        ("awsElasticBlockStore", volume.aws_elastic_block_store),
+        ("gcePersistentDisk", volume.gce_persistent_disk),
+        ("azureDisk", volume.azure_disk),
+        ("cinder", volume.cinder),
+        ("portworxVolume", volume.portworx_volume),
+        ("vsphereVolume", volume.vsphere_volume),
+        ("iscsi", volume.iscsi),
+        ("rbd", volume.rbd),
+    )
+    for kind, source in sources:
+        if source is not None:
+            return Disk(kind, _identity(source), source.read_only)
+    return None
+
+
+def _identity(disk: DiskFields) -> str:
+    named = disk.volume_id or disk.pd_name or disk.disk_name or disk.volume_path or disk.iqn
+    return named or f"{disk.pool}/{disk.image}"

@@ -1,0 +1,239 @@
+"""A pod's Shape, built once for all pods that spell its fields alike.
+
+A field that cannot be understood is named in `Shape.unsupported` and the rest is still decoded. So an
+odd pod that is pending stays pending, and one that is bound takes its room.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from kubestow.kube.decode import affinity, selectors
+from kubestow.kube.decode.fields import (
+    ABSENT,
+    DecodeError,
+    Fields,
+    Scalar,
+    amounts,
+    parse_optional,
+    texts,
+)
+from kubestow.kube.decode.metadata import CACHE_SIZE
+from kubestow.kube.decode.podfields import ContainerFields, ContainerStatus, PodFields, PodSpec
+from scheduler.admission import in_order
+from scheduler.model.constraints import ANY_ADDRESS, HostPort
+from scheduler.model.frozen import NO_RESOURCES, FrozenMap, Labels, Resources
+from scheduler.model.resources import CPU, MEMORY, Container, Role, largest
+from scheduler.model.selectors import equal_to
+from scheduler.model.shape import Shape
+
+_Quantities = dict[str, Scalar]
+
+
+class _Requirements(Fields):
+    requests: _Quantities = {}
+    limits: _Quantities = {}
+
+
+class _Port(Fields):
+    container_port: int = 0
+    host_port: int = 0
+    protocol: str = ""
+    host_ip: str = msgspec.field(default="", name="hostIP")
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    shape: Shape
+    problems: tuple[DecodeError, ...]
+
+
+_encode = msgspec.json.Encoder().encode
+_known: dict[bytes, Decoded] = {}
+
+
+def shape_of(pod: PodFields, namespace: str, labels: Labels, resize_infeasible: bool) -> Decoded:
+    spec, status = pod.spec, pod.status
+    stored = bool(pod.metadata.uid)
+    subject: object = None
+    if spec.affinity is not ABSENT or spec.topology_spread_constraints is not ABSENT:
+        keys = affinity.label_keys(bytes(spec.affinity), bytes(spec.topology_spread_constraints))
+        subject = (namespace, stored, [labels.get(key) for key in keys])
+    # Encoding leaves out what differs between replicas, such as mounts, since it was never parsed.
+    spelling = _encode(
+        (
+            (spec.containers, spec.init_containers, spec.resources, spec.overhead, spec.host_network),
+            (spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints, subject),
+            (spec.priority, spec.preemption_policy, spec.resource_claims, spec.workload_ref),
+            (status.container_statuses, status.init_container_statuses, resize_infeasible),
+        )
+    )
+    decoded = _known.get(spelling)
+    if decoded is None:
+        if len(_known) >= CACHE_SIZE:
+            _known.clear()
+        builder = _Builder(pod, affinity.Subject(namespace, labels, stored), resize_infeasible)
+        decoded = _known[spelling] = builder.build()
+    return decoded
+
+
+class _Builder:
+    def __init__(self, pod: PodFields, subject: affinity.Subject, resize_infeasible: bool) -> None:
+        self._spec = pod.spec
+        self._subject = subject
+        self._resize_infeasible = resize_infeasible
+        statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+        self._statuses = {each.name: each for each in statuses if each.resources != ABSENT}
+        self._parts: dict[str, Any] = {}
+        self._problems: list[DecodeError] = []
+
+    def build(self) -> Decoded:
+        self._add_containers()
+        self._add_pod_amounts()
+        self._add_selection()
+        self._add_affinity()
+        shape = Shape(
+            **self._parts,
+            priority=self._spec.priority,
+            may_preempt=self._spec.preemption_policy != "Never",
+            unsupported=(*_unimplemented(self._spec), *(each.field for each in self._problems)),
+        )
+        return Decoded(shape.shared(), tuple(self._problems))
+
+    @contextmanager
+    def _field(self, field: str) -> Iterator[None]:
+        """Notes an error and goes on with the next field."""
+        try:
+            yield
+        except DecodeError as error:
+            self._problems.append(error.under(field))
+
+    def _add_containers(self) -> None:
+        containers, ports = [], []
+        for field, given, role in _containers(self._spec):
+            container = Container(
+                *self._requirements(given.resources, f"{field}.resources"), role, given.image
+            )
+            if role is not Role.INIT:
+                if status := self._statuses.get(str(given.name)):
+                    container = self._resized(container, status)
+                with self._field(f"{field}.ports"):
+                    ports += _host_ports(given, self._spec.host_network)
+            containers.append(_shared(container))
+        self._parts.update(containers=tuple(containers), host_ports=tuple(ports))
+
+    def _resized(self, container: Container, status: ContainerStatus) -> Container:
+        """While a resize is under way, a container holds the larger of its old and new amounts."""
+        field = f"status.containerStatuses[{status.name}]"
+        requests, limits = self._requirements(status.resources, f"{field}.resources")
+        requests = largest(
+            requests, self._quantities(status.allocated_resources, f"{field}.allocatedResources")
+        )
+        if self._resize_infeasible:
+            requests, limits = FrozenMap(container.requests | requests), FrozenMap(container.limits | limits)
+        else:
+            requests, limits = largest(container.requests, requests), largest(container.limits, limits)
+        return replace(container, requests=requests, limits=limits)
+
+    def _add_pod_amounts(self) -> None:
+        requests, limits = self._requirements(self._spec.resources, "spec.resources")
+        self._parts.update(
+            pod_level_requests=_pod_level(requests),
+            pod_level_limits=_pod_level(limits),
+            overhead=self._quantities(self._spec.overhead, "spec.overhead"),
+        )
+
+    def _requirements(self, raw: msgspec.Raw, field: str) -> tuple[Resources, Resources]:
+        given = None
+        with self._field(field):
+            given = parse_optional(raw, _Requirements)
+        if given is None:
+            return NO_RESOURCES, NO_RESOURCES
+        return self._amounts(given.requests, f"{field}.requests"), self._amounts(
+            given.limits, f"{field}.limits"
+        )
+
+    def _quantities(self, raw: msgspec.Raw, field: str) -> Resources:
+        given = None
+        with self._field(field):
+            given = parse_optional(raw, _Quantities)
+        return self._amounts(given or {}, field)
+
+    def _amounts(self, quantities: _Quantities, field: str) -> Resources:
+        found: dict[str, int] = {}
+        for name, quantity in quantities.items():
+            try:
+                found |= amounts({name: quantity}, field)
+            except DecodeError as error:
+                self._problems.append(error)
+        return FrozenMap(found) if found else NO_RESOURCES
+
+    def _add_selection(self) -> None:
+        with self._field("spec.nodeSelector"):
+            wanted = parse_optional(self._spec.node_selector, dict[str, Scalar]) or {}
+            self._parts["node_selector"] = equal_to(texts(wanted))
+        with self._field("spec.tolerations"):
+            given = parse_optional(self._spec.tolerations, list[selectors.TolerationFields]) or []
+            self._parts["tolerations"] = _shared(in_order(selectors.tolerations(given)))
+        with self._field("spec.topologySpreadConstraints"):
+            constraints = parse_optional(self._spec.topology_spread_constraints, list[affinity.Constraint])
+            self._parts["spread"] = affinity.spread_constraints(constraints or [], self._subject)
+
+    def _add_affinity(self) -> None:
+        given = None
+        with self._field("spec.affinity"):
+            given = parse_optional(self._spec.affinity, affinity.Affinity)
+        if given is None:
+            return
+        with self._field("spec.affinity.nodeAffinity"):
+            self._parts["node_affinity"] = affinity.required_nodes(given.node_affinity)
+            self._parts["node_preferences"] = affinity.preferred_nodes(given.node_affinity)
+        self._parts["pod_preferences"] = ()
+        sides = (
+            ("podAffinity", "affinity", given.pod_affinity, 1),
+            ("podAntiAffinity", "anti_affinity", given.pod_anti_affinity, -1),
+        )
+        for field, part, terms, sign in sides:
+            with self._field(f"spec.affinity.{field}"):
+                self._parts[part] = affinity.required_terms(terms, self._subject)
+                self._parts["pod_preferences"] += affinity.preferred_terms(terms, self._subject, sign)
+
+
+@lru_cache(CACHE_SIZE)
+def _shared(part: Any) -> Any:
+    """Each DaemonSet pod has a shape of its own, since it names its node. They can still share parts."""
+    return part
+
+
+def _containers(spec: PodSpec) -> Iterator[tuple[str, ContainerFields, Role]]:
+    for index, each in enumerate(spec.init_containers):
+        yield (
+            f"spec.initContainers[{index}]",
+            each,
+            Role.SIDECAR if each.restart_policy == "Always" else Role.INIT,
+        )
+    for index, each in enumerate(spec.containers):
+        yield f"spec.containers[{index}]", each, Role.REGULAR
+
+
+def _host_ports(container: ContainerFields, host_network: bool) -> Iterator[HostPort]:
+    for each in parse_optional(container.ports, list[_Port]) or ():
+        port = each.host_port or (each.container_port if host_network else 0)
+        if port > 0:
+            yield HostPort(port, each.protocol or "TCP", each.host_ip or ANY_ADDRESS)
+
+
+def _pod_level(given: Resources) -> Resources:
+    known = {name: given[name] for name in given if name in (CPU, MEMORY) or name.startswith("hugepages-")}
+    return FrozenMap(known) if known else NO_RESOURCES
+
+
+def _unimplemented(spec: PodSpec) -> Iterator[str]:
+    if spec.resource_claims:
+        yield "spec.resourceClaims"
+    if spec.workload_ref is not None:
+        yield "spec.workloadRef"
