@@ -10,6 +10,8 @@ from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Literal
 
+from scheduler.model.quantity import parse_amount
+
 CapacityType = Literal["on-demand", "spot"]
 ON_DEMAND: CapacityType = "on-demand"
 SPOT: CapacityType = "spot"
@@ -20,6 +22,7 @@ MIB = 1024**2
 GIB = 1024**3
 
 _FAMILY = re.compile(r"([a-z]+)(?:-\d+tb)?(\d+)")
+_GPU_RESOURCES = {"nvidia": "nvidia.com/gpu", "amd": "amd.com/gpu", "habana": "habana.ai/gaudi"}
 _INSTANCE_LABEL = "karpenter.k8s.aws/instance-"
 
 
@@ -84,8 +87,8 @@ class InstanceType:
     def devices(self) -> dict[str, int]:
         """The extended resources that the stock device plugins advertise on this type."""
         found: dict[str, int] = {}
-        if self.gpu_count and (maker := self.gpu_manufacturer.lower()) in ("nvidia", "amd"):
-            found[f"{maker}.com/gpu"] = self.gpu_count
+        if self.gpu_count and (resource := _GPU_RESOURCES.get(self.gpu_manufacturer.lower())):
+            found[resource] = self.gpu_count
         if self.accelerator and self.accelerator.resource:
             found[self.accelerator.resource] = self.accelerator.count
         return found
@@ -281,7 +284,7 @@ class NodeSettings:
         held = dict.fromkeys(("cpu", "memory", "ephemeral-storage"), 0)
         for reserved in (self.kube_reserved(machine), self.kubelet.system_reserved):
             for resource in held.keys() & reserved.keys():
-                held[resource] += _amount(resource, reserved[resource])
+                held[resource] += parse_amount(resource, reserved[resource])
         eviction = self.eviction_hard()
         for resource, signal in (("memory", "memory.available"), ("ephemeral-storage", "nodefs.available")):
             held[resource] += _threshold(resource, eviction[signal], capacity[resource])
@@ -298,15 +301,9 @@ def _reserved_millicpu(vcpus: int) -> int:
     return 60 + 10 * min(vcpus - 1, 1) + 5 * min(max(vcpus - 2, 0), 2) + 5 * max(vcpus - 4, 0) // 2
 
 
-def _amount(resource: str, quantity: str) -> int:
-    from scheduler.model.quantity import parse_quantity
-
-    return math.ceil(parse_quantity(quantity) * (1000 if resource == "cpu" else 1))
-
-
 def _threshold(resource: str, threshold: str, capacity: int) -> int:
     if not threshold.endswith("%"):
-        return _amount(resource, threshold)
+        return parse_amount(resource, threshold)
     percent = Fraction(threshold[:-1])
     # The kubelet reads 100% as "this signal is off".
     return 0 if percent == 100 else math.ceil(capacity * percent / 100)

@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from cloud.offerings import CapacityType, Catalog, KubeletSettings, NodeSettings, Offering, OfferingKey
-
-if TYPE_CHECKING:
-    from scheduler.model import Taint
+from scheduler.model.taints import Taint
 
 CLUSTER_TAG = "kubestow.io/cluster"
 NODECLAIM_LABEL = "kubestow.io/nodeclaim"
