@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
 
 from scheduler.config.settings import (
+    AddedAffinity,
     BalancedAllocation,
     Coscheduling,
     DefaultConstraint,
@@ -15,13 +15,9 @@ from scheduler.config.settings import (
     LowRiskOverCommitment,
     MetricsSource,
     NumaTopology,
-    Shape,
     Strategy,
     TargetLoadPacking,
 )
-
-if TYPE_CHECKING:
-    NodeAffinity = Any
 
 DEFAULT_SCHEDULER = "default-scheduler"
 OWN_SCHEDULER = "kubestow"
@@ -52,7 +48,6 @@ STOCK_WEIGHTS = (
     ("NodeResourcesFit", 1),
     ("PodTopologySpread", 2),
     ("TaintToleration", 3),
-    ("VolumeBinding", 1),
 )
 
 SYSTEM_CONSTRAINTS = (
@@ -66,14 +61,13 @@ class Scores:
     """The enabled scores as (plugin, weight), sorted by name, and their arguments."""
 
     weights: tuple[tuple[str, int], ...] = STOCK_WEIGHTS
-    fit: FitScoring = FitScoring()
-    balanced: BalancedAllocation = BalancedAllocation()
+    fit: FitScoring = field(default_factory=FitScoring)
+    balanced: BalancedAllocation = field(default_factory=BalancedAllocation)
     hard_pod_affinity_weight: int = 1
     ignore_preferred_terms_of_existing_pods: bool = False
-    volume_shape: Shape = ()
-    target_load: TargetLoadPacking = TargetLoadPacking()
-    load_variation: LoadVariationRiskBalancing = LoadVariationRiskBalancing()
-    overcommitment: LowRiskOverCommitment = LowRiskOverCommitment()
+    target_load: TargetLoadPacking = field(default_factory=TargetLoadPacking)
+    load_variation: LoadVariationRiskBalancing = field(default_factory=LoadVariationRiskBalancing)
+    overcommitment: LowRiskOverCommitment = field(default_factory=LowRiskOverCommitment)
 
     def weight(self, plugin: str) -> int:
         """The plugin's weight, or 0 when it does not score."""
@@ -91,7 +85,7 @@ class Profile:
     scores: Scores = Scores()
     ignored_resources: frozenset[str] = frozenset()
     ignored_resource_groups: frozenset[str] = frozenset()
-    added_affinity: NodeAffinity | None = None
+    added_affinity: AddedAffinity | None = None
     # For pods with no constraints of their own. Only listed ones can be hard.
     default_constraints: tuple[DefaultConstraint, ...] = SYSTEM_CONSTRAINTS
     system_default_constraints: bool = True
@@ -147,7 +141,7 @@ def stock_profile(name: str = DEFAULT_SCHEDULER) -> Profile:
 
 
 def packing_profile(name: str = OWN_SCHEDULER) -> Profile:
-    """The profile without a configuration file: fill nodes, but let preferences and spreading outrank that."""
+    """The profile without a configuration file: fill nodes, unless preferences or spreading object."""
     # Balanced allocation is left out because it favours empty nodes, which keeps them alive.
     weights = tuple(entry for entry in STOCK_WEIGHTS if entry[0] != "NodeResourcesBalancedAllocation")
     return Profile(name, scores=Scores(weights, fit=FitScoring(Strategy.MOST_ALLOCATED)))

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from scheduler.model.constraints import NodePreference
+from scheduler.model.selectors import NodeSelector
+
 # (resource name, weight)
 ResourceWeights = tuple[tuple[str, int], ...]
 # (utilisation from 0 to 100, score from 0 to 10), by rising utilisation
@@ -27,6 +30,14 @@ class FitScoring:
 @dataclass(frozen=True, slots=True)
 class BalancedAllocation:
     resources: tuple[str, ...] = ("cpu", "memory")
+
+
+@dataclass(frozen=True, slots=True)
+class AddedAffinity:
+    """Node affinity that applies to every pod of a profile, on top of its own."""
+
+    required: NodeSelector | None = None
+    preferred: tuple[NodePreference, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,45 @@
+"""NodeResourcesBalancedAllocation: prefers nodes whose resources would be equally full."""
+
+import numpy as np
+
+from scheduler.rules.ask import Ask
+from scheduler.scores.allocation import counts_for, supply
+from scheduler.scores.memo import Memo
+from scheduler.scores.points import BEST, Candidates, Floats, Points, floored
+from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.usage import Usage
+
+
+def score(ask: Ask, rows: Candidates) -> Points:
+    settings, requests = ask.profile.scores.balanced, ask.pod.shape.requests
+    if requests.keys().isdisjoint(settings.resources):
+        return 0
+    return ask.view.ledger(Memo).column((settings, requests), lambda changed: _compute(ask, changed))[rows]
+
+
+def _compute(ask: Ask, rows: Rows) -> Ints:
+    requests, usage = ask.pod.shape.requests, ask.view.ledger(Usage)
+    resources = [each for each in ask.profile.scores.balanced.resources if counts_for(each, requests)]
+    supplies = [supply(ask.view.nodes, resource) for resource in resources]
+    fractions = []
+    for resource, have in zip(resources, supplies, strict=True):
+        divisor = have.divisor[rows]
+        fraction = usage.requested(resource)[rows] + float(requests.get(resource, 0))
+        np.minimum(fraction, divisor, out=fraction)
+        fraction /= divisor
+        fractions.append(fraction)
+    if len(supplies) == 2 and supplies[0].everywhere and supplies[1].everywhere:
+        deviation = np.abs(fractions[0] - fractions[1]) * 0.5
+    else:
+        deviation = _deviation(np.array(fractions), np.array([have.offered[rows] for have in supplies]))
+    return floored((1.0 - deviation) * float(BEST))
+
+
+def _deviation(fractions: Floats, offered: Mask) -> Floats:
+    """The standard deviation over the resources that each node has."""
+    number = np.maximum(offered.sum(axis=0), 1)
+    mean = (fractions * offered).sum(axis=0) / number
+    general = np.sqrt(((fractions - mean) ** 2 * offered).sum(axis=0) / number)
+    # kube-scheduler has its own formula for two, which rounds differently.
+    spread = fractions.max(axis=0, where=offered, initial=0) - fractions.min(axis=0, where=offered, initial=1)
+    return np.where(number == 2, spread / 2, general)

@@ -1,0 +1,43 @@
+"""ImageLocality: prefers nodes that hold the pod's images, the more so the larger and commoner they are."""
+
+import numpy as np
+
+from scheduler.model.node import Node
+from scheduler.rules.ask import Ask
+from scheduler.scores.points import BEST, Candidates, Points
+from scheduler.state.arrays import Ints
+from scheduler.state.nodes import Codes, NodeTable
+
+_TOO_SMALL_TO_MATTER = 23 * 2**20
+_LARGEST_PER_CONTAINER = 1000 * 2**20
+
+
+def score(ask: Ask, rows: Candidates) -> Points:
+    nodes = ask.view.nodes
+    held = nodes.codes(__name__, _images)
+    if len(held.values) == 1:
+        return 0
+    images = tuple(container.image for container in ask.pod.shape.containers)
+    points = nodes.cached((__name__, images), lambda: _points(nodes, held, images))
+    return 0 if points is None else points[rows]
+
+
+def _images(node: Node) -> object:
+    return node.images or None
+
+
+def _points(nodes: NodeTable, held: Codes, images: tuple[str, ...]) -> Ints | None:
+    total = np.zeros(nodes.size, np.int64)
+    for image in map(_with_tag, images):
+        sizes = np.array([each.get(image, 0) if each else 0 for each in held.values], np.int64)[held.of_row]
+        holders = sizes > 0
+        # Scaling by how widespread the image is keeps replicas from piling onto its first node.
+        total += holders * int(int(sizes.max()) * (np.count_nonzero(holders) / len(nodes)))
+    if total.max() <= _TOO_SMALL_TO_MATTER:
+        return None
+    least, most = _TOO_SMALL_TO_MATTER, _LARGEST_PER_CONTAINER * len(images)
+    return BEST * (total.clip(least, most) - least) // (most - least)
+
+
+def _with_tag(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"

@@ -1,0 +1,33 @@
+"""The form of a score's answer, and the arithmetic that scores share.
+
+Scores must equal kube-scheduler's integer results. They divide in floating point, which numpy does
+several times faster, and which floors to the same integer for amounts below 90 TB.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scheduler.state.arrays import Ints
+
+Floats = NDArray[np.float64]
+Candidates = NDArray[np.intp]
+"""The rows of the nodes that a pod fits. Several scores are relative to the best and worst of them."""
+Points = Ints | int
+"""From 0 to 100 for each candidate, or one number when they all get the same."""
+
+BEST = 100
+
+
+def floored(values: Floats) -> Ints:
+    """For values that are not negative."""
+    return values.astype(np.int64)
+
+
+def rounded(values: Floats) -> Ints:
+    """Halves go up, as in Go and unlike in numpy. For values that are not negative."""
+    return (values + 0.5).astype(np.int64)
+
+
+def share_of_highest(counts: Ints) -> Points:
+    highest = int(counts.max())
+    return floored(counts * float(BEST) / highest) if highest else 0

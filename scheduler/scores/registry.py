@@ -1,0 +1,50 @@
+"""The one list of scores, and their weighted sum."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from scheduler.rules.ask import Ask
+from scheduler.scores import balance, images, node_affinity, pod_affinity, resources, spread, taints
+from scheduler.scores.load import overcommitment, target, variation
+from scheduler.scores.points import Candidates, Points
+from scheduler.state.arrays import Ints
+
+SCORES: dict[str, Callable[[Ask, Candidates], Points]] = {
+    "TaintToleration": taints.score,
+    "NodeAffinity": node_affinity.score,
+    "NodeResourcesFit": resources.score,
+    "PodTopologySpread": spread.score,
+    "InterPodAffinity": pod_affinity.score,
+    "NodeResourcesBalancedAllocation": balance.score,
+    "ImageLocality": images.score,
+    "TargetLoadPacking": target.score,
+    "LoadVariationRiskBalancing": variation.score,
+    "LowRiskOverCommitment": overcommitment.score,
+}
+
+
+def total(ask: Ask, rows: Candidates) -> Ints:
+    """For each of the rows that the pod fits, the total that kube-scheduler would give it."""
+    same_for_all = 0
+    sums: Ints | None = None
+    for _, points in _weighted(ask, rows):
+        if isinstance(points, int):
+            same_for_all += points
+        else:
+            sums = points if sums is None else sums + points
+    return np.full(len(rows), same_for_all, np.int64) if sums is None else sums + same_for_all
+
+
+def breakdown(ask: Ask, rows: Candidates) -> dict[str, Ints]:
+    """The weighted parts of the total, by plugin."""
+    return {name: np.zeros(len(rows), np.int64) + points for name, points in _weighted(ask, rows)}
+
+
+def _weighted(ask: Ask, rows: Candidates) -> Iterator[tuple[str, Points]]:
+    if len(rows) == 0:
+        return
+    for name, weight in ask.profile.scores.weights:
+        if (score := SCORES.get(name)) is not None:
+            points = score(ask, rows)
+            yield name, points if weight == 1 else points * weight
