@@ -1,0 +1,174 @@
+"""The NodeClaim resource: one node, its life cycle and its reservations. Only Kubestow writes it."""
+
+from enum import StrEnum
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from autoscaler.api.base import AGE, READY, Column, Condition, Lenient, Resource
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    LAUNCHING = "Launching"
+    LAUNCHED = "Launched"
+    REGISTERED = "Registered"
+    READY = "Ready"
+    DRAINING = "Draining"
+    TERMINATING = "Terminating"
+
+
+_DELETED = "the claim was deleted"
+TRANSITIONS: dict[tuple[Phase, Phase], str] = {
+    (Phase.PENDING, Phase.LAUNCHING): "the request to the cloud is stored",
+    (Phase.LAUNCHING, Phase.PENDING): "the attempt definitely launched nothing",
+    (Phase.LAUNCHING, Phase.LAUNCHED): "the cloud returned an instance",
+    (Phase.LAUNCHED, Phase.REGISTERED): "its node has joined and has been given its labels",
+    (Phase.REGISTERED, Phase.READY): "its node is Ready, without startup taints and with its devices",
+    (Phase.LAUNCHED, Phase.DRAINING): _DELETED,
+    (Phase.REGISTERED, Phase.DRAINING): _DELETED,
+    (Phase.READY, Phase.DRAINING): _DELETED,
+    (Phase.DRAINING, Phase.TERMINATING): "its pods have left and their volumes are detached, or time is up",
+}
+"""Every legal step, with its cause. A claim ends from Pending or from Terminating."""
+
+
+class Choice(Lenient):
+    instance_type: str
+    """The instance type."""
+    zone: str
+    """The zone."""
+    capacity_type: Literal["on-demand", "spot"]
+    """How it is bought."""
+    hourly_cost: float
+    """Dollars an hour when it was chosen, with the pool's adjustments."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return (self.instance_type, self.zone, self.capacity_type)
+
+
+class ClaimTaint(Lenient):
+    key: str
+    """The taint's key."""
+    value: str = ""
+    """The taint's value."""
+    effect: str
+    """The taint's effect."""
+
+
+class PlannedNode(Lenient):
+    labels: dict[str, str] = {}
+    """Written to the node when it registers."""
+    annotations: dict[str, str] = {}
+    """Written to the node when it registers."""
+    taints: list[ClaimTaint] = []
+    """The taints that it keeps."""
+    startup_taints: list[ClaimTaint] = []
+    """The taints that must go before pods are bound."""
+    capacity: dict[str, str] = {}
+    """The predicted capacity."""
+    allocatable: dict[str, str] = {}
+    """The predicted allocatable."""
+
+
+class Reservation(Lenient):
+    pod: str
+    """NAMESPACE/NAME. With @moved after it, the room is for that pod's replacement."""
+    uid: str = ""
+    """The pod's UID."""
+    owner: str = ""
+    """KIND/NAME of the pod's controller."""
+    shape: str = ""
+    """A digest of what decides where the pod may go."""
+    annotations: dict[str, str] = {}
+    """What the pod is to be annotated with when it is bound, such as its GPU card."""
+
+
+class NodeClaimSpec(Lenient):
+    node_pool: str
+    """The pool that the node belongs to."""
+    pool_hash: str = ""
+    """A digest of the pool's template at the launch, by which drift is noticed."""
+    node_class: str = ""
+    """The node class that it is launched with."""
+    purpose: str = "pods"
+    """Why it was launched: pods, headroom, minNodes, replacement or adopted."""
+    offerings: list[Choice] = Field(min_length=1)
+    """What the plan chose, followed by the fallbacks on which its pods fit as well."""
+    node: PlannedNode = Field(default_factory=PlannedNode)
+    """The node as it is expected to be."""
+    termination_grace_seconds: float | None = None
+    """The pool's terminationGracePeriod at the launch."""
+    reservations: list[Reservation] = []
+    """The pods for which room is held and that are not bound yet."""
+
+
+class LaunchAttempt(Lenient):
+    number: int = 0
+    """Counts the attempts. The cloud's idempotency token is derived from it and the request."""
+    request: str = ""
+    """Exactly what is asked of the cloud, stored before the call. Empty once the outcome is known."""
+    refused: list[str] = []
+    """TYPE/ZONE/CAPACITY-TYPE of the offerings that had no capacity."""
+
+
+class NodeClaimStatus(Lenient):
+    phase: Phase = Phase.PENDING
+    """Where the claim is in its life."""
+    conditions: list[Condition] = []
+    """Launched, Registered and Ready, each with the reason while it is False."""
+    launch: LaunchAttempt = Field(default_factory=LaunchAttempt)
+    """The latest launch attempt."""
+    provider_id: str = Field("", alias="providerID")
+    """The instance, as its Node's spec.providerID names it."""
+    image_id: str = Field("", alias="imageID")
+    """The image that it was launched from."""
+    node_class_hash: str = ""
+    """A digest of the node class at the launch, by which drift is noticed."""
+    offering: Choice | None = None
+    """What was launched."""
+    node_name: str = ""
+    """Its Node, once that has registered."""
+    launch_time: str | None = None
+    """When the cloud returned the instance."""
+    ready_time: str | None = None
+    """When the node was initialized."""
+    last_pod_event_time: str | None = None
+    """When a pod last came or went, to the minute. Kept only where consolidateAfter needs it."""
+    deadline: str | None = None
+    """When the cloud will take the instance away, if it has given notice."""
+
+
+class NodeClaim(Resource):
+    """One node that Kubestow owns. Deleting the claim drains the node and ends its instance."""
+
+    columns: ClassVar[tuple[Column, ...]] = (
+        Column("Pool", ".spec.nodePool"),
+        Column("Type", ".status.offering.instanceType"),
+        Column("Zone", ".status.offering.zone"),
+        Column("Capacity", ".status.offering.capacityType"),
+        Column("$/Hour", ".status.offering.hourlyCost", "number"),
+        Column("Node", ".status.nodeName"),
+        Column("Phase", ".status.phase"),
+        READY,
+        AGE,
+        Column("ID", ".status.providerID", wide=True),
+    )
+
+    kind: Literal["NodeClaim"] = "NodeClaim"
+    spec: NodeClaimSpec
+    status: NodeClaimStatus = Field(default_factory=NodeClaimStatus)
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def deleting(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
+
+    @property
+    def choice(self) -> Choice:
+        """What was launched, or until then what is planned."""
+        return self.status.offering or self.spec.offerings[0]
