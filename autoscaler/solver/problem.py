@@ -100,8 +100,9 @@ class AntiAffinity:
 class Affinity:
     """Each pod of `groups` needs a pod of `companions` in its domain. Kinds that lack the key are out.
 
-    A group that is among its own companions cannot vouch for itself, with one exception: if `present`
-    is empty, such pods may start a single domain in which there is no other companion.
+    Pods of `groups` do not count as companions, with one exception: if `present` is empty, one of them that
+    is among `companions` may start a single domain for them all. So give one rule for all the groups that
+    share a term. Groups that could only wait for one another are left unplaced.
     """
 
     key: int

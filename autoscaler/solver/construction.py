@@ -1,0 +1,161 @@
+"""Turn any partial plan into a valid and complete one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.solver.companions import place_companions
+from autoscaler.solver.covering import Guide, fill_open_nodes, launch_nodes
+from autoscaler.solver.model import Model
+from autoscaler.solver.plan import Plan
+from autoscaler.solver.problem import NO_DOMAIN, NODE, Gang, Ints
+from autoscaler.solver.resizing import grow_nodes, tidy
+
+
+def construct(model: Model, guide: Guide) -> Plan:
+    """Pack all priorities together, which is cheapest. If pods are left over, let priority decide."""
+    plans = [complete(Plan(model), guide)]
+    if plans[0].left.any() and (model.tier.any() or model.problem.gangs):
+        plans.append(_by_priority(model, guide))
+    if plans[-1].left.any() and len(model.allowance) and not guide.deadline.passed:
+        # Under a limit, what counts is how much of it a node uses, more than its price.
+        scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
+        price = guide.node_price + 100 * scarcity * max(plans[-1].cost, guide.node_price.max(initial=0))
+        plans.append(_by_priority(model, replace(guide, node_price=price)))
+    return min(plans, key=Plan.score)
+
+
+def complete(plan: Plan, guide: Guide) -> Plan:
+    """Place what is unplaced, take out what breaks a rule, and tidy up."""
+    place_groups(plan, np.flatnonzero(plan.model.count), guide)
+    return _finish(plan, guide)
+
+
+def place_groups(plan: Plan, groups: Ints, guide: Guide) -> None:
+    """Place as many pods of these groups as can be, and leave no hard rule broken."""
+    mark, before = plan.mark(), plan.left.copy()
+    _place(plan, groups, guide)
+    if plan.ledger.broken:
+        # The spreads were laid out for more pods than found room. Lay them out again for those that did.
+        held_back = np.minimum(plan.left, before)
+        plan.undo(mark)
+        plan.left -= held_back
+        _place(plan, groups, guide)
+        plan.left += held_back
+        _trim(plan)
+    if plan.left[groups].any():
+        plan.ledger.hopeful = False
+        _place_step_by_step(plan, groups, guide)
+        plan.ledger.hopeful = True
+        _trim(plan)
+
+
+def meet_minimums(plan: Plan) -> None:
+    """Add the cheapest empty nodes that minimum counts ask for."""
+    model = plan.model
+    while plan.missing_nodes:
+        short = model.minimum > model.counts_toward @ plan.used
+        helps = model.counts_toward[short].sum(axis=0) * plan.available()
+        if not helps.any():
+            return
+        kinds = np.flatnonzero(helps)
+        plan.open(int(kinds[(model.cost[kinds] / helps[kinds]).argmin()]))
+
+
+def _finish(plan: Plan, guide: Guide) -> Plan:
+    _close_empty_nodes(plan)
+    meet_minimums(plan)
+    tidy(plan, guide.worth, guide.deadline)
+    plan.commit()
+    return plan
+
+
+def _place(plan: Plan, groups: Ints, guide: Guide) -> None:
+    place_companions(plan, groups, guide.worth)
+    fill_open_nodes(plan, groups, guide.worth)
+    launch_nodes(plan, groups, guide)
+    if plan.left[groups].any():
+        fill_open_nodes(plan, groups, guide.worth, at_any_price=True)
+        # Some may only have been held back by their penalties.
+        launch_nodes(plan, groups, replace(guide, worth=guide.worth + _dearest_penalty(plan.model, groups)))
+
+
+def _dearest_penalty(model: Model, groups: Ints) -> float:
+    problem = model.problem
+    rows = {id(row): row for group in groups.tolist() if (row := problem.groups[group].penalty) is not None}
+    prices = [rule.price for rule in problem.caps] + [rule.price for rule in problem.spreads]
+    prices += [rule.price for rule in problem.anti_affinities]
+    return max((float(row.max(initial=0)) for row in rows.values()), default=0.0) + sum(filter(None, prices))
+
+
+def _place_step_by_step(plan: Plan, groups: Ints, guide: Guide) -> None:
+    while not guide.deadline.passed:
+        left = plan.left.sum()
+        fill_open_nodes(plan, groups, guide.worth, at_any_price=True)
+        _place(plan, groups, guide)
+        grow_nodes(plan, groups[plan.left[groups] > 0], guide.deadline)
+        if plan.left.sum() == left:
+            return
+
+
+def _trim(plan: Plan) -> None:
+    """Unplace pods until no hard rule is broken."""
+    ledger = plan.ledger
+    if not ledger.broken:
+        return
+    while ledger.broken:
+        for tally, (domain, excess) in ledger.breaches():
+            for group in sorted(tally.subjects, key=plan.model.priority.item):
+                for node, count in reversed(list(plan.homes[group].items())):
+                    if excess and ledger.domain(tally, node, plan.kind.item(node)) == domain:
+                        plan.take(node, group, min(count, excess))
+                        excess -= min(count, excess)
+    _close_empty_nodes(plan)
+
+
+def _close_empty_nodes(plan: Plan) -> None:
+    for node in plan.launched().tolist():
+        if not plan.pods[node]:
+            plan.close(node)
+
+
+def _by_priority(model: Model, guide: Guide) -> Plan:
+    plan = Plan(model)
+    for groups, gang in _turns(model):
+        if gang is None:
+            place_groups(plan, groups, guide)
+        else:
+            _place_gang(plan, gang, guide)
+    if plan.left.any():  # Pods may have been waiting for companions of a lower priority.
+        place_groups(plan, np.flatnonzero(plan.left), guide)
+    return _finish(plan, guide)
+
+
+def _turns(model: Model) -> Iterator[tuple[Ints, Gang | None]]:
+    """From the highest priority down: each gang by itself, so that two never split the room, then the rest."""
+    gangs = [gang for gang in model.problem.gangs if model.count[list(gang.groups)].any()]
+    loose = model.count > 0
+    for gang in gangs:
+        loose[list(gang.groups)] = False
+    for tier in np.unique(model.tier).tolist():
+        for gang in gangs:
+            if model.tier[list(gang.groups)].min() == tier:
+                yield np.array(gang.groups), gang
+        yield np.flatnonzero(loose & (model.tier == tier)), None
+
+
+def _place_gang(plan: Plan, gang: Gang, guide: Guide) -> None:
+    """Try the gang in each domain until one takes it."""
+    members = np.array(gang.groups)
+    if gang.key is None or gang.key == NODE:
+        place_groups(plan, members, guide)
+        return
+    (tally,) = (each for each in plan.ledger.gangs if each.rule is gang)
+    usable = plan.model.most[members].any(axis=0)
+    for domain in sorted(set(plan.model.domains[usable, gang.key].tolist()) - {NO_DOMAIN}):
+        tally.only_in = domain
+        place_groups(plan, members, guide)
+        if tally.subjects_in:
+            break
+    tally.only_in = None

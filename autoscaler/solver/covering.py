@@ -1,0 +1,149 @@
+"""Place pods greedily: into open nodes, and onto the new nodes that give most for their price."""
+
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.filling import Pattern, fill_nodes
+from autoscaler.solver.model import EPSILON, copies
+from autoscaler.solver.plan import Plan
+from autoscaler.solver.problem import Floats, Ints
+
+_KINDS_AT_ONCE: Final = 24
+_GROUPS_AT_ONCE: Final = 192
+
+
+@dataclass(frozen=True, slots=True)
+class Guide:
+    """What steers one greedy run."""
+
+    worth: Floats
+    """[groups]: what placing one pod is worth."""
+    node_price: Floats
+    """[kinds]: what opening one node is taken to cost."""
+    rng: np.random.Generator
+    deadline: Deadline
+    """Once it has passed, the run finishes with the least care that still places the pods."""
+    size_bias: float = 0.1
+    """How much large pods are preferred, so that small ones remain to fill the gaps."""
+
+
+def fill_open_nodes(plan: Plan, groups: Ints, worth: Floats, *, at_any_price: bool = False) -> None:
+    """Best fit, the most valuable pods first. A pod stays out where its penalty exceeds its worth."""
+    nodes = plan.nodes()
+    groups = groups[plan.left[groups] > 0]
+    smallest = plan.model.demand[groups].min(axis=0, initial=np.inf)
+    nodes = nodes[(plan.free[nodes] >= smallest).all(axis=1)]
+    if not len(nodes):
+        return
+    for group in groups[np.argsort(-worth[groups], kind="stable")].tolist():
+        while _best_fit(plan, group, nodes, np.inf if at_any_price else worth.item(group)):
+            if not (plan.left[group] and plan.ledger.of_group[group]):
+                break
+
+
+def _best_fit(plan: Plan, group: int, nodes: Ints, worth: float) -> int:
+    model = plan.model
+    space = copies(plan.free[nodes], model.per_unit[group : group + 1])[:, 0]
+    fitting = (space >= 1) & (model.most[group, plan.kind[nodes]] > 0)
+    nodes, space = nodes[fitting], space[fitting]
+    if not len(nodes):
+        return 0
+    price = model.penalty(group, plan.kind[nodes])
+    room = space
+    if plan.ledger.of_group[group]:
+        allowed, comfortable, surcharge = plan.ledger.leeway(group, nodes, plan.kind[nodes])
+        room = np.minimum(space, allowed)
+        at_ease = (comfortable >= 1) & (room >= 1)
+        price = price + surcharge * ~at_ease
+        if at_ease.any():  # Go round again before paying: each pod placed may open up room elsewhere.
+            room = room * (price <= price[at_ease].min())
+    order = np.lexsort((space, price))
+    placed = 0
+    for node in nodes[order[(room[order] >= 1) & (price[order] <= worth)]].tolist():
+        count = plan.left.item(group)
+        if not count:
+            break
+        if plan.ledger.of_group[group]:
+            count = min(count, plan.ledger.room(group, node, plan.kind.item(node), soft_too=True))
+            count = count or int(not placed)
+        placed += plan.place(node, group, count)
+    return placed
+
+
+def launch_nodes(plan: Plan, groups: Ints, guide: Guide) -> None:
+    """Open nodes for these groups until they are placed or no kind will take more of them."""
+    while plan.left[groups].any() and _Auction(plan, groups, guide).run():
+        pass
+
+
+class _Auction:
+    """Each kind bids the best pattern found for it, and the best bid is launched.
+
+    Bids only fall as pods are used up, so one is renewed only when it leads and can no longer be met.
+    """
+
+    def __init__(self, plan: Plan, groups: Ints, guide: Guide) -> None:
+        self.plan, self.groups, self.guide = plan, groups, guide
+        self.price = guide.node_price + EPSILON
+        waiting = groups[plan.left[groups] > 0]
+        self.bids = np.where(plan.model.most[waiting].any(axis=0), np.inf, 0.0)
+        self.patterns: dict[int, Pattern] = {}
+        self.fresh: set[int] = set()
+
+    def run(self) -> bool:
+        """Returns whether anything was launched."""
+        plan, launched = self.plan, False
+        while (at_stake := plan.left[self.groups] @ self.guide.worth[self.groups]) > 0:
+            self.bids = np.minimum(self.bids, at_stake / self.price) * plan.available()
+            kind = int(self.bids.argmax())
+            if self.bids[kind] <= 0:
+                break
+            if self._launch(kind):
+                launched = True
+                self.fresh.clear()
+            elif kind in self.fresh:
+                self.bids[kind] = 0
+            else:
+                self._renew(kind, hurried=launched and self.guide.deadline.passed)
+        return launched
+
+    def _launch(self, kind: int) -> bool:
+        plan, pattern = self.plan, self.patterns.get(kind)
+        if not pattern or any(plan.left.item(group) < count for group, count in pattern.items()):
+            return False
+        mark = plan.mark()
+        node, whole = plan.launch(kind, pattern)
+        # A fresh pattern falls short when its groups share a domain rule; a new one would do no better.
+        if whole or (kind in self.fresh and plan.pods[node]):
+            return True
+        plan.undo(mark)
+        return False
+
+    def _renew(self, leader: int, *, hurried: bool) -> None:
+        plan, guide = self.plan, self.guide
+        unpriced = len(self.patterns) == 0
+        width = 1 if hurried else len(self.bids) if unpriced else _KINDS_AT_ONCE
+        kinds = np.argsort(-self.bids, kind="stable")[:width]
+        kinds = kinds[self.bids[kinds] > 0]
+        groups = self._sample(leader)
+        worth = guide.worth[groups]
+        filled = fill_nodes(plan, kinds, groups, worth, worth**guide.size_bias, bite=1.0 if hurried else 0.5)
+        bids = filled.counts @ worth / (self.price[kinds] + filled.penalty)
+        self.bids[kinds] = np.maximum(bids, 0.7 * self.bids[kinds]) * (bids > 0) if hurried else bids
+        self.patterns.update(zip(kinds.tolist(), filled.patterns, strict=True))
+        self.fresh.update(kinds.tolist())
+
+    def _sample(self, leader: int) -> Ints:
+        """The groups to fill from: all, or a sample that leans to those with most at stake."""
+        plan = self.plan
+        groups = self.groups[plan.left[self.groups] > 0]
+        if len(groups) <= _GROUPS_AT_ONCE:
+            return groups
+        stake = (
+            plan.left[groups] * self.guide.worth[groups] * np.where(plan.model.most[groups, leader], 1, 0.01)
+        )
+        lots = self.guide.rng.exponential(size=len(groups)) / np.sqrt(stake)
+        return groups[np.argpartition(lots, _GROUPS_AT_ONCE)[:_GROUPS_AT_ONCE]]

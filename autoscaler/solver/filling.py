@@ -1,0 +1,126 @@
+"""Fill an empty node of each of many kinds with the most valuable pods, all kinds at once."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from autoscaler.solver.ledger import NEW_NODE
+from autoscaler.solver.model import copies
+from autoscaler.solver.plan import Plan, empty_seatings, seat
+from autoscaler.solver.problem import UNLIMITED, Floats, Ints
+from autoscaler.solver.seating import most_seated
+
+Pattern: TypeAlias = dict[int, int]
+"""The pods on one node, by group, in the order in which they were seated."""
+
+
+@dataclass(frozen=True, slots=True)
+class Filled:
+    """The outcome, by kind and group as they were asked."""
+
+    patterns: list[Pattern]
+    counts: Floats
+    """[kinds, groups]."""
+    penalty: Floats
+    """[kinds]: the groups' penalties and about what soft rules would charge."""
+
+
+def fill_nodes(
+    plan: Plan, kinds: Ints, groups: Ints, worth: Floats, taste: Floats, bite: float = 0.5
+) -> Filled:
+    """Fill nodes from the plan's unplaced pods, without changing the plan.
+
+    `worth` is what placing one pod gains, by group or by kind and group. Each step adds the group that
+    would be worth most if it filled all the room left, which favours pods of the room's own proportions.
+    `taste` scales that for the choice alone, and `bite` is the share of the room that one step may take.
+    """
+    nodes = _EmptyNodes(plan, kinds, groups)
+    gain = np.broadcast_to(worth - nodes.penalty, nodes.left.shape)
+    rows = np.arange(len(kinds))
+    while len(rows):
+        space = copies(nodes.free[rows], nodes.per_unit)
+        room = np.minimum(space, nodes.room(rows))
+        appeal = gain[rows]
+        if nodes.has_soft_rules:
+            at_ease = nodes.comfortable[rows] - nodes.counts[rows]
+            appeal = appeal - nodes.surcharge[rows] * (at_ease < 1)
+            room = np.where(at_ease < 1, room, np.minimum(room, at_ease))
+        appeal = appeal * taste * space * (room >= 1)
+        columns = appeal.argmax(axis=1)
+        going = np.flatnonzero(appeal[np.arange(len(rows)), columns] > 0)
+        rows, columns = rows[going], columns[going]
+        nodes.add(rows, columns, np.floor(np.minimum(room[going, columns], space[going, columns] * bite + 1)))
+    beyond = np.maximum(nodes.counts - nodes.comfortable, 0)
+    penalty = (nodes.counts * nodes.penalty + beyond * nodes.surcharge).sum(axis=1)
+    return Filled(nodes.patterns, nodes.counts, penalty)
+
+
+class _EmptyNodes:
+    """One trial node a row, one group a column."""
+
+    def __init__(self, plan: Plan, kinds: Ints, groups: Ints) -> None:
+        self.model = model = plan.model
+        self.groups: list[int] = groups.tolist()
+        self.per_unit, self.demand = model.per_unit[groups], model.demand[groups]
+        self.free = model.capacity[kinds]
+        self.left = np.minimum(model.most[groups[None, :], kinds[:, None]], plan.left[groups]).astype(
+            np.float64
+        )
+        self.counts = np.zeros_like(self.left)
+        self.patterns: list[Pattern] = [{} for _ in kinds]
+        self.penalty = model.penalty(groups[None, :], kinds[:, None])
+        self.comfortable = np.full_like(self.left, UNLIMITED)
+        self.surcharge = np.zeros_like(self.left)
+        new = np.full(len(kinds), NEW_NODE)
+        for column, group in enumerate(self.groups):
+            if plan.ledger.of_group[group]:
+                room, self.comfortable[:, column], self.surcharge[:, column] = plan.ledger.leeway(
+                    group, new, kinds
+                )
+                np.minimum(self.left[:, column], room, out=self.left[:, column])
+        self.has_soft_rules = bool(self.surcharge.any())
+        self.counter, needs, self.takes = model.counters.table(groups)
+        self.per_need = 1 / np.maximum(needs, 1e-12)
+        self.unchecked = np.where(needs == 0, np.inf, 0.5)
+        self.counters = model.counters.start[kinds]
+        self.seated = [column for column, group in enumerate(self.groups) if model.needs[group]]
+        self.seatings = [empty_seatings(model, kind) for kind in kinds.tolist()] if self.seated else []
+
+    def room(self, rows: Ints) -> Floats:
+        """How many more pods everything but resources allows."""
+        room = self.left[rows]
+        for draw in range(self.counter.shape[1]):
+            values = self.counters[rows[:, None], self.counter[:, draw]]
+            np.minimum(room, (values + self.unchecked[:, draw]) * self.per_need[:, draw], out=room)
+        return room
+
+    def add(self, rows: Ints, columns: Ints, counts: Floats) -> None:
+        for index, (row, column) in enumerate(zip(rows.tolist(), columns.tolist(), strict=True)):
+            group, count = self.groups[column], int(counts.item(index))
+            if self.model.needs[group]:
+                counts[index] = count = self._seat(row, column, count)
+            if count:
+                self.patterns[row][group] = self.patterns[row].get(group, 0) + count
+        self.free[rows] -= counts[:, None] * self.demand[columns]
+        self.left[rows, columns] -= counts
+        self.counts[rows, columns] += counts
+        for draw in range(self.counter.shape[1]):
+            self.counters[rows, self.counter[columns, draw]] -= counts * self.takes[columns, draw]
+
+    def _seat(self, row: int, column: int, count: int) -> int:
+        self.seatings[row], seated = seat(self.model, self.seatings[row], self.groups[column], count)
+        if seated < count:
+            self.left[row, column] = seated
+        if not seated:
+            self._strike_out_unseatable(row)
+        return seated
+
+    def _strike_out_unseatable(self, row: int) -> None:
+        for column in self.seated:
+            if self.left.item(row, column) < 1:
+                continue
+            for division, need in self.model.needs[self.groups[column]]:
+                seating = self.seatings[row][division]
+                if seating is not None and not most_seated(seating.free, need):
+                    self.left[row, column] = 0
