@@ -1,0 +1,67 @@
+"""The spellings that Kubernetes users know: durations, quantities, percentages and labels."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, WithJsonSchema
+
+from scheduler.model.quantity import parse_amount
+
+NEVER = "Never"
+
+_UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_DURATION_PART = r"(\d{1,9}(?:\.\d{1,9})?)([hms])"
+_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
+_PERCENT = r"(100|\d{1,2})%"
+
+
+def seconds(duration: str) -> float:
+    if not re.fullmatch(f"(?:{_DURATION_PART})+|0", duration, re.ASCII):
+        raise ValueError(f"{duration!r} is not a duration; write it like 30s, 10m or 1h30m")
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, duration))
+
+
+def seconds_or_never(duration: str) -> float | None:
+    return None if duration == NEVER else seconds(duration)
+
+
+def _duration(text: str) -> str:
+    seconds(text)
+    return text
+
+
+def _duration_or_never(text: str) -> str:
+    seconds_or_never(text)
+    return text
+
+
+def _quantity(text: str) -> str:
+    parse_amount("the resource", text)
+    return text
+
+
+def _like(pattern: str, what: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise ValueError(f"{text!r} is not {what}")
+        return text
+
+    return AfterValidator(check)
+
+
+# The API server's own int-or-string would refuse `cpu: 0.5`; a field with no type takes any scalar.
+_NUMBER_OR_TEXT = WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+
+Duration = Annotated[str, AfterValidator(_duration)]
+DurationOrNever = Annotated[str, AfterValidator(_duration_or_never)]
+Quantity = Annotated[str, AfterValidator(_quantity), _NUMBER_OR_TEXT]
+Percent = Annotated[str, _like(_PERCENT, "a percentage like 25%")]
+CountOrPercent = Annotated[str, _like(rf"\d{{1,9}}|{_PERCENT}", "a count or a percentage"), _NUMBER_OR_TEXT]
+PriceChange = Annotated[
+    str, _like(r"(-\d{1,2}|\+\d{1,3})(\.\d{1,6})?%", "a change like -28% or +5%, with its sign")
+]
+LabelKey = Annotated[str, _like(_KEY, "a name like team or example.com/team")]
+LabelValue = Annotated[
+    str, _like(f"({_NAME})?", "a label value: at most 63 letters, digits, '-', '_' and '.'")
+]

@@ -1,0 +1,187 @@
+"""The NodePool resource: Karpenter's v1 fields with their meanings, and Kubestow's own."""
+
+from datetime import UTC, datetime
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from autoscaler.api.base import AGE, READY, WHY, Column, Condition, Lenient, Model, Resource
+from autoscaler.api.fields import (
+    CountOrPercent,
+    Duration,
+    DurationOrNever,
+    LabelKey,
+    Percent,
+    PriceChange,
+    Quantity,
+)
+from autoscaler.api.template import NodeRequirement, Template
+from scheduler.model.quantity import parse_amount
+
+_CRON_SHORTHAND = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+_PLAIN_RESOURCES = ("cpu", "memory", "ephemeral-storage", "pods", "nodes")
+
+
+def _cron(schedule: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    spelt_out = _CRON_SHORTHAND.get(schedule, schedule)
+    try:
+        CronSim(spelt_out, datetime(2000, 1, 1, tzinfo=UTC))
+    except CronSimError as error:
+        raise ValueError(f"{schedule!r} is not a cron schedule like '0 9 * * mon-fri': {error}") from None
+    return spelt_out
+
+
+def _resource(name: str) -> str:
+    if name not in _PLAIN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+        raise ValueError(
+            f"{name!r} is not a resource; use {', '.join(_PLAIN_RESOURCES)} or a name like nvidia.com/gpu"
+        )
+    return name
+
+
+ResourceName = Annotated[LabelKey, AfterValidator(_resource)]
+
+
+class DisruptionLimit(Model):
+    nodes: CountOrPercent = "10%"
+    """How many of the pool's nodes may be disrupted at once. A percentage is rounded up."""
+    reasons: list[Literal["Empty", "Underutilized", "Drifted"]] = []
+    """The reasons that it limits. All, if none is given."""
+    schedule: Annotated[str, AfterValidator(_cron)] | None = None
+    """When it starts to apply, as a cron schedule in UTC. Always, if unset."""
+    duration: Duration | None = None
+    """How long it applies after each start."""
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if (self.schedule is None) != (self.duration is None):
+            raise ValueError("schedule and duration must be given together")
+        return self
+
+
+class DisruptionSpec(Model):
+    consolidation_policy: Literal["WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"] = (
+        "WhenEmptyOrUnderutilized"
+    )
+    """Which nodes a repack may remove."""
+    consolidate_after: DurationOrNever = "0s"
+    """How long after a pod last came or went a node is left alone. Never turns repacking off."""
+    budgets: list[DisruptionLimit] = Field(default_factory=lambda: [DisruptionLimit()], max_length=50)
+    """The strictest active budget holds. One budget of 10% if unset."""
+    move_other_schedulers_pods: bool = False
+    """Let a repack evict pods of other schedulers, although it cannot steer where they land."""
+    move_local_storage: bool = True
+    """Let a repack evict pods with a disk-backed emptyDir or a hostPath, whose contents stay behind."""
+    worsen_preferences: bool = False
+    """Let a repack move a pod to where a preference that is met now is not."""
+    dry_run: bool = False
+    """Report repacks of this pool without carrying them out."""
+
+
+class HeadroomSpec(Model):
+    resources: dict[ResourceName, Quantity] = Field(min_length=1)
+    """The size of one piece of free room, which must be on one node."""
+    count: int = Field(1, ge=0, le=10_000)
+    """How many such pieces are kept free."""
+
+    @model_validator(mode="after")
+    def _what_a_pod_requests(self) -> Self:
+        if {"nodes", "pods"} & self.resources.keys():
+            raise ValueError("resources takes what a pod requests; for a number of nodes use spec.minNodes")
+        return self
+
+
+class PriceAdjustmentSpec(Model):
+    requirements: list[NodeRequirement] = []
+    """The offerings that it applies to, by their labels. All, if none is given."""
+    change: PriceChange
+    """The change to the list price, such as -28%."""
+
+
+class Pricing(Model):
+    per_node: float = Field(0, ge=0, le=10_000)
+    """Dollars an hour that each node costs beyond its instance, for disks and licences."""
+    adjustments: list[PriceAdjustmentSpec] = Field([], max_length=100)
+    """Savings plans and discounts. The first that matches an offering applies."""
+    max_per_hour: float | None = Field(None, ge=0)
+    """The most that the pool's nodes may cost in dollars an hour, perNode included."""
+
+
+class NodePoolSpec(Model):
+    template: Template
+    """The pool's nodes."""
+    weight: int = Field(0, ge=0, le=100)
+    """A pod uses the heaviest pools that can take it. Cost is minimised among those."""
+    limits: dict[ResourceName, Quantity] = {}
+    """Caps on the summed capacity of the pool's nodes, and under `nodes` on their number."""
+    min_nodes: int = Field(0, ge=0, le=5_000)
+    """The pool keeps at least this many nodes, empty if need be."""
+    headroom: list[HeadroomSpec] = Field([], max_length=20)
+    """Room that is kept free, so that new pods start without waiting for a node."""
+    max_workload_share: Percent | None = None
+    """The most of one workload's replicas that a plan puts on one node. One replica is always allowed."""
+    pricing: Pricing = Field(default_factory=Pricing)
+    """What the nodes really cost, and how much they may."""
+    disruption: DisruptionSpec = Field(default_factory=DisruptionSpec)
+    """When nodes may be removed or replaced."""
+
+    @model_validator(mode="after")
+    def _minimum_within_limit(self) -> Self:
+        if "nodes" in self.limits and self.min_nodes > parse_amount("nodes", self.limits["nodes"]):
+            raise ValueError(f"minNodes ({self.min_nodes}) is above limits.nodes ({self.limits['nodes']})")
+        return self
+
+
+class CorrectionStatus(Lenient):
+    instance_type: str
+    """The type that it holds for."""
+    resource: str
+    """The resource that was mispredicted."""
+    predicted: Quantity
+    """The allocatable by the formulas. The correction lapses when they give another figure."""
+    actual: Quantity
+    """The least allocatable that a real node reported."""
+
+
+class NodePoolStatus(Lenient):
+    conditions: list[Condition] = []
+    """Ready is False, with the reason, while the pool cannot launch nodes."""
+    nodes: int = 0
+    """The number of nodes, launching ones included."""
+    launching: int = 0
+    """The number of nodes that are not initialized yet."""
+    resources: dict[str, Quantity] = {}
+    """The nodes' summed capacity."""
+    hourly_cost: float = 0
+    """What the nodes cost in dollars an hour, pricing.perNode included."""
+    corrections: list[CorrectionStatus] = []
+    """What real nodes have taught about allocatable."""
+
+
+class NodePool(Resource):
+    """The nodes that Kubestow may launch, and when it may remove them."""
+
+    columns: ClassVar[tuple[Column, ...]] = (
+        Column("Nodes", ".status.nodes", "integer"),
+        Column("CPU", ".status.resources.cpu"),
+        Column("Memory", ".status.resources.memory", wide=True),
+        Column("$/Hour", ".status.hourlyCost", "number"),
+        Column("Weight", ".spec.weight", "integer", wide=True),
+        READY,
+        AGE,
+        WHY,
+    )
+
+    kind: Literal["NodePool"] = "NodePool"
+    spec: NodePoolSpec
+    status: NodePoolStatus = Field(default_factory=NodePoolStatus)

@@ -1,0 +1,166 @@
+"""The part of a NodePool that describes its nodes."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from autoscaler.api.base import Model
+from autoscaler.api.fields import Duration, DurationOrNever, LabelKey, LabelValue, Quantity
+from autoscaler.labels import RESERVED
+from scheduler.model.selectors import requirement
+
+
+def _not_reserved(key: str) -> str:
+    if key in RESERVED:
+        raise ValueError(f"Kubestow sets {key} itself; remove it")
+    return key
+
+
+def _not_built_in(resource: str) -> str:
+    if "/" not in resource and not resource.startswith("hugepages-"):
+        raise ValueError(
+            f"{resource!r} is neither hugepages-SIZE nor a name with a domain, like example.com/fpga"
+        )
+    return resource
+
+
+PoolLabelKey = Annotated[LabelKey, AfterValidator(_not_reserved)]
+
+
+class NodeRequirement(Model):
+    key: PoolLabelKey
+    """A node label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Gte", "Lte"]
+    """How the label is tested."""
+    values: list[LabelValue] = []
+    """One integer for the comparisons, and none for Exists and DoesNotExist."""
+    min_values: int | None = Field(None, ge=1, le=50)
+    """Each launch must be able to choose among at least this many values of the label."""
+
+    @model_validator(mode="after")
+    def _values_suit_operator(self) -> Self:
+        requirement(self.key, self.operator, self.values)
+        if self.operator == "In" and len(set(self.values)) < (self.min_values or 1):
+            raise ValueError(f"In needs at least {self.min_values or 1} value(s) here")
+        if self.operator in ("Exists", "DoesNotExist") and self.values:
+            raise ValueError(f"{self.operator} takes no values")
+        return self
+
+
+class NodeTaint(Model):
+    key: LabelKey
+    """The taint's key."""
+    value: LabelValue = ""
+    """The taint's value."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    """What it does to pods that do not tolerate it."""
+
+
+class NodeClassRef(Model):
+    group: str = "kubestow.io"
+    """The node class's API group."""
+    kind: str = "EC2NodeClass"
+    """The node class's kind."""
+    name: str = Field(min_length=1)
+    """The node class's name."""
+
+
+class KubeletPolicies(Model):
+    topology_manager_policy: Literal["none", "best-effort", "restricted", "single-numa-node"] | None = None
+    """How strictly the kubelet aligns a pod with NUMA zones."""
+    topology_manager_scope: Literal["container", "pod"] | None = None
+    """Whether it aligns each container or the whole pod."""
+    topology_manager_policy_options: dict[str, str] = {}
+    """Passed to the kubelet."""
+    cpu_manager_policy: Literal["none", "static"] | None = None
+    """With static, Guaranteed pods that ask for whole CPUs get their own."""
+    cpu_manager_policy_options: dict[str, str] = {}
+    """Passed to the kubelet, such as full-pcpus-only."""
+    memory_manager_policy: Literal["None", "Static"] | None = None
+    """With Static, Guaranteed pods' memory is tied to NUMA zones."""
+
+
+class NumaOverride(Model):
+    instance_types: list[str] = Field(min_length=1)
+    """The instance types that have this layout."""
+    zones: int = Field(ge=1, le=64)
+    """The number of NUMA zones. CPUs, memory and GPUs are divided evenly among them."""
+
+
+class GpuMemorySharing(Model):
+    unit: Literal["GiB", "MiB"] = "GiB"
+    """The device plugin's --memory-unit."""
+
+
+class Mig(Model):
+    strategy: Literal["single", "mixed"] = "mixed"
+    """With single, slices appear as nvidia.com/gpu; with mixed, as nvidia.com/mig-PROFILE."""
+    profiles: dict[LabelValue, Annotated[int, Field(ge=1, le=7)]] = Field(min_length=1)
+    """How many slices of each profile, such as 1g.10gb, one card is cut into."""
+
+    @model_validator(mode="after")
+    def _single_has_one_profile(self) -> Self:
+        if self.strategy == "single" and len(self.profiles) > 1:
+            raise ValueError("the single strategy takes one profile")
+        return self
+
+
+class TimeSlicing(Model):
+    replicas: int = Field(ge=2, le=1000)
+    """How many times each card or slice is advertised."""
+    rename_by_default: bool = False
+    """Whether the resource's name gains .shared."""
+
+
+class Gpu(Model):
+    memory_sharing: GpuMemorySharing | None = None
+    """The nodes run the gpushare device plugin and advertise aliyun.com/gpu-mem."""
+    mig: Mig | None = None
+    """The nodes' cards are cut into MIG slices."""
+    time_slicing: TimeSlicing | None = None
+    """NVIDIA's device plugin time-slices the cards."""
+
+    @model_validator(mode="after")
+    def _one_plugin(self) -> Self:
+        if self.memory_sharing and (self.mig or self.time_slicing):
+            raise ValueError("memorySharing cannot be combined with mig or timeSlicing")
+        return self
+
+
+class TemplateMetadata(Model):
+    labels: dict[PoolLabelKey, LabelValue] = {}
+    """Labels of every node."""
+    annotations: dict[str, str] = {}
+    """Annotations of every node."""
+
+
+class TemplateSpec(Model):
+    node_class_ref: NodeClassRef | None = None
+    """How to launch the nodes. Needed only on AWS."""
+    requirements: list[NodeRequirement] = Field([], max_length=100)
+    """What a node's labels must satisfy. A label of your own gets the value that its pods ask for."""
+    include: list[Literal["Burstable", "Metal"]] = []
+    """Kinds of instance type that are otherwise used only where a requirement names them."""
+    taints: list[NodeTaint] = []
+    """Taints that pods must tolerate."""
+    startup_taints: list[NodeTaint] = []
+    """Taints that an agent on the node removes. Planning disregards them; binding waits until they go."""
+    expire_after: DurationOrNever = "720h"
+    """The age at which a node is replaced, or Never."""
+    termination_grace_period: Duration | None = None
+    """The longest that a drain may take, whatever budgets and do-not-disrupt say. Unlimited if unset."""
+    extra_resources: dict[Annotated[LabelKey, AfterValidator(_not_built_in)], Quantity] = {}
+    """What each node advertises beyond its instance type's resources. Hugepages come out of its memory."""
+    kubelet: KubeletPolicies = Field(default_factory=KubeletPolicies)
+    """The kubelet's topology, CPU and memory manager policies."""
+    numa: list[NumaOverride] = []
+    """NUMA layouts that override the built-in table."""
+    gpu: Gpu = Field(default_factory=Gpu)
+    """How the nodes' device plugin presents their GPUs."""
+
+
+class Template(Model):
+    metadata: TemplateMetadata = Field(default_factory=TemplateMetadata)
+    """The nodes' labels and annotations."""
+    spec: TemplateSpec = Field(default_factory=TemplateSpec)
+    """What the nodes are."""

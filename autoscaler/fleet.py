@@ -1,0 +1,56 @@
+"""What is on sale and what is owned, as frozen values that are stored in the Cluster."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from cloud.offerings import Catalog, NodeSettings, Offering, OfferingKey
+from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, Labels, Resources
+
+
+@dataclass(frozen=True, slots=True)
+class NodeClassSettings:
+    """What planning knows of the node class of this name."""
+
+    key: str
+    settings: NodeSettings = field(default_factory=NodeSettings)
+    problem: str = ""
+    """Why nothing can be launched with it, if so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Market:
+    """What can be launched now. Whoever stores it takes entries out again when their time is up."""
+
+    KEY: ClassVar[str] = "market"
+
+    catalog: Catalog
+    set_aside: frozenset[OfferingKey] = frozenset()
+    backing_off: Labels = NO_LABELS
+    """Why a pool must not launch for now, by its name."""
+    needs_node_class: bool = False
+    """Whether a pool without a stored node class is unusable, or gets default settings."""
+
+    @property
+    def key(self) -> str:
+        return self.KEY
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    """A node that Kubestow owns. Times are Unix seconds."""
+
+    key: str
+    """The node's name, which is the claim's until the node registers."""
+    claim: str
+    pool: str
+    offering: Offering | None
+    """None when the catalog does not list it."""
+    price: float
+    """Dollars an hour for the instance, as `Pool.price` gives it."""
+    capacity: Resources = NO_RESOURCES
+    created: float = 0.0
+    initialized: float | None = None
+    last_pod_event: float | None = None
+    leaving: bool = False
+    """It is being drained, so it takes no pods and counts towards neither limits nor minimums."""
+    pool_hash: str = ""

@@ -1,0 +1,34 @@
+"""The labels that Kubestow gives to nodes."""
+
+from scheduler.model.node import HOSTNAME, INSTANCE_TYPE, REGION, ZONE
+
+NODE_POOL = "kubestow.io/nodepool"
+KARPENTER_NODE_POOL = "karpenter.sh/nodepool"
+CAPACITY_TYPE = "karpenter.sh/capacity-type"
+ARCH = "kubernetes.io/arch"
+OS = "kubernetes.io/os"
+INSTANCE_FAMILY = "karpenter.k8s.aws/instance-family"
+INSTANCE_CATEGORY = "karpenter.k8s.aws/instance-category"
+INSTANCE_SIZE = "karpenter.k8s.aws/instance-size"
+
+ALIASES = {
+    "beta.kubernetes.io/arch": ARCH,
+    "beta.kubernetes.io/os": OS,
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE,
+    "failure-domain.beta.kubernetes.io/zone": ZONE,
+    "failure-domain.beta.kubernetes.io/region": REGION,
+    "topology.ebs.csi.aws.com/zone": ZONE,
+}
+"""Other spellings that real nodes carry, and that older workloads and volumes select on."""
+
+RESERVED = frozenset({HOSTNAME, NODE_POOL, KARPENTER_NODE_POOL, "kubestow.io/nodeclaim"})
+"""A pool can neither set nor require these."""
+
+_OF_OFFERING = frozenset(
+    {ARCH, OS, INSTANCE_TYPE, ZONE, REGION, CAPACITY_TYPE, "node.kubernetes.io/windows-build", *ALIASES}
+)
+
+
+def describes_offering(key: str) -> bool:
+    """Whether the label follows from what is bought, so that a pool can only choose among its values."""
+    return key in _OF_OFFERING or key.startswith(("karpenter.k8s.aws/", "topology.k8s.aws/"))

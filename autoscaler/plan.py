@@ -1,0 +1,79 @@
+"""What provisioning is told, and what it answers. Money is in dollars an hour."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from cloud.offerings import Offering
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    time_limit: float = 2.0
+    """Seconds of search. Translating and replaying come on top."""
+    greedy_only: bool = False
+    """Take the first answer, which needs no OR-Tools."""
+    preference_price: float = 0.1
+    """What it is worth that one pod gets its heaviest preference. 0 disregards preferences."""
+    seed: int = 0
+    clock: Callable[[], float] = time.monotonic
+    spare: bool = True
+    """Also launch what pools' headroom and minNodes call for."""
+    keep_spread: bool = False
+    """Never lean on there being few nodes or zones to satisfy a hard spread. For moving pods that run."""
+    details: bool = True
+    """Work out fallbacks, reasons and the bound. A search that only compares costs can do without."""
+    avoid: frozenset[str] = frozenset()
+    """Nodes that must receive no pod."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    name: str
+    """Provisional: POOL-N, and no node's name yet."""
+    pool: str
+    offering: Offering
+    price: float
+    """Of the instance, with the pool's adjustments and without its per-node price."""
+    node: Node
+    """As it will be once it is initialized."""
+    daemons: tuple[Pod, ...] = ()
+    """Stand-ins for its DaemonSet pods."""
+    pods: tuple[Pod, ...] = ()
+    fallbacks: tuple[Offering, ...] = ()
+    """Others that serve as well, the same capacity type first and then by price."""
+    purpose: Literal["pods", "headroom", "minNodes"] = "pods"
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    pod: Pod
+    """As placed: reserve this value, not the one that was passed in."""
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unplaced:
+    pod: Pod
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    launches: tuple[Launch, ...] = ()
+    placements: tuple[Assignment, ...] = ()
+    """On existing, launching and new nodes alike, in an order in which each passed the rules."""
+    unplaced: tuple[Unplaced, ...] = ()
+    cost: float = 0.0
+    """The sum of the launches' prices."""
+    fixed_cost: float = 0.0
+    """The sum of their pools' per-node prices."""
+    lower_bound: float | None = None
+    """Proven: no launches on which the rules let the same pods run have a lower `cost`."""
+    spread_bound: float | None = None
+    """Proven for plans that, like this one, spread pods over every domain that a pool could open."""
+    repairs: int = 0
+    """How many of the solver's placements the replay refused."""

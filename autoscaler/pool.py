@@ -1,0 +1,131 @@
+"""A NodePool as decisions see it: a frozen value that is stored in the Cluster under its name."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from cloud.offerings import Offering
+from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, Labels, Resources
+from scheduler.model.selectors import Selector, matches
+from scheduler.model.taints import Taint
+
+NODES = "nodes"
+"""The entry of a pool's limits that counts its nodes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """Times are seconds. `schedule` is five-field cron in UTC; without one it is always active."""
+
+    amount: int = 10
+    is_percent: bool = True
+    reasons: frozenset[str] = frozenset()
+    """Empty for all."""
+    schedule: str | None = None
+    duration: float = 0.0
+
+    def nodes_of(self, total: int) -> int:
+        return math.ceil(total * self.amount / 100) if self.is_percent else self.amount
+
+
+@dataclass(frozen=True, slots=True)
+class Disruption:
+    policy: Literal["WhenEmptyOrUnderutilized", "WhenEmpty", "Balanced"] = "WhenEmptyOrUnderutilized"
+    consolidate_after: float | None = 0.0
+    """Seconds, or None for never."""
+    budgets: tuple[Budget, ...] = (Budget(),)
+    move_other_schedulers_pods: bool = False
+    move_local_storage: bool = True
+    worsen_preferences: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Headroom:
+    resources: Resources
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class PriceAdjustment:
+    selector: Selector
+    factor: float
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    """The kubelet's resource managers. The fields are named as in cloud.offerings.KubeletSettings."""
+
+    topology_manager_policy: str | None = None
+    topology_manager_scope: str | None = None
+    topology_manager_policy_options: Labels = NO_LABELS
+    cpu_manager_policy: str | None = None
+    cpu_manager_policy_options: Labels = NO_LABELS
+    memory_manager_policy: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class GpuSetup:
+    memory_unit: Literal["GiB", "MiB"] | None = None
+    """Set when cards are shared by memory."""
+    mig_profiles: Resources = NO_RESOURCES
+    """Slices on one card, by profile."""
+    mig_strategy: Literal["single", "mixed"] = "mixed"
+    replicas: int = 1
+    renamed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """Real nodes of a type have `actual` allocatable where the formulas say `predicted`."""
+
+    instance_type: str
+    resource: str
+    predicted: int
+    actual: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """Times are seconds, and money is dollars an hour."""
+
+    name: str
+    node_class: str = ""
+    requirements: Selector = ()
+    min_values: tuple[tuple[str, int], ...] = ()
+    include: frozenset[str] = frozenset()
+    labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+    expire_after: float | None = 720 * 3600.0
+    termination_grace_period: float | None = None
+    extra_resources: Resources = NO_RESOURCES
+    policies: Policies = Policies()
+    numa_zones: Resources = NO_RESOURCES
+    """The number of NUMA zones, by instance type."""
+    gpu: GpuSetup = GpuSetup()
+    weight: int = 0
+    limits: Resources = NO_RESOURCES
+    min_nodes: int = 0
+    headroom: tuple[Headroom, ...] = ()
+    max_share_percent: int | None = None
+    price_per_node: float = 0.0
+    adjustments: tuple[PriceAdjustment, ...] = ()
+    max_per_hour: float | None = None
+    disruption: Disruption = Disruption()
+    corrections: tuple[Correction, ...] = ()
+    hash: str = ""
+    """Changes when the template does in a way that existing nodes do not follow, requirements aside."""
+    uid: str = ""
+    deleting: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    def price(self, offering: Offering) -> float:
+        """What this pool pays for the instance, without its per-node price."""
+        labels = offering.labels() if self.adjustments else NO_LABELS
+        factor = next((each.factor for each in self.adjustments if matches(each.selector, labels)), 1.0)
+        return offering.price * factor

@@ -1,0 +1,1 @@
+"""What a node that does not exist yet will look like."""
