@@ -34,6 +34,8 @@ class Node:
     deleted: float | None = None
     finalizers: tuple[str, ...] = ()
     resource_version: str = ""
+    attach_limits: Resources = NO_RESOURCES
+    """Predicted volume limits by CSI driver, which hold until the node's CSINode reports its own."""
 
     @property
     def key(self) -> str:

@@ -25,7 +25,10 @@ class ClaimRef:
 
 @dataclass(frozen=True, slots=True)
 class Disk:
-    """An in-line volume that a node attaches. `kind` is its field, such as awsElasticBlockStore."""
+    """An in-line volume that a node attaches. `kind` is its field, such as awsElasticBlockStore.
+
+    An rbd image is one Disk for each of its monitors, with the identity MONITOR/POOL/IMAGE.
+    """
 
     kind: str
     identity: str
@@ -73,6 +76,10 @@ class Pod:
     @property
     def priority(self) -> int:
         return self.shape.priority
+
+    @property
+    def claim_keys(self) -> list[str]:
+        return [f"{self.namespace}/{claim.name}" for claim in self.claims]
 
     @property
     def terminating(self) -> bool:

@@ -63,6 +63,7 @@ class Reason:
         return self.wording.replace("{}", self.subject)
 
 
+PodTest = Callable[[Pod], bool]
 Refusal = tuple[Reason, Mask]
 """A reason, and for each of the rows asked about whether it applies. Callers must not alter the mask."""
 
@@ -74,3 +75,7 @@ class Rule:
     check: Callable[[Ask, Rows], Iterable[Refusal]]
     always: bool = False
     """Whether it holds whatever the profile says."""
+    about_volumes: bool = False
+    """Whether pods without claims or disks are spared it."""
+    obstacles: Callable[[Ask], PodTest] | None = None
+    """Tells preemption which placed pods could be the cause of a refusal. Without it, any could."""

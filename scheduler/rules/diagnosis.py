@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scheduler.rules.ask import Ask, Reason
+from scheduler.rules import node_affinity
+from scheduler.rules.ask import Ask, Reason, Rule
 from scheduler.rules.registry import EVERY_ROW, active_rules
 from scheduler.state.arrays import Mask
 
 NO_NODES = "no nodes available to schedule pods"
+_BY_NAME = Rule("NodeAffinity", node_affinity.check_names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +33,18 @@ class Diagnosis:
     def pod_fault(self) -> Reason | None:
         return next((each.reason for each in self.findings if each.reason.about_pod), None)
 
+    def refused_by(self, rule: str) -> Mask:
+        refused = np.zeros_like(self.feasible)
+        for finding in self.findings:
+            if finding.rule == rule:
+                refused |= finding.rows
+        return refused
+
     def message(self) -> str:
-        if (fault := self.pod_fault) is not None:
-            return f"0/{self.nodes} nodes are available: {fault}."
         if not self.nodes:
             return NO_NODES
+        if (fault := self.pod_fault) is not None:
+            return f"0/{self.nodes} nodes are available: {fault}."
         return summary(self.nodes, {str(each.reason): int(each.rows.sum()) for each in self.findings})
 
 
@@ -47,7 +56,8 @@ def summary(nodes: int, counts: Mapping[str, int]) -> str:
 def diagnose(ask: Ask) -> Diagnosis:
     remaining = ask.view.nodes.present.copy()
     findings = []
-    for rule in active_rules(ask):
+    by_name = (_BY_NAME,) if _BY_NAME.name in ask.profile.filters else ()
+    for rule in (*by_name, *active_rules(ask)):
         merged: dict[Reason, Mask] = {}
         for reason, mask in rule.check(ask, EVERY_ROW):
             merged[reason] = merged.get(reason, np.False_) | (mask & remaining)
@@ -56,3 +66,12 @@ def diagnose(ask: Ask) -> Diagnosis:
                 findings.append(Finding(rule.name, reason, rows))
             remaining = remaining & ~rows
     return Diagnosis(len(ask.view.nodes), tuple(findings), remaining)
+
+
+def reasons_on(ask: Ask, node: str) -> list[Reason]:
+    """The reasons of the first rule that refuses a node of the view. There are none if the pod fits."""
+    row = ask.view.nodes.row_of[node]
+    for rule in active_rules(ask):
+        if reasons := [reason for reason, mask in rule.check(ask, slice(row, row + 1)) if mask[0]]:
+            return list(dict.fromkeys(reasons))
+    return []

@@ -6,7 +6,7 @@ import numpy as np
 
 from scheduler.model.constraints import HostPort
 from scheduler.model.pod import Pod
-from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.state.arrays import Rows
 from scheduler.state.census import tally
 from scheduler.state.view import View
@@ -36,3 +36,8 @@ def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
         taken = np.zeros(ask.view.nodes.size, np.bool_)
         taken[[row for port in ports for row in ledger.clashing_rows(port)]] = True
         yield PORT_TAKEN, taken[rows]
+
+
+def obstacles(ask: Ask) -> PodTest:
+    wanted = ask.pod.shape.host_ports
+    return lambda pod: any(port.clashes(each) for port in pod.shape.host_ports for each in wanted)

@@ -2,18 +2,41 @@
 
 from collections.abc import Iterator
 
+from scheduler.model.selectors import NODE_NAME_FIELD
 from scheduler.model.shape import Shape
 from scheduler.rules.ask import Ask, Reason, Refusal
 from scheduler.state.arrays import Mask, Rows
 from scheduler.state.nodes import NodeTable
 
 NOT_SELECTED = Reason("node(s) didn't match Pod's node affinity/selector")
+NOT_NAMED = Reason("node(s) didn't satisfy plugin(s) [NodeAffinity]")
+NAMES_CONFLICT = Reason("pod affinity terms conflict", about_pod=True)
 NOT_ENFORCED = Reason("node(s) didn't match scheduler-enforced node affinity")
 
 
 def selected_nodes(nodes: NodeTable, shape: Shape) -> Mask:
     selected = nodes.matching(shape.node_selector)
     return selected if shape.node_affinity is None else selected & nodes.matching_any(shape.node_affinity)
+
+
+def named_nodes(shape: Shape) -> frozenset[str] | None:
+    """The only nodes that the pod's affinity can select, if every term names some, as a DaemonSet's does."""
+    named: frozenset[str] = frozenset()
+    for term in shape.node_affinity or ((),):
+        listed = [each.values for each in term if each.key == NODE_NAME_FIELD and not each.complement]
+        if not listed:
+            return None
+        named |= frozenset.intersection(*listed)
+    return named
+
+
+def check_names(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    """Refuses nothing that `check` allows. kube-scheduler does this first, and words it differently."""
+    nodes, named = ask.view.nodes, named_nodes(ask.pod.shape)
+    if named is not None:
+        unnamed = nodes.present.copy()
+        unnamed[[nodes.row_of[name] for name in named if name in nodes.row_of]] = False
+        yield NOT_NAMED if named else NAMES_CONFLICT, unnamed[rows]
 
 
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:

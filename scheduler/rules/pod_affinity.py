@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.state.arrays import Mask, Rows
-from scheduler.state.census import Census, PodSet
+from scheduler.state.census import Census, PodSet, member_test
 from scheduler.state.nodes import Codes
 from scheduler.state.terms import PlacedTerms
 
@@ -63,3 +63,11 @@ def _occupied(domains: Codes, holders: Rows) -> Mask:
     occupied[domains.of_row[holders]] = True
     occupied[0] = False
     return occupied
+
+
+def obstacles(ask: Ask) -> PodTest:
+    shape = ask.pod.shape
+    is_named = member_test([ask.pods_of(term) for term in (*shape.affinity, *shape.anti_affinity)])
+    placed = ask.view.ledger(PlacedTerms).anti_affinity
+    hostile = {term for term, _ in placed.about(ask.pod, ask.namespace_labels)}
+    return lambda pod: is_named(pod) or not hostile.isdisjoint(pod.shape.anti_affinity)

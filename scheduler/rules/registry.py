@@ -1,6 +1,7 @@
 """The one list of rules, in kube-scheduler's order, and the questions that are put to it."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,24 +16,36 @@ from scheduler.rules import (
     taints,
 )
 from scheduler.rules.ask import Ask, Refusal, Rule
+from scheduler.rules.volumes import binding, limits, restrictions, zone
 from scheduler.state.arrays import Mask, Rows
 
 EVERY_ROW = slice(None)
 
+RESOURCES = Rule("NodeResourcesFit", resources.check)
 RULES = (
     Rule("Supported", supported.check, always=True),
     Rule("NodeUnschedulable", cordon.check),
     Rule("TaintToleration", taints.check),
     Rule("NodeAffinity", node_affinity.check),
-    Rule("NodePorts", host_ports.check),
-    Rule("NodeResourcesFit", resources.check),
-    Rule("PodTopologySpread", spread.check),
-    Rule("InterPodAffinity", pod_affinity.check),
+    Rule("NodePorts", host_ports.check, obstacles=host_ports.obstacles),
+    RESOURCES,
+    Rule("VolumeRestrictions", restrictions.check, about_volumes=True, obstacles=restrictions.obstacles),
+    Rule("NodeVolumeLimits", limits.check, about_volumes=True, obstacles=limits.obstacles),
+    Rule("VolumeBinding", binding.check, about_volumes=True),
+    Rule("VolumeZone", zone.check, about_volumes=True),
+    Rule("PodTopologySpread", spread.check, obstacles=spread.obstacles),
+    Rule("InterPodAffinity", pod_affinity.check, obstacles=pod_affinity.obstacles),
 )
 
 
-def active_rules(ask: Ask) -> Iterator[Rule]:
-    return (rule for rule in RULES if rule.always or rule.name in ask.profile.filters)
+def active_rules(ask: Ask) -> tuple[Rule, ...]:
+    return _enabled(ask.profile.filters, bool(ask.pod.claims or ask.pod.disks))
+
+
+@lru_cache(maxsize=64)
+def _enabled(filters: frozenset[str], has_volumes: bool) -> tuple[Rule, ...]:
+    relevant = (rule for rule in RULES if has_volumes or not rule.about_volumes)
+    return tuple(rule for rule in relevant if rule.always or rule.name in filters)
 
 
 def refusals(ask: Ask, rows: Rows = EVERY_ROW) -> Iterator[Refusal]:

@@ -1,20 +1,21 @@
 """A node must have room for the pod's requests, and for one more pod."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from scheduler.config.profile import Profile
+from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS, is_extended
 from scheduler.rules.ask import Ask, Reason, Refusal
-from scheduler.state.arrays import Rows
+from scheduler.state.arrays import Ints, Mask, Rows
 from scheduler.state.usage import Usage
 
 TOO_MANY_PODS = Reason("Too many pods", preemption_helps=True)
 
 
 @lru_cache(maxsize=256)
-def insufficient(resource: str, preemption_helps: bool = True) -> Reason:
-    return Reason("Insufficient {}", resource, preemption_helps)
+def insufficient(resource: str) -> Reason:
+    return TOO_MANY_PODS if resource == PODS else Reason("Insufficient {}", resource, preemption_helps=True)
 
 
 def is_ignored(resource: str, profile: Profile) -> bool:
@@ -24,10 +25,29 @@ def is_ignored(resource: str, profile: Profile) -> bool:
     return ignored and is_extended(resource)
 
 
-def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+def counted_requests(pod: Pod, profile: Profile) -> Iterable[tuple[str, int]]:
+    """What the pod needs of a node, starting with its place among the pods."""
+    requests = {PODS: 1, **pod.shape.requests}.items()
+    if not (profile.ignored_resources or profile.ignored_resource_groups):
+        return requests
+    return [(resource, amount) for resource, amount in requests if not is_ignored(resource, profile)]
+
+
+def shortfalls(ask: Ask, rows: Rows, freed: Mapping[str, Ints] | None = None) -> Iterator[Refusal]:
+    """What the nodes lack, or would still lack if the `freed` amounts came back."""
     nodes, usage = ask.view.nodes, ask.view.ledger(Usage)
-    yield TOO_MANY_PODS, usage.requested(PODS)[rows] >= nodes.allocatable(PODS)[rows]
-    for resource, amount in ask.pod.shape.requests.items():
-        if not is_ignored(resource, ask.profile):
-            free = nodes.allocatable(resource)[rows] - usage.requested(resource)[rows]
-            yield insufficient(resource), free < amount
+    for resource, amount in counted_requests(ask.pod, ask.profile):
+        free = nodes.allocatable(resource)[rows] - usage.requested(resource)[rows]
+        yield insufficient(resource), (free if freed is None else free + freed[resource][rows]) < amount
+
+
+def too_small(ask: Ask) -> Mask:
+    """The nodes that would lack a resource even if they were empty."""
+    small = ~ask.view.nodes.present
+    for resource, amount in counted_requests(ask.pod, ask.profile):
+        if resource != PODS:
+            small |= ask.view.nodes.allocatable(resource) < amount
+    return small
+
+
+check = shortfalls

@@ -8,10 +8,10 @@ from scheduler.model.constraints import Spread
 from scheduler.model.objects import REPLICA_CONTROLLERS, Service
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector, matches
-from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.rules.node_affinity import selected_nodes
 from scheduler.state.arrays import Ints, Mask, Rows
-from scheduler.state.census import Census, PodSet
+from scheduler.state.census import Census, PodSet, member_test
 from scheduler.state.cluster import Cluster
 from scheduler.state.selector_index import SelectorIndex
 
@@ -70,7 +70,7 @@ def eligible_nodes(ask: Ask, spread: Spread, required_keys: Sequence[str]) -> Ma
 
     def build() -> Mask:
         eligible = (selected_nodes(nodes, shape) if spread.honor_node_affinity else nodes.present).copy()
-        if spread.honor_node_taints:
+        if spread.honor_taints:
             eligible &= nodes.tolerated_by(shape.tolerations)
         for key in required_keys:
             eligible &= nodes.label(key).of_row > 0
@@ -78,7 +78,7 @@ def eligible_nodes(ask: Ask, spread: Spread, required_keys: Sequence[str]) -> Ma
 
     policies = (
         spread.honor_node_affinity,
-        spread.honor_node_taints and shape.tolerations,
+        spread.honor_taints and shape.tolerations,
         spread.honor_taints,
     )
     return nodes.cached(
@@ -113,3 +113,7 @@ def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
         yield UNLABELLED, unlabelled & undecided
         yield SKEWED, skewed & undecided
         undecided = undecided & ~(unlabelled | skewed)
+
+
+def obstacles(ask: Ask) -> PodTest:
+    return member_test([counted_pods(ask.pod, each) for each in constraints_of(ask, hard=True)])

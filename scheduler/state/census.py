@@ -1,6 +1,6 @@
 """How many pods that match a selector each node holds, as counts that are updated, not recomputed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from scheduler.model.frozen import Labels
@@ -29,6 +29,19 @@ class PodSet:
     def admits(self, namespace: str, terminating: bool) -> bool:
         in_scope = self.namespaces is None or namespace in self.namespaces
         return in_scope and (self.with_terminating or not terminating)
+
+
+def member_test(sets: Sequence[PodSet]) -> Callable[[Pod], bool]:
+    """Whether a pod is in any of the sets, worked out once for all its kin."""
+    known: dict[_Kin, bool] = {}
+
+    def is_member(pod: Pod) -> bool:
+        kin = (pod.namespace, pod.labels, pod.terminating)
+        if kin not in known:
+            known[kin] = any(pod in each for each in sets)
+        return known[kin]
+
+    return is_member
 
 
 class Census:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from enum import Enum
 from typing import Any, Protocol, TypeVar, cast
 
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
+from scheduler.state.placement import Expected, Hold, Placement
+from scheduler.state.storage import FOLLOWED, Storage
 from scheduler.state.view import View
+
+__all__ = ["Cluster", "Expected", "Hold", "Keyed", "Listener", "Placement", "Slot"]
 
 
 class Keyed(Protocol):
@@ -24,36 +26,6 @@ Listener = Callable[[type, str, Any, Any], None]
 """Is told the kind, the key, the old value and the new one. None stands for no value."""
 
 
-class Hold(Enum):
-    BOUND = "bound"
-    ASSUMED = "assumed"
-    """Its binding is on its way to the API server."""
-    RESERVED = "reserved"
-    """Room is kept for it. The pod may be a stand-in for one that does not exist yet."""
-
-
-@dataclass(frozen=True, slots=True)
-class Placement:
-    pod: Pod
-    node: str
-    hold: Hold
-
-    @property
-    def key(self) -> str:
-        return self.pod.key
-
-
-@dataclass(frozen=True, slots=True)
-class Expected:
-    """A node as it will be once it is initialized. It hides a real node of its name from the plan."""
-
-    node: Node
-
-    @property
-    def key(self) -> str:
-        return self.node.name
-
-
 class Cluster:
     """A store of frozen values by kind and key, and two views that follow it.
 
@@ -65,6 +37,7 @@ class Cluster:
         self.bound = View()
         self.planned = View()
         self.reservations: dict[str, Placement] = {}
+        self.storage = Storage(self)
         self.listeners: list[Listener] = []
         self._stores: dict[type, dict[str, Any]] = {}
         self._derived: dict[type, dict[Hashable, Any]] = {}
@@ -103,10 +76,10 @@ class Cluster:
         self.put(Expected(node))
 
     def reserve(self, pod: Pod, node: str) -> None:
-        self.set(Placement, pod.key, Placement(pod, node, Hold.RESERVED))
+        self._hold(pod, node, Hold.RESERVED)
 
     def assume(self, pod: Pod, node: str) -> None:
-        self.set(Placement, pod.key, Placement(pod, node, Hold.ASSUMED))
+        self._hold(pod, node, Hold.ASSUMED)
 
     def release(self, key: str) -> None:
         """Takes a pod off its node, however it was held there."""
@@ -140,6 +113,10 @@ class Cluster:
             for listener in self.listeners:
                 listener(kind, key, old, value)
 
+    def _hold(self, pod: Pod, node: str, hold: Hold) -> None:
+        volumes = self.storage.promises(pod, self.planned.nodes.get(node)) if pod.claims else ()
+        self.set(Placement, pod.key, Placement(pod, node, hold, volumes))
+
     def _follow(self, pod: Pod) -> None:
         held = self.get(Placement, pod.key)
         if pod.node_name and not pod.finished:
@@ -165,6 +142,11 @@ class Cluster:
             real, expected = self.get(Node, key), self.get(Expected, key)
             self.bound.set_node(key, real)
             self.planned.set_node(key, real if expected is None else expected.node)
+        if kind in FOLLOWED or (kind is Placement and (_mounts(old) or _mounts(value))):
+            if old is not None:
+                self.storage.note(old, present=False)
+            if value is not None:
+                self.storage.note(value, present=True)
         return old
 
     def _move(self, key: str, old: Placement | None, new: Placement | None) -> None:
@@ -174,6 +156,10 @@ class Cluster:
             self.reservations.pop(key, None)
         _move_in(self.planned, old, new)
         _move_in(self.bound, _unless_reserved(old), _unless_reserved(new))
+
+
+def _mounts(placement: Placement | None) -> bool:
+    return placement is not None and bool(placement.pod.claims or placement.pod.disks)
 
 
 def _unless_reserved(placement: Placement | None) -> Placement | None:

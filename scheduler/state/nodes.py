@@ -49,6 +49,7 @@ class NodeTable:
         self.at: list[Node | None] = [None] * self.size
         self.row_of: dict[str, int] = {}
         self.present: Mask = np.zeros(self.size, np.bool_)
+        self.numbers: Ints = np.arange(self.size)
         self.version = 0
         self._free = list(range(self.size))
         self._codes: dict[Hashable, Codes] = {}
@@ -170,6 +171,7 @@ class NodeTable:
         self._free = list(range(self.size, self.size + extra))
         self.size += extra
         self.at += [None] * extra
+        self.numbers = np.arange(self.size)
         self.present = np.concatenate([self.present, np.zeros(extra, np.bool_)])
         for codes in self._codes.values():
             codes.of_row = padded(codes.of_row, self.size)

@@ -13,6 +13,9 @@ class SelectorIndex(Generic[T]):
     def __init__(self) -> None:
         self._slots: dict[_Slot, dict[T, Selector]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._slots)
+
     def add(self, item: T, selector: Selector) -> None:
         for slot in _slots_of(selector):
             self._slots.setdefault(slot, {})[item] = selector

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubestow.kube import resources
-from kubestow.kube.decode import controllers, nodes, objects, pods
+from kubestow.kube.decode import controllers, nodes, objects, pods, volumes
 from kubestow.kube.decode.fields import Json
 from scheduler.model import objects as model
+from scheduler.model import volumes as storage
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 
@@ -39,4 +40,21 @@ KINDS: tuple[Kind, ...] = (
     Kind(resources.LIMIT_RANGES, model.LimitRange, objects.decode_limit_range),
     Kind(resources.PRIORITY_CLASSES, model.PriorityClass, objects.decode_priority_class),
     Kind(resources.RUNTIME_CLASSES, model.RuntimeClass, objects.decode_runtime_class, optional=True),
+    Kind(resources.STORAGE_CLASSES, storage.StorageClass, volumes.decode_storage_class),
+    Kind(resources.PERSISTENT_VOLUMES, storage.Volume, volumes.decode_volume),
+    Kind(resources.PERSISTENT_VOLUME_CLAIMS, storage.VolumeClaim, volumes.decode_volume_claim),
+    Kind(resources.CSI_NODES, storage.CSINode, volumes.decode_csi_node),
+    Kind(resources.CSI_DRIVERS, storage.CSIDriver, volumes.decode_csi_driver),
+    Kind(
+        resources.CSI_STORAGE_CAPACITIES,
+        storage.StorageCapacity,
+        volumes.decode_storage_capacity,
+        optional=True,
+    ),
+    Kind(
+        resources.VOLUME_ATTACHMENTS,
+        storage.VolumeAttachment,
+        volumes.decode_volume_attachment,
+        optional=True,
+    ),
 )

@@ -1,0 +1,1 @@
+"""Which pods must give way, and on which node, for a pod of higher priority."""

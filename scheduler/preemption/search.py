@@ -1,0 +1,181 @@
+"""Finds the node on which preemption does the least harm.
+
+Nodes are first sifted and ranked by cheap forecasts. Only the most promising are then tried through the
+rules, until no forecast is better than a result.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from scheduler.config.profile import Profile
+from scheduler.model.pod import Pod
+from scheduler.model.resources import PODS
+from scheduler.preemption.outcome import NoPreemption, Preemption, Rank
+from scheduler.preemption.priorities import Priorities, UsageByPriority
+from scheduler.preemption.victims import VictimFinder
+from scheduler.rules import resources
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal, Rule
+from scheduler.rules.diagnosis import Diagnosis, diagnose, summary
+from scheduler.rules.registry import EVERY_ROW, RESOURCES, active_rules
+from scheduler.state.arrays import Mask
+from scheduler.state.cluster import Cluster, Expected
+
+NEVER = "preemption: not eligible due to preemptionPolicy=Never."
+STILL_TERMINATING = "preemption: not eligible due to a terminating pod on the nominated node."
+NOT_HELPFUL = "Preemption is not helpful for scheduling"
+NO_VICTIMS = "No preemption victims found for incoming pod"
+
+
+def preempt(cluster: Cluster, pod: Pod, profile: Profile) -> Preemption | NoPreemption:
+    """For a pod that fits no node. It changes nothing, and ignores the pod's own reservation."""
+    if not profile.preemption or not len(cluster.planned.nodes):
+        return NoPreemption("", keep_nomination=True)
+    if not pod.shape.may_preempt:
+        return NoPreemption(NEVER, keep_nomination=True)
+    held = cluster.reservations.get(pod.key)
+    with cluster.trial():
+        cluster.release(pod.key)
+        ask = Ask(cluster, cluster.planned, pod, profile)
+        diagnosis = diagnose(ask)
+        hopeful = _hopeful(ask, diagnosis)
+        if _victims_are_leaving(ask, held.node if held else pod.nominated_node, hopeful):
+            return NoPreemption(STILL_TERMINATING, keep_nomination=True)
+        return _Search(ask, diagnosis).run(hopeful)
+
+
+def _hopeful(ask: Ask, diagnosis: Diagnosis) -> Mask:
+    """The nodes that are refused for a reason that fewer pods could mend."""
+    hopeful = ask.view.nodes.present & ~diagnosis.feasible & (diagnosis.pod_fault is None)
+    for finding in diagnosis.findings:
+        if not finding.reason.preemption_helps:
+            hopeful &= ~finding.rows
+        elif finding.rule == RESOURCES.name:
+            hopeful &= ~(finding.rows & resources.too_small(ask))
+    return hopeful
+
+
+def _victims_are_leaving(ask: Ask, nominated: str, hopeful: Mask) -> bool:
+    row = ask.view.nodes.row_of.get(nominated)
+    if row is None or not hopeful[row]:
+        return False
+    pods = ask.view.pods_on(nominated)
+    return any(pod.terminating and pod.preempted and pod.priority < ask.pod.priority for pod in pods)
+
+
+class _Search:
+    def __init__(self, ask: Ask, diagnosis: Diagnosis) -> None:
+        self._ask, self._diagnosis, self._nodes = ask, diagnosis, ask.view.nodes
+        self._finder = VictimFinder(ask)
+        self._failures: Counter[str] = Counter()
+        self._refusals: list[tuple[Rule, list[Refusal]]] = []
+        self._obstacles: dict[str, PodTest] = {}
+
+    def run(self, hopeful: Mask) -> Preemption | NoPreemption:
+        count, profile = int(hopeful.sum()), self._ask.profile
+        self._failures[NOT_HELPFUL] = len(self._nodes) - count
+        share = count * profile.min_candidate_nodes_percentage // 100
+        forecasts = self._forecasts(self._promising(hopeful))
+        while batch := _batch(forecasts, max(share, profile.min_candidate_nodes_absolute)):
+            if best := self._best(batch):
+                return best
+        return NoPreemption(f"preemption: {summary(len(self._nodes), self._failures)}")
+
+    def _promising(self, hopeful: Mask) -> list[int]:
+        """The rows with pods of lower priority, first those where the lowest priorities free enough."""
+        ask, nodes = self._ask, self._nodes
+        levels = ask.view.ledger(Priorities).below(ask.pod.priority) if hopeful.any() else []
+        if not levels:
+            self._failures[NO_VICTIMS] += int(hopeful.sum())
+            return []
+        usage = ask.view.ledger(UsageByPriority)
+        freed = {name: np.zeros(nodes.size, np.int64) for name in (PODS, *ask.pod.shape.requests)}
+        levels_short = np.zeros(nodes.size, np.int64)
+        for level in levels:
+            for name, column in freed.items():
+                column += usage.requested(level, name)
+            shortfalls = list(resources.shortfalls(ask, EVERY_ROW, freed))
+            levels_short += np.any([mask for _, mask in shortfalls], axis=0) | (freed[PODS] == 0)
+        self._failures[NO_VICTIMS] += int((hopeful & (freed[PODS] == 0)).sum())
+        hopeful = hopeful & (freed[PODS] > 0)
+        crowded = hopeful & self._diagnosis.refused_by(RESOURCES.name)
+        for reason, mask in shortfalls:
+            self._failures[str(reason)] += int((crowded & mask).sum())
+            hopeful &= ~(crowded & mask)
+        for rule in active_rules(ask):
+            self._refusals.append(
+                (rule, shortfalls if rule is RESOURCES else list(rule.check(ask, EVERY_ROW)))
+            )
+        levels_short[list(self._rows_with_reservations())] = -1
+        rows = hopeful.nonzero()[0]
+        return list(rows[np.argsort(levels_short[rows], kind="stable")].tolist())
+
+    def _rows_with_reservations(self) -> Iterator[int]:
+        for held in self._ask.cluster.reservations.values():
+            if held.pod.priority < self._ask.pod.priority and held.node in self._nodes.row_of:
+                yield self._nodes.row_of[held.node]
+
+    def _forecasts(self, rows: Iterable[int]) -> Iterator[Preemption]:
+        refusing = [(rule, [each for each in found if each[1].any()]) for rule, found in self._refusals]
+        self._refusals = [(rule, found) for rule, found in refusing if found]
+        for row in rows:
+            if forecast := self._forecast(row):
+                yield forecast
+
+    def _forecast(self, row: int) -> Preemption | None:
+        """The best that can come of a node, or None if it is plain that nothing can."""
+        node = self._nodes.node(row).name
+        if not (pods := self._finder.removable(node)):
+            self._failures[NO_VICTIMS] += 1
+            return None
+        for rule, refusals in self._refusals:
+            if reasons := {reason for reason, mask in refusals if mask[row]}:
+                in_the_way = list(filter(self._obstacle_test(rule, reasons), pods))
+                if in_the_way:
+                    return self._least_of(node, in_the_way)
+                self._failures.update(map(str, reasons))
+                return None
+        return self._finder.by_resources(node, pods)
+
+    def _obstacle_test(self, rule: Rule, reasons: set[Reason]) -> PodTest:
+        if rule.obstacles is not None:
+            if rule.name not in self._obstacles:
+                self._obstacles[rule.name] = rule.obstacles(self._ask)
+            return self._obstacles[rule.name]
+        # The resources that are still short here were worked out with all lower priorities gone.
+        helps = rule is not RESOURCES and all(reason.preemption_helps for reason in reasons)
+        return lambda pod: helps
+
+    def _least_of(self, node: str, in_the_way: list[Pod]) -> Preemption:
+        cluster = self._ask.cluster
+        if reserved := [pod for pod in in_the_way if pod.key in cluster.reservations]:
+            return Preemption(node, taken=(reserved[-1],), expected=node in cluster.all(Expected))
+        return Preemption(node, victims=(in_the_way[-1],))
+
+    def _best(self, forecasts: list[Preemption]) -> Preemption | None:
+        # At equal rank a result comes before a forecast, which ends the search.
+        heap: list[tuple[Rank, bool, str, Preemption]] = [(f.rank, True, f.node, f) for f in forecasts]
+        heapq.heapify(heap)
+        while heap:
+            _, is_forecast, node, candidate = heapq.heappop(heap)
+            if not is_forecast:
+                return candidate
+            result = self._finder.by_the_rules(node, self._finder.removable(node))
+            if isinstance(result, Preemption):
+                heapq.heappush(heap, (result.rank, False, node, result))
+            else:
+                self._failures.update(map(str, result))
+        return None
+
+
+def _batch(forecasts: Iterator[Preemption], enough: int) -> list[Preemption]:
+    """Like kube-scheduler, it looks on past `enough` nodes while all of them would break a budget."""
+    batch, harmless = [], False
+    for forecast in forecasts:
+        batch.append(forecast)
+        harmless = harmless or not forecast.violations
+        if harmless and len(batch) >= enough:
+            break
+    return batch

@@ -1,0 +1,101 @@
+"""The victims on one node: take all pods of lower priority off, then put back whichever still fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from scheduler.model.pod import Pod
+from scheduler.model.resources import PODS
+from scheduler.preemption.budgets import Budgets
+from scheduler.preemption.outcome import Preemption, importance
+from scheduler.rules.ask import Ask, Reason
+from scheduler.rules.diagnosis import reasons_on
+from scheduler.rules.registry import fits
+from scheduler.rules.resources import counted_requests
+from scheduler.state.cluster import Expected, Placement
+from scheduler.state.usage import Usage
+
+
+class VictimFinder:
+    def __init__(self, ask: Ask) -> None:
+        self._ask, self._cluster = ask, ask.cluster
+        self._budgets = Budgets(ask.cluster)
+
+    def removable(self, node: str) -> list[Pod]:
+        """The pods that may give way, most important first."""
+        priority, reserved = self._ask.pod.priority, self._cluster.reservations
+        expected = node in self._cluster.all(Expected)
+        # The room kept for a new node's DaemonSets is never taken: the node cannot start without them.
+        pods = [
+            pod
+            for pod in self._ask.view.pods_on(node)
+            if pod.shape.priority < priority
+            and (not (expected and pod.is_daemon) if pod.key in reserved else not expected)
+        ]
+        return sorted(pods, key=importance)
+
+    def by_the_rules(self, node: str, pods: list[Pod]) -> Preemption | list[Reason]:
+        """Who must go, or why the pod would not fit even if all went."""
+        cluster = self._cluster
+        asks = [self._ask]
+        # What is planned may never come, so the pod must also fit among the pods that are really there.
+        if cluster.has_plans and node not in cluster.all(Expected):
+            asks.append(replace(self._ask, view=cluster.bound))
+        placements = {pod.key: cluster.get(Placement, pod.key) for pod in pods}
+
+        def put_back(pod: Pod) -> bool:
+            cluster.set(Placement, pod.key, placements[pod.key])
+            if not (spared := all(fits(ask, node) for ask in asks)):
+                cluster.release(pod.key)
+            return spared
+
+        reserved = {pod.key for pod in pods if pod.key in cluster.reservations}
+        with cluster.trial():
+            for pod in pods:
+                cluster.release(pod.key)
+            for ask in asks:
+                if reasons := reasons_on(ask, node):
+                    return reasons
+            return self._spare(node, pods, reserved, put_back)
+
+    def by_resources(self, node: str, pods: list[Pod]) -> Preemption:
+        """A quick forecast of `by_the_rules`, for a node that lacks nothing but resources."""
+        view = self._ask.view
+        row, usage = view.nodes.row_of[node], view.ledger(Usage)
+        spare = {
+            resource: int(view.nodes.allocatable(resource)[row] - usage.requested(resource)[row]) - amount
+            for resource, amount in counted_requests(self._ask.pod, self._ask.profile)
+        }
+        # Only the resources that are short can cost a pod its place.
+        short = [resource for resource, amount in spare.items() if amount < 0]
+        for resource in short:
+            spare[resource] += sum(_takes(pod, resource) for pod in pods)
+
+        def put_back(pod: Pod) -> bool:
+            for resource in short:
+                if _takes(pod, resource) > spare[resource]:
+                    return False
+            for resource in short:
+                spare[resource] -= _takes(pod, resource)
+            return True
+
+        return self._spare(node, pods, self._cluster.reservations.keys() & {p.key for p in pods}, put_back)
+
+    def _spare(
+        self, node: str, pods: list[Pod], reserved: set[str], put_back: Callable[[Pod], bool]
+    ) -> Preemption:
+        """Protected pods get the first chance to stay, and reservations the last."""
+        protected = self._budgets.protected(pod for pod in pods if pod.key not in reserved)
+        if protected or reserved:
+            pods = sorted(pods, key=lambda pod: (pod.key in reserved, pod.key not in protected))
+        losers = sorted((pod for pod in pods if not put_back(pod)), key=importance)
+        return Preemption(
+            node,
+            victims=tuple(pod for pod in losers if pod.key not in reserved),
+            taken=tuple(pod for pod in losers if pod.key in reserved),
+            violations=sum(pod.key in protected for pod in losers),
+            expected=node in self._cluster.all(Expected),
+        )
+
+
+def _takes(pod: Pod, resource: str) -> int:
+    return 1 if resource == PODS else pod.shape.requests.get(resource, 0)

@@ -1,0 +1,73 @@
+"""Some disks cannot be mounted twice on a node, and a ReadWriteOncePod claim serves one pod in all."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.model.pod import Disk, Pod
+from scheduler.model.volumes import READ_WRITE_ONCE_POD, VolumeClaim
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
+from scheduler.rules.volumes.faults import NO_CLAIM
+from scheduler.state.arrays import Mask, Rows
+from scheduler.state.census import tally
+from scheduler.state.view import View
+
+DISK_TAKEN = Reason("node(s) had no available disk", preemption_helps=True)
+CLAIM_TAKEN = Reason(
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode"
+    " already in-use by another pod",
+    preemption_helps=True,
+)
+_SHARED_IF_READ_ONLY = frozenset(("gcePersistentDisk", "iscsi", "rbd"))
+_NEVER_SHARED = "awsElasticBlockStore"
+
+
+class Disks:
+    """The rows on which each in-line disk is mounted."""
+
+    def __init__(self, view: View) -> None:
+        self._rows: dict[Disk, dict[int, int]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        for disk in pod.disks:
+            tally(self._rows.setdefault(disk, {}), row, sign)
+            if not self._rows[disk]:
+                del self._rows[disk]
+
+    def clashing_rows(self, wanted: Disk) -> Iterator[int]:
+        if wanted.kind == _NEVER_SHARED or wanted.kind in _SHARED_IF_READ_ONLY:
+            yield from self._rows.get(Disk(wanted.kind, wanted.identity, read_only=False), ())
+            if wanted.kind == _NEVER_SHARED or not wanted.read_only:
+                yield from self._rows.get(Disk(wanted.kind, wanted.identity, read_only=True), ())
+
+
+def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    pod, undecided = ask.pod, ask.view.nodes.present[rows]
+    claims = []
+    for reference, key in zip(pod.claims, pod.claim_keys, strict=True):
+        if claim := ask.cluster.get(VolumeClaim, key):
+            claims.append(claim)
+        elif not reference.ephemeral:
+            yield NO_CLAIM.about(reference.name), undecided
+            return
+    if pod.disks:
+        taken = _disk_taken(ask)[rows]
+        yield DISK_TAKEN, taken
+        undecided = undecided & ~taken
+    if any(READ_WRITE_ONCE_POD in claim.access_modes and _in_use(ask, claim) for claim in claims):
+        yield CLAIM_TAKEN, undecided
+
+
+def _disk_taken(ask: Ask) -> Mask:
+    ledger, taken = ask.view.ledger(Disks), np.zeros(ask.view.nodes.size, np.bool_)
+    taken[[row for disk in ask.pod.disks for row in ledger.clashing_rows(disk)]] = True
+    return taken
+
+
+def _in_use(ask: Ask, claim: VolumeClaim) -> bool:
+    return any(user.node in ask.view.nodes.row_of for user in ask.cluster.storage.users(claim.key, ask.view))
+
+
+def obstacles(ask: Ask) -> PodTest:
+    claims = set(ask.pod.claim_keys)
+    return lambda pod: bool(pod.disks) or not claims.isdisjoint(pod.claim_keys)

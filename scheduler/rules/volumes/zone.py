@@ -1,0 +1,42 @@
+"""A volume that is labelled with a zone or region serves only the nodes there."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scheduler.model.migration import BETA_REGION, BETA_ZONE, listed_zones
+from scheduler.model.node import REGION, ZONE
+from scheduler.model.selectors import NodeSelector, Requirement
+from scheduler.model.volumes import Volume, VolumeClaim
+from scheduler.rules.ask import Ask, Reason, Refusal
+from scheduler.rules.volumes.faults import NO_VOLUME
+from scheduler.state.arrays import Rows
+
+WRONG_ZONE = Reason("node(s) had no available volume zone")
+
+_SUCCESSOR = {BETA_ZONE: ZONE, BETA_REGION: REGION}
+_LABELS = (BETA_ZONE, BETA_REGION, ZONE, REGION)
+_NOWHERE_IN_PARTICULAR = tuple(Requirement(key, may_be_absent=True) for key in _LABELS)
+
+
+def zone_selectors(volume: Volume) -> Iterator[NodeSelector]:
+    """For each of the volume's zone and region labels, the nodes that agree with it."""
+    for key in _LABELS:
+        if key in volume.labels and (values := listed_zones(volume.labels[key])):
+            terms: NodeSelector = (_NOWHERE_IN_PARTICULAR, (Requirement(key, values),))
+            if key in _SUCCESSOR:
+                terms += ((Requirement(key, may_be_absent=True), Requirement(_SUCCESSOR[key], values)),)
+            yield terms
+
+
+def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    nodes = ask.view.nodes
+    for reference, key in zip(ask.pod.claims, ask.pod.claim_keys, strict=True):
+        claim = None if reference.ephemeral else ask.cluster.get(VolumeClaim, key)
+        if claim is None or not claim.volume:
+            continue
+        if volume := ask.cluster.get(Volume, claim.volume):
+            for selector in zone_selectors(volume):
+                yield WRONG_ZONE, np.logical_not(nodes.matching_any(selector)[rows])
+        elif not claim.presumed:
+            yield NO_VOLUME.about(claim.volume), nodes.present[rows]

@@ -1,0 +1,143 @@
+"""How many more volumes each node can attach, by driver. Only the nodes that changed are counted again."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from scheduler.model.migration import IN_TREE, IN_TREE_BY_FIELD, csi_driver, disk_handle
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.model.volumes import CSINode, Volume
+from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.view import Columns, View
+
+if TYPE_CHECKING:
+    from scheduler.state.cluster import Cluster
+
+
+class Attachable(NamedTuple):
+    """A volume that takes one of a node's slots."""
+
+    source: str
+    """A CSI driver or an in-tree plugin."""
+    handle: str
+
+    @property
+    def driver(self) -> str:
+        return csi_driver(self.source)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return self.driver, self.handle
+
+
+def attachables(cluster: Cluster, pod: Pod) -> Iterator[Attachable]:
+    for disk in pod.disks:
+        if plugin := IN_TREE_BY_FIELD.get(disk.kind):
+            yield Attachable(plugin.name, disk_handle(disk.identity))
+    for claim in cluster.storage.claims_of(pod):
+        if volume := cluster.get(Volume, claim.volume):
+            if volume.driver:
+                yield Attachable(volume.driver, volume.handle)
+        elif (storage_class := cluster.storage.class_of(claim)) and storage_class.provisions:
+            yield Attachable(storage_class.provisioner, f"claim:{claim.key}")
+
+
+def is_migrated(cluster: Cluster, node: Node, plugin: str) -> bool:
+    reported = cluster.get(CSINode, node.name)
+    return IN_TREE[plugin].driver in node.attach_limits or (
+        reported is not None and plugin in reported.migrated
+    )
+
+
+class _Counted(NamedTuple):
+    row: int
+    mounted: set[tuple[str, str]]
+
+
+class Attachments:
+    def __init__(self, cluster: Cluster, view: View) -> None:
+        self._cluster, self._view = cluster, view
+        self.stale: set[str] = set(view.nodes.row_of)
+        self._counted: dict[str, _Counted] = {}
+        self._rows_of: dict[tuple[str, str], set[int]] = {}
+        self._room: Columns[str] = Columns(view)
+        self._limited: Columns[str] = Columns(view)
+        self._migrated: Columns[str] = Columns(view)
+
+    def refresh(self) -> None:
+        # A row may have passed from one node to another, so all are cleared before any is filled.
+        for name in self.stale:
+            if counted := self._counted.pop(name, None):
+                self._clear(counted)
+        for name in self.stale:
+            if node := self._view.nodes.get(name):
+                self._fill(node)
+        self.stale.clear()
+
+    def migrated(self, plugin: str) -> Ints:
+        """1 where the in-tree plugin's volumes go through CSI."""
+        return self._migrated.of(plugin)
+
+    def room(self, driver: str, node: str) -> int | None:
+        """How many more of the driver's volumes the node takes, or None if it has no limit."""
+        row = self._view.nodes.row_of[node]
+        return max(0, int(self._room.of(driver)[row])) if self._limited.of(driver)[row] else None
+
+    def exceeded(self, wanted: Mapping[tuple[str, str], Attachable], rows: Rows) -> Mask:
+        """Where these volumes, apart from those already mounted there, do not fit."""
+        needed: Columns[str] = Columns(self._view)
+        for identity, volume in wanted.items():
+            new = np.ones(self._view.nodes.size, np.int64)
+            new[list(self._rows_of.get(identity, ()))] = 0
+            column = needed.of(volume.driver)
+            column += new * self.migrated(volume.source) if volume.source in IN_TREE else new
+        over = np.zeros_like(self._view.nodes.present[rows])
+        for driver, column in needed.items():
+            limited = self._limited.of(driver)[rows] > 0
+            over |= limited & (column[rows] > np.maximum(self._room.of(driver)[rows], 0))
+        return over
+
+    def _clear(self, counted: _Counted) -> None:
+        for identity in counted.mounted:
+            self._rows_of[identity].discard(counted.row)
+            if not self._rows_of[identity]:
+                del self._rows_of[identity]
+        for columns in (self._limited, self._migrated):
+            for key in list(columns):
+                columns.of(key)[counted.row] = 0
+
+    def _fill(self, node: Node) -> None:
+        cluster, row = self._cluster, self._view.nodes.row_of[node.name]
+        reported = cluster.get(CSINode, node.name)
+        migrated = {plugin for plugin in IN_TREE if is_migrated(cluster, node, plugin)}
+        mounted = {
+            volume.identity
+            for pod in self._view.pods_on(node.name)
+            if pod.claims or pod.disks
+            for volume in attachables(cluster, pod)
+            if volume.source not in IN_TREE or volume.source in migrated
+        }
+        used = Counter(driver for driver, _ in mounted | self._attached(node))
+        for driver, limit in {**node.attach_limits, **(reported.limits if reported else {})}.items():
+            self._limited.of(driver)[row] = 1
+            self._room.of(driver)[row] = limit - used[driver]
+        for plugin in migrated:
+            self._migrated.of(plugin)[row] = 1
+        for identity in mounted:
+            self._rows_of.setdefault(identity, set()).add(row)
+        self._counted[node.name] = _Counted(row, mounted)
+
+    def _attached(self, node: Node) -> set[tuple[str, str]]:
+        """What VolumeAttachments hold on the node, even after their pods have gone."""
+        return {
+            (attachment.driver, volume.handle)
+            for attachment in self._cluster.storage.attached_to.members(node.name)
+            if (volume := self._cluster.get(Volume, attachment.volume))
+            and volume.driver
+            and volume.driver not in IN_TREE
+        }
