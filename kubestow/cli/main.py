@@ -9,7 +9,9 @@ import typer
 
 from kubestow.cli.errors import BAD_INPUT, UserError, say
 
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "config": "kubestow.cli.config:app",
+}
 """Each subcommand's module:attribute, which is a function or a Typer group."""
 
 

@@ -1,4 +1,4 @@
-"""LowRiskOverCommitment: avoids nodes whose limits exceed their size, or whose load exceeds their requests."""
+"""LowRiskOverCommitment: avoids nodes whose limits exceed their size, or whose load exceeds requests."""
 
 import math
 from functools import lru_cache

@@ -1,0 +1,1 @@
+"""Fetches node load for the load-aware scores."""

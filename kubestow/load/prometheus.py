@@ -1,0 +1,74 @@
+"""Node load from Prometheus: kube-prometheus's recording rules, or node-exporter's series without them."""
+
+import math
+from collections.abc import Container
+
+import msgspec
+
+from kubestow.load.errors import LoadError
+from kubestow.load.web import get_json
+from scheduler.config.settings import MetricsSource
+from scheduler.scores.load.snapshot import Load, LoadSnapshot
+
+# Each as (the share in use now, the same over the window), in order of preference.
+_RAW_CPU = '(1 - avg without (cpu, mode) (rate(node_cpu_seconds_total{mode="idle"}[5m])))'
+_RAW_MEMORY = "(1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
+_CPU = (
+    ("instance:node_cpu:ratio", "instance:node_cpu:ratio[15m]"),
+    (_RAW_CPU, f"{_RAW_CPU}[15m:1m]"),
+)
+_MEMORY = (
+    ("instance:node_memory_utilisation:ratio", "instance:node_memory_utilisation:ratio[15m]"),
+    (_RAW_MEMORY, f"{_RAW_MEMORY}[15m:1m]"),
+)
+_NODE_LABELS = ("instance", "node", "nodename", "kubernetes_node")
+
+
+class _Sample(msgspec.Struct):
+    metric: dict[str, str]
+    value: tuple[float, str]
+
+
+class _Data(msgspec.Struct):
+    result: list[_Sample]
+
+
+class _Answer(msgspec.Struct):
+    data: _Data
+
+
+async def read(source: MetricsSource, nodes: Container[str], now: float) -> LoadSnapshot:
+    cpu, memory = await _loads(source, _CPU, nodes, now), await _loads(source, _MEMORY, nodes, now)
+    if not cpu and not memory:
+        raise LoadError(
+            "it has no current node-exporter series for any node",
+            "scrape node-exporter, with the node's name as the instance or node label",
+        )
+    return LoadSnapshot(str(source), now, cpu, memory)
+
+
+async def _loads(
+    source: MetricsSource, choices: tuple[tuple[str, str], ...], nodes: Container[str], now: float
+) -> dict[str, Load]:
+    for current, window in choices:
+        # Without the `and`, a node whose exporter has died would keep its old average for the whole window.
+        if averages := await _percent(source, f"avg_over_time({window}) and {current}", nodes, now):
+            deviations = await _percent(source, f"stddev_over_time({window})", nodes, now)
+            return {name: Load(average, deviations.get(name, 0.0)) for name, average in averages.items()}
+    return {}
+
+
+async def _percent(source: MetricsSource, query: str, nodes: Container[str], now: float) -> dict[str, float]:
+    answer = await get_json(source, "/api/v1/query", {"query": query, "time": f"{now:.3f}"}, _Answer)
+    by_node: dict[str, float] = {}
+    for sample in answer.data.result:
+        name, share = _node_of(sample.metric, nodes), float(sample.value[1])
+        if name is not None and math.isfinite(share):
+            # Replicas of Prometheus can report one node twice.
+            by_node[name] = max(by_node.get(name, 0.0), 100 * share)
+    return by_node
+
+
+def _node_of(labels: dict[str, str], nodes: Container[str]) -> str | None:
+    names = (labels.get(label, "").partition(":")[0] for label in _NODE_LABELS)
+    return next((name for name in names if name in nodes), None)

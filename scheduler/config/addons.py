@@ -1,0 +1,129 @@
+"""The fields that the plugins known from scheduler-plugins take under `pluginConfig`."""
+
+import math
+import re
+from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator
+
+from scheduler.config.arguments import Arguments, Resource
+from scheduler.config.schema import Count
+from scheduler.config.strict import Strict
+from scheduler.model.quantity import parse_amount
+
+
+def _address(address: str) -> str:
+    parts = urlsplit(address)
+    if address and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        raise ValueError("should be a URL that starts with http:// or https://")
+    return address
+
+
+Address = Annotated[str, AfterValidator(_address)]
+
+
+class MetricProvider(Strict):
+    type: Literal["KubernetesMetricsServer", "Prometheus"] = "KubernetesMetricsServer"
+    address: Address = ""
+    token: str = ""
+    insecure_skip_verify: bool = False
+
+
+class LoadAware(Arguments):
+    watcher_address: Address = ""
+    metric_provider: MetricProvider | None = None
+
+
+class TargetLoadPacking(LoadAware):
+    target_utilization: int = Field(default=40, le=100)
+    default_requests: dict[str, Any] = Field(default_factory=dict)
+    default_requests_multiplier: str = "1.5"
+
+    @field_validator("default_requests")
+    @classmethod
+    def _quantities(cls, requests: dict[str, Any]) -> dict[str, Any]:
+        for name, quantity in requests.items():
+            parse_amount(name, str(quantity))
+        return requests
+
+    @field_validator("default_requests_multiplier", mode="before")
+    @classmethod
+    def _number(cls, value: object) -> str:
+        if not re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", str(value)) or math.isinf(float(str(value))):
+            raise ValueError(f'should be a number such as "1.5", not {value!r}')
+        return str(value)
+
+    def reverted(self) -> dict[str, Any]:
+        return {} if self.target_utilization > 0 else {"target_utilization": 40}
+
+
+class LoadVariationRiskBalancing(LoadAware):
+    safe_variance_margin: float = 1.0
+    safe_variance_sensitivity: float = 1.0
+
+    def reverted(self) -> dict[str, Any]:
+        names = ("safe_variance_margin", "safe_variance_sensitivity")
+        return {name: 1.0 for name in names if getattr(self, name) < 0}
+
+
+class RiskWeights(Strict):
+    cpu: float = 0.5
+    memory: float = 0.5
+
+
+class LowRiskOverCommitment(LoadAware):
+    smoothing_window_size: int = 5
+    risk_limit_weights: RiskWeights = Field(default_factory=RiskWeights)
+
+    def reverted(self) -> dict[str, Any]:
+        defaults: dict[str, Any] = {} if self.smoothing_window_size > 0 else {"smoothing_window_size": 5}
+        given = self.risk_limit_weights.written()
+        valid = {name: weight for name, weight in given.items() if 0 <= weight <= 1}
+        return defaults if valid == given else defaults | {"risk_limit_weights": RiskWeights(**valid)}
+
+
+_OWN_CONNECTION = "the scheduler's own connection is used"
+
+
+class Coscheduling(Arguments):
+    unused: ClassVar = {
+        "deniedPGExpirationTimeSeconds": "use podGroupBackoffSeconds",
+        "kubeMaster": _OWN_CONNECTION,
+        "kubeConfigPath": _OWN_CONNECTION,
+    }
+
+    permit_waiting_time_seconds: Count = 60
+    pod_group_backoff_seconds: Count = 0
+    denied_expiration: Count = Field(default=0, alias="deniedPGExpirationTimeSeconds")
+    kube_master: str = ""
+    kube_config_path: str = ""
+
+
+class NumaScoring(Strict):
+    type: Literal["LeastAllocated", "MostAllocated", "BalancedAllocation", "LeastNUMANodes"] = (
+        "LeastAllocated"
+    )
+    resources: list[Resource] = Field(default_factory=list)
+
+
+_OWN_TRACKING = "placements are always tracked between topology reports"
+
+
+class NodeResourceTopologyMatch(Arguments):
+    unused: ClassVar = {
+        "cacheResyncPeriodSeconds": _OWN_TRACKING,
+        "discardReservedNodes": _OWN_TRACKING,
+        "cache": _OWN_TRACKING,
+        "kubeconfigpath": _OWN_CONNECTION,
+        "masteroverride": _OWN_CONNECTION,
+        "namespaces": "NodeResourceTopology is cluster-scoped",
+    }
+
+    scoring_strategy: NumaScoring = Field(default_factory=NumaScoring)
+    cache_resync_period_seconds: Count = 0
+    discard_reserved_nodes: bool = False
+    cache: dict[str, Any] = Field(default_factory=dict)
+    kubeconfigpath: str = ""
+    masteroverride: str = ""
+    namespaces: list[str] = Field(default_factory=list)

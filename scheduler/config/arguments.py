@@ -1,0 +1,206 @@
+"""The fields that kube-scheduler's own plugins take under `pluginConfig`."""
+
+import re
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from scheduler.config.schema import Count, Duration, Name, Percentage, Positive
+from scheduler.config.strict import Strict
+
+
+class Arguments(Strict):
+    # Fields that are accepted but change nothing here, each with the reason.
+    unused: ClassVar[dict[str, str]] = {}
+
+    api_version: str = ""
+    kind: str = ""
+
+    def reverted(self) -> dict[str, Any]:
+        """Defaults, by attribute, for the values that the plugin replaces instead of refusing."""
+        return {}
+
+
+class Resource(Strict):
+    name: Name
+    weight: Percentage = 1
+
+
+class ShapePoint(Strict):
+    utilization: Percentage = 0
+    score: int = Field(default=0, ge=0, le=10)
+
+
+def _rising(shape: list[ShapePoint]) -> list[ShapePoint]:
+    if not shape:
+        raise ValueError("give at least one point")
+    if any(left.utilization >= right.utilization for left, right in pairwise(shape)):
+        raise ValueError("list the points by rising utilization, each utilization once")
+    return shape
+
+
+Shape = Annotated[list[ShapePoint], AfterValidator(_rising)]
+
+
+class Ratio(Strict):
+    shape: Shape
+
+
+class ScoringStrategy(Strict):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
+    resources: list[Resource] = Field(default_factory=list)
+    requested_to_capacity_ratio: Ratio | None = None
+
+    @model_validator(mode="after")
+    def _ratio_has_shape(self) -> Self:
+        if self.type == "RequestedToCapacityRatio" and self.requested_to_capacity_ratio is None:
+            raise ValueError("RequestedToCapacityRatio needs requestedToCapacityRatio.shape")
+        return self
+
+
+class NodeResourcesFit(Arguments):
+    ignored_resources: list[Name] = Field(default_factory=list)
+    ignored_resource_groups: list[Name] = Field(default_factory=list)
+    scoring_strategy: ScoringStrategy | None = None
+
+    @field_validator("ignored_resource_groups")
+    @classmethod
+    def _groups_are_prefixes(cls, groups: list[str]) -> list[str]:
+        for group in groups:
+            if "/" in group:
+                raise ValueError(f"{group} is a resource; its group is {group.partition('/')[0]}")
+        return groups
+
+
+class ResourceList(Arguments):
+    resources: list[Resource] = Field(default_factory=list)
+
+
+class BalancedAllocation(ResourceList):
+    @field_validator("resources")
+    @classmethod
+    def _unweighted(cls, resources: list[Resource]) -> list[Resource]:
+        if len({resource.name for resource in resources}) < len(resources):
+            raise ValueError("list each resource once")
+        if any(resource.weight > 1 for resource in resources):
+            raise ValueError("every weight must be 1")
+        return resources
+
+
+class RequestedToCapacityRatio(ResourceList):
+    shape: Shape
+
+
+class InterPodAffinity(Arguments):
+    hard_pod_affinity_weight: Percentage = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+
+
+class Expression(Strict):
+    key: Name
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _values_suit_operator(self) -> Self:
+        if self.operator in ("In", "NotIn") and not self.values:
+            raise ValueError(f"{self.operator} needs values")
+        if self.operator in ("Exists", "DoesNotExist") and self.values:
+            raise ValueError(f"{self.operator} takes no values")
+        if self.operator in ("Gt", "Lt") and not re.fullmatch(r"[+-]?[0-9]+", ",".join(self.values)):
+            raise ValueError(f"{self.operator} needs one whole number as its value")
+        return self
+
+
+class FieldExpression(Strict):
+    key: Literal["metadata.name"]
+    operator: Literal["In", "NotIn"]
+    values: list[str] = Field(min_length=1, max_length=1)
+
+
+class NodeTerm(Strict):
+    match_expressions: list[Expression] = Field(default_factory=list)
+    match_fields: list[FieldExpression] = Field(default_factory=list)
+
+
+class NodeSelector(Strict):
+    node_selector_terms: list[NodeTerm] = Field(min_length=1)
+
+
+class PreferredTerm(Strict):
+    weight: int = Field(ge=1, le=100)
+    preference: NodeTerm
+
+
+class AddedAffinity(Strict):
+    required_during_scheduling_ignored_during_execution: NodeSelector | None = None
+    preferred_during_scheduling_ignored_during_execution: list[PreferredTerm] = Field(default_factory=list)
+
+
+class NodeAffinity(Arguments):
+    added_affinity: AddedAffinity | None = None
+
+
+class NodeLabel(Arguments):
+    present_labels: list[Name] = Field(default_factory=list)
+    absent_labels: list[Name] = Field(default_factory=list)
+    present_labels_preference: list[Name] = Field(default_factory=list)
+    absent_labels_preference: list[Name] = Field(default_factory=list)
+
+
+class Constraint(Strict):
+    max_skew: Positive
+    topology_key: Name
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    min_domains: Positive = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    # kube-scheduler accepts this and then replaces the whole selector.
+    match_label_keys: list[str] = Field(default_factory=list)
+    label_selector: Any = None
+
+    @field_validator("label_selector")
+    @classmethod
+    def _no_selector(cls, _: object) -> None:
+        raise ValueError("remove it: the selector comes from each pod's Services and controller")
+
+
+class PodTopologySpread(Arguments):
+    default_constraints: list[Constraint] = Field(default_factory=list)
+    defaulting_type: Literal["System", "List"] = "System"
+
+    @model_validator(mode="after")
+    def _listed_once(self) -> Self:
+        constraints = self.default_constraints
+        if constraints and self.defaulting_type == "System":
+            raise ValueError("defaultConstraints need defaultingType: List")
+        if len({(c.topology_key, c.when_unsatisfiable) for c in constraints}) < len(constraints):
+            raise ValueError("two defaultConstraints have the same topologyKey and whenUnsatisfiable")
+        return self
+
+
+class DefaultPreemption(Arguments):
+    min_candidate_nodes_percentage: Percentage = 10
+    min_candidate_nodes_absolute: Count = 100
+
+    @model_validator(mode="after")
+    def _some_candidates(self) -> Self:
+        if not self.min_candidate_nodes_percentage and not self.min_candidate_nodes_absolute:
+            raise ValueError("minCandidateNodesPercentage and minCandidateNodesAbsolute cannot both be 0")
+        return self
+
+
+class VolumeBinding(Arguments):
+    unused: ClassVar = {
+        "shape": "nodes are not scored by storage capacity, an alpha feature of kube-scheduler"
+    }
+
+    bind_timeout_seconds: Count = 600
+    shape: Shape | None = None
+
+
+class DynamicResources(Arguments):
+    unused: ClassVar = {"filterTimeout": "pods with resourceClaims are not scheduled"}
+
+    filter_timeout: Duration = "10s"

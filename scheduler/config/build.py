@@ -1,0 +1,242 @@
+"""Turns a checked v1 file into the settings that the scheduler runs with."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from scheduler.config import addons, arguments, schema, settings
+from scheduler.config.document import Place
+from scheduler.config.plugins import PLUGINS, POINTS, enabled_at
+from scheduler.config.profile import (
+    DEFAULT_SCHEDULER,
+    ClientConnection,
+    Configuration,
+    LeaderElection,
+    Profile,
+    Scores,
+)
+from scheduler.config.strict import validate
+from scheduler.model.constraints import NodePreference
+from scheduler.model.quantity import parse_amount
+from scheduler.model.selectors import NODE_NAME_FIELD, NOTHING, Selector, requirement
+
+A = TypeVar("A", bound=arguments.Arguments)
+
+_LOAD_AWARE = {
+    name: known.takes for name, known in PLUGINS.items() if issubclass(known.takes, addons.LoadAware)
+}
+_DEFAULT_PROMETHEUS = "http://prometheus-k8s:9090"
+
+
+class _Written:
+    """One profile of the file, with its plugins merged."""
+
+    def __init__(self, profile: schema.Profile, place: Place) -> None:
+        self.place = place
+        self.at = {point: enabled_at(profile, point) for point in POINTS}
+        self.enabled = {name for plugins in self.at.values() for name in plugins}
+        self.configured = {entry.name: entry.args for entry in profile.plugin_config}
+
+    def arguments(self, plugin: str, model: type[A]) -> A:
+        given = self.configured.get(plugin, {}) if plugin in self.enabled else {}
+        checked = validate(model, given, self.place / "pluginConfig")
+        return checked.model_copy(update=checked.reverted())
+
+
+def build(file: schema.File, places: list[Place], warnings: list[str]) -> Configuration:
+    """`places` says where each profile of the file stands."""
+    profiles: dict[str, Profile] = {}
+    for each, place in zip(file.profiles, places, strict=True):
+        if each.scheduler_name is None and len(file.profiles) > 1:
+            raise (place / "schedulerName").error("required when there are several profiles")
+        name = each.scheduler_name or DEFAULT_SCHEDULER
+        if name in profiles:
+            raise (place / "schedulerName").error(f"another profile is already named {name}")
+        written = _Written(each, place)
+        _check_outcome(written, warnings)
+        profiles[name] = _with_extenders(_profile(name, written), file.extenders)
+    client, election = file.client_connection, file.leader_election
+    # kube-scheduler reads 0 as its default and a negative rate as no limit.
+    qps = client.qps if client.qps > 0 else None
+    return Configuration(
+        tuple(profiles.values()),
+        ClientConnection(client.kubeconfig or None, qps, client.burst or None),
+        LeaderElection(
+            election.leader_elect,
+            *election.timings(),
+            election.resource_name or None,
+            election.resource_namespace or None,
+        ),
+        file.pod_initial_backoff_seconds,
+        file.pod_max_backoff_seconds,
+    )
+
+
+def _check_outcome(written: _Written, warnings: list[str]) -> None:
+    plugins = written.place / "plugins"
+    for point, stock in (("queueSort", "PrioritySort"), ("bind", "DefaultBinder")):
+        if not written.at[point]:
+            raise plugins.error(f"no {point} plugin is left; enable {stock}")
+    if len(written.at["queueSort"]) > 1:
+        warnings.append(
+            plugins.say("kube-scheduler would refuse two queueSort plugins; disable PrioritySort")
+        )
+    if "NodeResourcesFit" not in written.at["filter"]:
+        warnings.append(plugins.say("without the NodeResourcesFit filter, pods are bound to full nodes"))
+    for name in written.configured:
+        if name not in written.enabled:
+            message = f"{name} is not enabled, so its args have no effect; enable it under plugins"
+            warnings.append((written.place / "pluginConfig").say(message))
+    if len(load_aware := [name for name in _LOAD_AWARE if name in written.at["score"]]) > 1:
+        warnings.append(plugins.say(f"{' and '.join(load_aware)} work against each other; keep one"))
+
+
+def _profile(name: str, written: _Written) -> Profile:
+    fit = written.arguments("NodeResourcesFit", arguments.NodeResourcesFit)
+    preemption = written.arguments("DefaultPreemption", arguments.DefaultPreemption)
+    volumes = written.arguments("VolumeBinding", arguments.VolumeBinding)
+    profile = Profile(
+        name,
+        filters=frozenset(written.at["filter"]),
+        preemption="DefaultPreemption" in written.at["postFilter"],
+        scheduling_gates="SchedulingGates" in written.at["preEnqueue"],
+        scores=_scores(written, fit),
+        ignored_resources=frozenset(fit.ignored_resources),
+        ignored_resource_groups=frozenset(fit.ignored_resource_groups),
+        added_affinity=_added_affinity(written),
+        volume_bind_timeout_seconds=volumes.bind_timeout_seconds,
+        min_candidate_nodes_percentage=preemption.min_candidate_nodes_percentage,
+        min_candidate_nodes_absolute=preemption.min_candidate_nodes_absolute,
+        metrics_source=_metrics_source(written),
+        coscheduling=_coscheduling(written),
+        numa=_numa(written),
+    )
+    spread = written.arguments("PodTopologySpread", arguments.PodTopologySpread)
+    if spread.defaulting_type == "System":
+        return profile
+    listed = tuple(map(_constraint, spread.default_constraints))
+    return replace(profile, default_constraints=listed, system_default_constraints=False)
+
+
+def _with_extenders(profile: Profile, extenders: list[schema.Extender]) -> Profile:
+    if not extenders:
+        return profile
+    managed = [resource for extender in extenders for resource in extender.managed_resources]
+    ignored = profile.ignored_resources | {each.name for each in managed if each.ignored_by_scheduler}
+    names = tuple(dict.fromkeys(each.name for each in managed))
+    gpu_share = settings.GpuShare(names) if names else settings.GpuShare()
+    return replace(profile, ignored_resources=ignored, gpu_share=gpu_share)
+
+
+def _scores(written: _Written, fit: arguments.NodeResourcesFit) -> Scores:
+    # VolumeBinding scores only behind an alpha feature gate.
+    weights = sorted(entry for entry in written.at["score"].items() if entry[0] != "VolumeBinding")
+    balanced = written.arguments("NodeResourcesBalancedAllocation", arguments.BalancedAllocation)
+    affinity = written.arguments("InterPodAffinity", arguments.InterPodAffinity)
+    return Scores(
+        tuple(weights),
+        _fit_scoring(fit.scoring_strategy),
+        settings.BalancedAllocation(tuple(name for name, _ in _weights(balanced.resources))),
+        affinity.hard_pod_affinity_weight,
+        affinity.ignore_preferred_terms_of_existing_pods,
+        _target_load(written.arguments("TargetLoadPacking", addons.TargetLoadPacking)),
+        _variation(written.arguments("LoadVariationRiskBalancing", addons.LoadVariationRiskBalancing)),
+        _overcommitment(written.arguments("LowRiskOverCommitment", addons.LowRiskOverCommitment)),
+    )
+
+
+def _weights(resources: list[arguments.Resource]) -> settings.ResourceWeights:
+    return tuple((each.name, each.weight or 1) for each in resources) or settings.CPU_AND_MEMORY
+
+
+def _fit_scoring(strategy: arguments.ScoringStrategy | None) -> settings.FitScoring:
+    if strategy is None:
+        return settings.FitScoring()
+    ratio = strategy.requested_to_capacity_ratio
+    shape = () if ratio is None else tuple((point.utilization, point.score) for point in ratio.shape)
+    return settings.FitScoring(settings.Strategy(strategy.type), _weights(strategy.resources), shape)
+
+
+def _constraint(listed: arguments.Constraint) -> settings.DefaultConstraint:
+    return settings.DefaultConstraint(
+        listed.topology_key,
+        listed.max_skew,
+        hard=listed.when_unsatisfiable == "DoNotSchedule",
+        min_domains=listed.min_domains,
+        honor_node_affinity=listed.node_affinity_policy == "Honor",
+        honor_node_taints=listed.node_taints_policy == "Honor",
+    )
+
+
+def _added_affinity(written: _Written) -> settings.AddedAffinity | None:
+    added = written.arguments("NodeAffinity", arguments.NodeAffinity).added_affinity
+    if added is None:
+        return None
+    required = added.required_during_scheduling_ignored_during_execution
+    preferred = added.preferred_during_scheduling_ignored_during_execution
+    return settings.AddedAffinity(
+        None if required is None else tuple(map(_selector, required.node_selector_terms)),
+        tuple(NodePreference(term.weight, _selector(term.preference)) for term in preferred),
+    )
+
+
+def _selector(term: arguments.NodeTerm) -> Selector:
+    labels = [requirement(each.key, each.operator, each.values) for each in term.match_expressions]
+    names = [requirement(NODE_NAME_FIELD, each.operator, each.values) for each in term.match_fields]
+    return (*labels, *names) or NOTHING
+
+
+def _target_load(given: addons.TargetLoadPacking) -> settings.TargetLoadPacking:
+    return settings.TargetLoadPacking(
+        given.target_utilization,
+        parse_amount("cpu", str(given.default_requests.get("cpu", 1))),
+        float(given.default_requests_multiplier),
+    )
+
+
+def _variation(given: addons.LoadVariationRiskBalancing) -> settings.LoadVariationRiskBalancing:
+    return settings.LoadVariationRiskBalancing(given.safe_variance_margin, given.safe_variance_sensitivity)
+
+
+def _overcommitment(given: addons.LowRiskOverCommitment) -> settings.LowRiskOverCommitment:
+    weights = given.risk_limit_weights
+    return settings.LowRiskOverCommitment(given.smoothing_window_size, weights.cpu, weights.memory)
+
+
+def _metrics_source(written: _Written) -> settings.MetricsSource | None:
+    plugins = [
+        written.arguments(name, model) for name, model in _LOAD_AWARE.items() if name in written.at["score"]
+    ]
+    if not plugins:
+        return None
+    named = {_source(each) for each in plugins if each.watcher_address or each.metric_provider}
+    if len(named) > 1:
+        raise (written.place / "pluginConfig").error("the load-aware plugins name different sources; use one")
+    return named.pop() if named else settings.MetricsSource()
+
+
+def _source(given: addons.LoadAware) -> settings.MetricsSource:
+    provider = given.metric_provider
+    if given.watcher_address:
+        return settings.MetricsSource(
+            settings.MetricsProvider.LOAD_WATCHER, given.watcher_address.rstrip("/")
+        )
+    if provider is None or provider.type == "KubernetesMetricsServer":
+        return settings.MetricsSource()
+    address = provider.address.rstrip("/") or _DEFAULT_PROMETHEUS
+    return settings.MetricsSource(
+        settings.MetricsProvider.PROMETHEUS, address, provider.token.strip(), provider.insecure_skip_verify
+    )
+
+
+def _coscheduling(written: _Written) -> settings.Coscheduling | None:
+    if "Coscheduling" not in written.enabled:
+        return None
+    given = written.arguments("Coscheduling", addons.Coscheduling)
+    return settings.Coscheduling(given.permit_waiting_time_seconds, given.pod_group_backoff_seconds)
+
+
+def _numa(written: _Written) -> settings.NumaTopology | None:
+    if "NodeResourceTopologyMatch" not in written.enabled:
+        return None
+    given = written.arguments("NodeResourceTopologyMatch", addons.NodeResourceTopologyMatch).scoring_strategy
+    return settings.NumaTopology(settings.NumaStrategy(given.type), _weights(given.resources))

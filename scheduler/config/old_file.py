@@ -1,0 +1,68 @@
+"""Moves the top-level fields of older versions to where v1 has them."""
+
+from scheduler.config import schema
+from scheduler.config.document import Place
+from scheduler.config.schema import OldFile, Plugin, PluginConfig, PluginSet, Profile
+
+_GONE = {
+    "healthzBindAddress": "use --listen",
+    "metricsBindAddress": "use --listen",
+    "failureDomains": "affinity terms name their own topologyKey",
+}
+
+
+def top_level_profile(old: OldFile, root: Place) -> Profile:
+    """The profile of a file that lists none."""
+    if old.profiles:
+        for name in old.written().keys() & {"schedulerName", "plugins", "pluginConfig"}:
+            raise (root / name).error("move this into one of the profiles")
+    return Profile(schedulerName=old.scheduler_name, plugins=old.plugins, pluginConfig=old.plugin_config)
+
+
+def with_global_settings(profile: Profile, old: OldFile) -> Profile:
+    """The profile, with the settings that once applied to the whole scheduler as plugins and arguments."""
+    profile = profile.model_copy(deep=True)
+    if old.disable_preemption:
+        _change(profile, "postFilter", disable="DefaultPreemption")
+    if old.algorithm_source.provider == "ClusterAutoscalerProvider":
+        _change(profile, "score", disable="NodeResourcesLeastAllocated", enable="NodeResourcesMostAllocated")
+    _default(profile, "VolumeBinding", "bindTimeoutSeconds", old.bind_timeout_seconds)
+    _default(profile, "InterPodAffinity", "hardPodAffinityWeight", old.hard_pod_affinity_symmetric_weight)
+    return profile
+
+
+def _change(profile: Profile, point: str, disable: str, enable: str | None = None) -> None:
+    before = profile.at(point)
+    enabled = before.enabled + ([Plugin(name=enable)] if enable else [])
+    changed = PluginSet(disabled=[*before.disabled, Plugin(name=disable)], enabled=enabled)
+    profile.plugins = {**profile.plugins, point: changed}
+
+
+def _default(profile: Profile, plugin: str, argument: str, value: int | None) -> None:
+    if value is None:
+        return
+    for entry in profile.plugin_config:
+        if entry.name == plugin:
+            entry.args = {argument: value, **entry.args}
+            return
+    profile.plugin_config = [*profile.plugin_config, PluginConfig(name=plugin, args={argument: value})]
+
+
+def upgrade_file(old: OldFile, profiles: list[Profile], root: Place, warnings: list[str]) -> schema.File:
+    """The v1 file with these profiles and the old one's other settings."""
+    written = old.written()
+    warnings += [
+        (root / name).say(f"has no effect: {why}") for name, why in _GONE.items() if written.get(name)
+    ]
+    data = {name: value for name, value in written.items() if name in schema.File.field_names()}
+    if election := data.get("leaderElection"):
+        for before, now in (("lockObjectName", "resourceName"), ("lockObjectNamespace", "resourceNamespace")):
+            if before in election:
+                election.setdefault(now, election.pop(before))
+        if (lock := election.pop("resourceLock", "")) not in ("leases", ""):
+            at = root / "leaderElection" / "resourceLock"
+            warnings.append(at.say(f"{lock} was retired and a Lease is used; stop the old scheduler first"))
+    data["apiVersion"] = f"{schema.GROUP}/v1"
+    file = schema.File.model_validate(data | {"profiles": []})
+    file.profiles = profiles
+    return file

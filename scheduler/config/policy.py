@@ -1,0 +1,199 @@
+"""Reads a legacy scheduler Policy as a profile with the plugin names of v1beta1."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import Field
+
+from scheduler.config.arguments import RequestedToCapacityRatio
+from scheduler.config.checks import extender_problems
+from scheduler.config.document import Document, Place
+from scheduler.config.errors import ConfigError, suggestion
+from scheduler.config.plugins import LACKING, RETIRED
+from scheduler.config.profile import STOCK_FILTERS
+from scheduler.config.schema import (
+    Name,
+    OldExtender,
+    Percentage,
+    Plugin,
+    PluginConfig,
+    PluginSet,
+    Positive,
+    Profile,
+)
+from scheduler.config.strict import Strict, validate
+from scheduler.config.upgrade import only
+
+_PREDICATES = {
+    "GeneralPredicates": ("NodeResourcesFit", "NodeName", "NodePorts", "NodeAffinity"),
+    "PodFitsResources": ("NodeResourcesFit",),
+    "HostName": ("NodeName",),
+    "PodFitsHost": ("NodeName",),
+    "PodFitsHostPorts": ("NodePorts",),
+    "PodFitsPorts": ("NodePorts",),
+    "MatchNodeSelector": ("NodeAffinity",),
+    "NoDiskConflict": ("VolumeRestrictions",),
+    "NoVolumeZoneConflict": ("VolumeZone",),
+    "CheckVolumeBinding": ("VolumeBinding",),
+    "MaxCSIVolumeCountPred": ("NodeVolumeLimits",),
+    "MaxEBSVolumeCount": ("NodeVolumeLimits",),
+    "MaxGCEPDVolumeCount": ("NodeVolumeLimits",),
+    "MaxAzureDiskVolumeCount": ("NodeVolumeLimits",),
+    "MaxCinderVolumeCount": ("NodeVolumeLimits",),
+    "MatchInterPodAffinity": ("InterPodAffinity",),
+    "EvenPodsSpread": ("PodTopologySpread",),
+    "CheckNodeUnschedulable": ("NodeUnschedulable",),
+    "PodToleratesNodeTaints": ("TaintToleration",),
+    "PodToleratesNodeNoExecuteTaints": ("TaintToleration",),
+    # Node conditions have since become taints.
+    "CheckNodeCondition": ("TaintToleration",),
+    "CheckNodeMemoryPressure": ("TaintToleration",),
+    "CheckNodeDiskPressure": ("TaintToleration",),
+    "CheckNodePIDPressure": ("TaintToleration",),
+}
+# Two that every Policy got, and one that no Policy could name.
+_ALWAYS = ("TaintToleration", "NodeUnschedulable", "DynamicResources")
+
+_PRIORITIES = {
+    "LeastRequestedPriority": "NodeResourcesLeastAllocated",
+    "MostRequestedPriority": "NodeResourcesMostAllocated",
+    "RequestedToCapacityRatioPriority": "RequestedToCapacityRatio",
+    "BalancedResourceAllocation": "NodeResourcesBalancedAllocation",
+    "SelectorSpreadPriority": "SelectorSpread",
+    "ServiceSpreadingPriority": "SelectorSpread",
+    "EvenPodsSpreadPriority": "PodTopologySpread",
+    "NodeAffinityPriority": "NodeAffinity",
+    "TaintTolerationPriority": "TaintToleration",
+    "InterPodAffinityPriority": "InterPodAffinity",
+    "ImageLocalityPriority": "ImageLocality",
+    "NodePreferAvoidPodsPriority": "NodePreferAvoidPods",
+    "EqualPriority": None,
+}
+_DEFAULT_SHAPE = {"shape": [{"utilization": 0, "score": 10}, {"utilization": 100, "score": 0}]}
+_NO_SERVICE_AFFINITY = f"Kubestow does not have the plugin ServiceAffinity; {LACKING['ServiceAffinity']}"
+
+
+class LabelsPresence(Strict):
+    labels: list[Name]
+    presence: bool = False
+
+
+class LabelPreference(Strict):
+    label: Name
+    presence: bool = False
+
+
+class PredicateArgument(Strict):
+    labels_presence: LabelsPresence | None = None
+    service_affinity: dict[str, Any] | None = None
+
+
+class PriorityArgument(Strict):
+    label_preference: LabelPreference | None = None
+    service_anti_affinity: dict[str, Any] | None = None
+    requested_to_capacity_ratio_arguments: RequestedToCapacityRatio | None = None
+
+
+class Predicate(Strict):
+    name: Name
+    # Old manuals show this field, which no scheduler ever read.
+    order: int = 0
+    argument: PredicateArgument = Field(default_factory=PredicateArgument)
+
+
+class Priority(Strict):
+    name: Name
+    weight: Positive
+    argument: PriorityArgument = Field(default_factory=PriorityArgument)
+
+
+class Policy(Strict):
+    api_version: str = "v1"
+    kind: str = "Policy"
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    # An absent list means the defaults, and an empty one means none.
+    predicates: list[Predicate] | None = None
+    priorities: list[Priority] | None = None
+    extenders: list[OldExtender] = Field(default_factory=list)
+    hard_pod_affinity_symmetric_weight: Percentage = 0
+    always_check_all_predicates: bool = False
+
+
+@dataclass(slots=True)
+class _Translation:
+    warnings: list[str]
+    problems: list[str] = field(default_factory=list)
+    plugins: dict[str, PluginSet | None] = field(default_factory=dict)
+    arguments: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def add_predicates(self, predicates: list[Predicate], place: Place) -> None:
+        filters = set(_ALWAYS)
+        for index, predicate in enumerate(predicates):
+            if labels := predicate.argument.labels_presence:
+                self._add_labels("presentLabels" if labels.presence else "absentLabels", labels.labels)
+                filters |= {"NodeLabel", "NodeAffinity"}
+            elif predicate.argument.service_affinity is not None:
+                self.problems.append((place / index).say(_NO_SERVICE_AFFINITY))
+            elif predicate.name in _PREDICATES:
+                filters.update(_PREDICATES[predicate.name])
+            else:
+                hint = suggestion(predicate.name, _PREDICATES)
+                self.problems.append(
+                    (place / index / "name").say(f"unknown predicate {predicate.name}; {hint}")
+                )
+        disabled = [Plugin(name=name) for name in sorted(STOCK_FILTERS - filters)]
+        enabled = [Plugin(name=name) for name in sorted(filters - STOCK_FILTERS)]
+        self.plugins["preFilter"] = PluginSet(disabled=disabled)
+        self.plugins["filter"] = PluginSet(disabled=disabled, enabled=enabled)
+
+    def add_priorities(self, priorities: list[Priority], place: Place) -> None:
+        weights: Counter[str] = Counter()
+        for index, priority in enumerate(priorities):
+            if plugin := self._plugin_for(priority, place / index):
+                weights[plugin] += priority.weight
+                if plugin in RETIRED and RETIRED[plugin].successor != "NodeResourcesFit":
+                    message = f"{priority.name} was retired; {RETIRED[plugin].advice}"
+                    self.warnings.append((place / index / "name").say(message))
+        self.plugins["score"] = only(weights)
+
+    def _plugin_for(self, priority: Priority, place: Place) -> str | None:
+        argument = priority.argument
+        if preference := argument.label_preference:
+            key = "presentLabelsPreference" if preference.presence else "absentLabelsPreference"
+            self._add_labels(key, [preference.label])
+            return "NodeLabel"
+        if ratio := argument.requested_to_capacity_ratio_arguments:
+            self.arguments["RequestedToCapacityRatio"] = ratio.written()
+            return "RequestedToCapacityRatio"
+        if argument.service_anti_affinity is not None:
+            self.problems.append(place.say(_NO_SERVICE_AFFINITY))
+        elif priority.name not in _PRIORITIES:
+            hint = suggestion(priority.name, _PRIORITIES)
+            self.problems.append((place / "name").say(f"unknown priority {priority.name}; {hint}"))
+        elif priority.name == "RequestedToCapacityRatioPriority":
+            self.arguments.setdefault("RequestedToCapacityRatio", _DEFAULT_SHAPE)
+        return _PRIORITIES.get(priority.name)
+
+    def _add_labels(self, key: str, labels: list[str]) -> None:
+        self.arguments.setdefault("NodeLabel", {}).setdefault(key, []).extend(labels)
+
+
+def read_policy(document: Document, warnings: list[str]) -> tuple[Profile, list[OldExtender]]:
+    """The profile and the extenders that a Policy describes."""
+    place = document.place
+    policy = validate(Policy, document.data, place)
+    translation = _Translation(warnings, list(extender_problems(policy.extenders, place / "extenders")))
+    if policy.predicates is not None:
+        translation.add_predicates(policy.predicates, place / "predicates")
+    if policy.priorities is not None:
+        translation.add_priorities(policy.priorities, place / "priorities")
+    if weight := policy.hard_pod_affinity_symmetric_weight:
+        translation.arguments["InterPodAffinity"] = {"hardPodAffinityWeight": weight}
+    if policy.always_check_all_predicates:
+        message = "has no effect: kubestow explain shows every rule that a pod fails"
+        warnings.append((place / "alwaysCheckAllPredicates").say(message))
+    if translation.problems:
+        raise ConfigError(*translation.problems)
+    configs = [PluginConfig(name=name, args=args) for name, args in translation.arguments.items()]
+    return Profile(plugins=translation.plugins, pluginConfig=configs), policy.extenders

@@ -1,0 +1,232 @@
+"""Reads a scheduler configuration of any version, or a Policy, from text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from scheduler.config import schema
+from scheduler.config.build import build
+from scheduler.config.checks import extender_problems, profile_problems
+from scheduler.config.document import Document, Place, Source, parse
+from scheduler.config.errors import ConfigError, suggestion
+from scheduler.config.old_file import top_level_profile, upgrade_file, with_global_settings
+from scheduler.config.policy import read_policy
+from scheduler.config.profile import DEFAULT_SCHEDULER, Configuration
+from scheduler.config.strict import validate
+from scheduler.config.upgrade import upgrade_profile
+
+PolicyFinder = Callable[[schema.PolicyFile | schema.PolicyConfigMap], Source]
+"""Fetches the Policy that `algorithmSource` names. Raises LookupError, saying why, when it cannot."""
+
+POLICY_KEY = "policy.cfg"
+_VERSIONS = {f"{schema.GROUP}/{version}": version for version in schema.VERSIONS} | {
+    "componentconfig/v1alpha1": "v1alpha1"
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    configuration: Configuration
+    warnings: tuple[str, ...]
+    version: str
+    """Such as v1beta2, or Policy."""
+    v1: schema.File = field(repr=False)
+
+    def as_v1(self) -> str:
+        """The same configuration as a v1 file."""
+        return yaml.safe_dump(_tidied(self.v1), sort_keys=False)
+
+
+def _nothing_outside(reference: schema.PolicyFile | schema.PolicyConfigMap) -> Source:
+    raise LookupError("it is not part of this text")
+
+
+def read(source: Source, find_policy: PolicyFinder = _nothing_outside) -> Loaded:
+    """The one configuration in the text, which may stand in a ConfigMap and among other objects."""
+    documents = parse(source)
+    found = _of_kind(schema.KIND, documents) or _policies(documents)
+    if not found:
+        raise _nothing_found(source, documents)
+    loaded = [_Reading(documents, find_policy).read(document) for document in found]
+    if len(found) > 1:
+        lines = ", ".join(str(document.place.line) for document in found)
+        raise found[1].place.error(f"several configurations (lines {lines}); keep one, with several profiles")
+    return loaded[0]
+
+
+def _of_kind(kind: str, documents: list[Document]) -> list[Document]:
+    inner = [each for document in documents for each in document.embedded().values() if kind in each.text]
+    return [
+        each for each in documents + [d for text in inner for d in _parse_if(text, kind)] if each.kind == kind
+    ]
+
+
+def _parse_if(source: Source, kind: str) -> list[Document]:
+    """A ConfigMap may hold any text, so only a file that declares the kind has to parse."""
+    try:
+        return parse(source)
+    except ConfigError:
+        bare = source.text.translate(dict.fromkeys(map(ord, "\"' \t")))
+        if f"kind:{kind}" in bare:
+            raise
+        return []
+
+
+def _policies(documents: list[Document]) -> list[Document]:
+    # Other projects have a kind called Policy too.
+    ours = ("v1", f"{schema.GROUP}/v1")
+    declared = [each for each in _of_kind("Policy", documents) if each.data.get("apiVersion", "v1") in ours]
+    bare = [
+        each for each in documents if each.kind is None and each.data.keys() & {"predicates", "priorities"}
+    ]
+    return declared or bare
+
+
+def _nothing_found(source: Source, documents: list[Document]) -> ConfigError:
+    wanted = f"expected a {schema.KIND}, a Policy, or a ConfigMap that holds one"
+    if len(documents) != 1:
+        return ConfigError(f"{source.name}: {wanted}")
+    kind, place = documents[0].kind, documents[0].place / "kind"
+    return place.error(f"{wanted}; {'kind is missing' if kind is None else f'found {kind}'}")
+
+
+@dataclass(slots=True)
+class _Reading:
+    neighbours: list[Document]
+    find_policy: PolicyFinder
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, document: Document) -> Loaded:
+        if document.kind != schema.KIND:
+            version = "Policy"
+            old = schema.OldFile(apiVersion=version, kind=schema.KIND)
+            file, places = self._from_policy(old, document, document.place)
+        elif (version := _version(document)) == "v1":
+            file, places = self._current(document)
+        else:
+            file, places = self._old(document, version)
+        configuration = build(file, places, self.warnings)
+        self._warn_of_unused(file, document.place, places)
+        return Loaded(configuration, tuple(dict.fromkeys(self.warnings)), version, file)
+
+    def _current(self, document: Document) -> tuple[schema.File, list[Place]]:
+        file = validate(schema.File, document.data, document.place)
+        file.profiles = file.profiles or [schema.Profile()]
+        places = [document.place / "profiles" / index for index in range(len(file.profiles))]
+        self._check(file, file.profiles, document.place, places, "v1")
+        return file, places
+
+    def _old(self, document: Document, version: str) -> tuple[schema.File, list[Place]]:
+        root = document.place
+        old = validate(schema.OldFile, document.data, root)
+        top = top_level_profile(old, root)
+        profiles = old.profiles or [top]
+        places = [root / "profiles" / index for index in range(len(old.profiles))] or [root]
+        self._check(old, profiles, root, places, version)
+        if (reference := old.algorithm_source.policy) is not None:
+            if len(profiles) > 1 or profiles[0].plugins or profiles[0].plugin_config:
+                raise (root / "algorithmSource").error(
+                    "a Policy cannot be combined with plugins; remove either"
+                )
+            old.scheduler_name = profiles[0].scheduler_name
+            return self._from_policy(old, self._policy(reference, root / "algorithmSource" / "policy"), root)
+        upgraded = [
+            upgrade_profile(with_global_settings(profile, old), version, place, self.warnings)
+            for profile, place in zip(profiles, places, strict=True)
+        ]
+        return upgrade_file(old, upgraded, root, self.warnings), places
+
+    def _from_policy(
+        self, old: schema.OldFile, policy: Document, root: Place
+    ) -> tuple[schema.File, list[Place]]:
+        profile, extenders = read_policy(policy, self.warnings)
+        profile.scheduler_name = old.scheduler_name
+        old.extenders = old.extenders + extenders
+        upgraded = upgrade_profile(with_global_settings(profile, old), "v1beta1", policy.place, self.warnings)
+        return upgrade_file(old, [upgraded], root, self.warnings), [policy.place]
+
+    def _check(
+        self,
+        file: schema.File | schema.OldFile,
+        profiles: list[schema.Profile],
+        root: Place,
+        places: list[Place],
+        version: str,
+    ) -> None:
+        problems = list(extender_problems(file.extenders, root / "extenders"))
+        for profile, place in zip(profiles, places, strict=True):
+            problems += profile_problems(profile, place, version, self.warnings)
+        if problems:
+            raise ConfigError(*problems)
+
+    def _policy(self, reference: schema.PolicySource, place: Place) -> Document:
+        named = reference.file or reference.config_map
+        if named is None:
+            raise place.error("give either file or configMap")
+        try:
+            source = self._beside(named) or self.find_policy(named)
+        except LookupError as error:
+            name = named.path if isinstance(named, schema.PolicyFile) else f"{named.namespace}/{named.name}"
+            raise place.error(f"cannot read the Policy {name}: {error}") from None
+        policies = _policies(parse(source))
+        if len(policies) != 1:
+            raise place.error(f"expected one Policy in {source.name}, but found {len(policies)}")
+        return policies[0]
+
+    def _beside(self, named: schema.PolicyFile | schema.PolicyConfigMap) -> Source | None:
+        """The Policy, if a ConfigMap in the same text holds it."""
+        for document in self.neighbours:
+            files, metadata = document.embedded(), document.data.get("metadata")
+            if isinstance(named, schema.PolicyFile):
+                if source := files.get(named.path.rpartition("/")[2]):
+                    return source
+            elif POLICY_KEY in files and isinstance(metadata, dict):
+                identity = (metadata.get("namespace", named.namespace), metadata.get("name"))
+                if identity == (named.namespace, named.name):
+                    return files[POLICY_KEY]
+        return None
+
+    def _warn_of_unused(self, file: schema.File, root: Place, places: list[Place]) -> None:
+        holders: list[schema.File | schema.Profile] = [file, *file.profiles]
+        for holder, place in zip(holders, (root, *places), strict=True):
+            if holder.percentage_of_nodes_to_score not in (0, 100):
+                at = place / "percentageOfNodesToScore"
+                self.warnings.append(at.say("has no effect: every node is scored"))
+        for name, reason in _NOT_NEEDED.items():
+            if file.written().get(name):
+                self.warnings.append((root / name).say(f"has no effect: {reason}"))
+
+
+_NOT_NEEDED = {
+    "parallelism": "all nodes are examined at once",
+    "enableProfiling": "there is no Go profiler",
+    "enableContentionProfiling": "there is no Go profiler",
+    "delayCacheUntilActive": "Kubestow decides when to fill its cache",
+}
+
+
+def _version(document: Document) -> str:
+    given = document.data.get("apiVersion")
+    if not isinstance(given, str):
+        raise (document.place / "apiVersion").error(f"required; write {schema.GROUP}/v1")
+    if given not in _VERSIONS:
+        raise (document.place / "apiVersion").error(
+            f"unknown version {given}; {suggestion(given, _VERSIONS)}"
+        )
+    return _VERSIONS[given]
+
+
+def _tidied(file: schema.File) -> dict[str, Any]:
+    """The file's fields, without the empty lists and sets that upgrading leaves behind."""
+    data = {key: value for key, value in file.written().items() if value != []}
+    for profile in data["profiles"]:
+        sets = {point: _filled(each or {}) for point, each in profile.get("plugins", {}).items()}
+        profile["plugins"] = _filled(sets)
+    data["profiles"] = [{"schedulerName": DEFAULT_SCHEDULER} | _filled(each) for each in data["profiles"]]
+    return data
+
+
+def _filled(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if value}

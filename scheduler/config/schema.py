@@ -1,0 +1,209 @@
+"""The fields of KubeSchedulerConfiguration: those of v1, and those that older versions had besides."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from scheduler.config.strict import Strict
+
+GROUP = "kubescheduler.config.k8s.io"
+KIND = "KubeSchedulerConfiguration"
+VERSIONS = ("v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1beta3", "v1")
+
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
+_DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)")
+
+
+def seconds(duration: str) -> float:
+    """The length of a Go duration, such as `1m30s`."""
+    return sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(duration))
+
+
+def _duration(value: object) -> object:
+    if value != "0" and (not isinstance(value, str) or not value or _DURATION_PART.sub("", value)):
+        raise ValueError(f"{value!r} is not a duration; write one such as 15s or 1m30s")
+    return value
+
+
+def _name(value: str) -> str:
+    if not value or value != value.strip():
+        raise ValueError(f"{value!r} is empty or has spaces around it")
+    return value
+
+
+Duration = Annotated[str, BeforeValidator(_duration)]
+Name = Annotated[str, AfterValidator(_name)]
+Percentage = Annotated[int, Field(ge=0, le=100)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Positive = Annotated[int, Field(gt=0, lt=2**31)]
+
+
+class Plugin(Strict):
+    name: Name
+    weight: Count = 0
+
+
+class PluginSet(Strict):
+    enabled: list[Plugin] = Field(default_factory=list)
+    disabled: list[Plugin] = Field(default_factory=list)
+
+
+class PluginConfig(Strict):
+    name: Name
+    args: dict[str, Any] = Field(default_factory=dict)
+
+
+class Profile(Strict):
+    scheduler_name: Name | None = None
+    percentage_of_nodes_to_score: Percentage = 0
+    # By extension point. A point with nothing under it is null in YAML.
+    plugins: dict[str, PluginSet | None] = Field(default_factory=dict)
+    plugin_config: list[PluginConfig] = Field(default_factory=list)
+
+    def at(self, point: str) -> PluginSet:
+        return self.plugins.get(point) or PluginSet()
+
+
+class ManagedResource(Strict):
+    name: Name
+    ignored_by_scheduler: bool = False
+
+
+class Extender(Strict):
+    url_prefix: str = ""
+    filter_verb: str = ""
+    preempt_verb: str = ""
+    prioritize_verb: str = ""
+    bind_verb: str = ""
+    weight: Count = 0
+    enable_https: bool = Field(default=False, alias="enableHTTPS")
+    tls_config: dict[str, Any] = Field(default_factory=dict)
+    http_timeout: Duration = "0s"
+    node_cache_capable: bool = False
+    managed_resources: list[ManagedResource] = Field(default_factory=list)
+    ignorable: bool = False
+
+
+class OldExtender(Extender):
+    """An extender as a Policy and the alpha versions spell it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _respell(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        spelling = {name.lower(): name for name in cls.field_names()}
+        data = {spelling.get(str(key).lower(), key): value for key, value in data.items()}
+        if isinstance(data.get("httpTimeout"), int):
+            data["httpTimeout"] = f"{data['httpTimeout']}ns"
+        return data
+
+
+class ClientConnection(Strict):
+    kubeconfig: str = ""
+    accept_content_types: str = ""
+    content_type: str = ""
+    qps: float = 0
+    burst: Count = 0
+
+
+class LeaderElection(Strict):
+    leader_elect: bool = True
+    lease_duration: Duration = "0s"
+    renew_deadline: Duration = "0s"
+    retry_period: Duration = "0s"
+    resource_lock: Literal["leases", ""] = "leases"
+    resource_name: str = ""
+    resource_namespace: str = ""
+
+    def timings(self) -> tuple[float, float, float]:
+        """Lease duration, renew deadline and retry period in seconds. Zero stands for the default."""
+        return (
+            seconds(self.lease_duration) or 15.0,
+            seconds(self.renew_deadline) or 10.0,
+            seconds(self.retry_period) or 2.0,
+        )
+
+    @model_validator(mode="after")
+    def _timings_descend(self) -> Self:
+        lease, renew, retry = self.timings()
+        if self.leader_elect and not lease > renew > retry:
+            raise ValueError(
+                f"leaseDuration ({lease:g}s) must exceed renewDeadline ({renew:g}s), "
+                f"and that retryPeriod ({retry:g}s)"
+            )
+        return self
+
+
+class Common(Strict):
+    """The fields that every version has."""
+
+    api_version: str
+    kind: str
+    parallelism: Positive = 16
+    percentage_of_nodes_to_score: Percentage = 0
+    pod_initial_backoff_seconds: Positive = 1
+    pod_max_backoff_seconds: Positive = 10
+    enable_profiling: bool = False
+    enable_contention_profiling: bool = False
+    client_connection: ClientConnection = Field(default_factory=ClientConnection)
+    profiles: list[Profile] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _backoff_rises(self) -> Self:
+        if self.pod_max_backoff_seconds < self.pod_initial_backoff_seconds:
+            raise ValueError("podMaxBackoffSeconds must be at least podInitialBackoffSeconds")
+        return self
+
+
+class File(Common):
+    """Version v1."""
+
+    leader_election: LeaderElection = Field(default_factory=LeaderElection)
+    delay_cache_until_active: bool = False
+    extenders: list[Extender] = Field(default_factory=list)
+
+
+class OldLeaderElection(LeaderElection):
+    resource_lock: Literal["leases", "", "endpoints", "configmaps", "endpointsleases", "configmapsleases"] = (
+        ""  # type: ignore[assignment]
+    )
+    lock_object_name: str = ""
+    lock_object_namespace: str = ""
+
+
+class PolicyFile(Strict):
+    path: Name
+
+
+class PolicyConfigMap(Strict):
+    name: Name
+    namespace: str = "kube-system"
+
+
+class PolicySource(Strict):
+    file: PolicyFile | None = None
+    config_map: PolicyConfigMap | None = None
+
+
+class AlgorithmSource(Strict):
+    provider: Literal["DefaultProvider", "ClusterAutoscalerProvider"] = "DefaultProvider"
+    policy: PolicySource | None = None
+
+
+class OldFile(Common):
+    """Versions v1alpha1 to v1beta3. In v1alpha1, the fields of the one profile stand at the top."""
+
+    leader_election: OldLeaderElection = Field(default_factory=OldLeaderElection)
+    extenders: list[OldExtender] = Field(default_factory=list)
+    healthz_bind_address: str = ""
+    metrics_bind_address: str = ""
+    disable_preemption: bool = False
+    bind_timeout_seconds: Count | None = None
+    hard_pod_affinity_symmetric_weight: Percentage | None = None
+    failure_domains: str = ""
+    algorithm_source: AlgorithmSource = Field(default_factory=AlgorithmSource)
+    scheduler_name: Name | None = None
+    plugins: dict[str, PluginSet | None] = Field(default_factory=dict)
+    plugin_config: list[PluginConfig] = Field(default_factory=list)

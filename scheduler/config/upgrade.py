@@ -1,0 +1,131 @@
+"""Rewrites a profile of an older version as the v1 profile that means the same."""
+
+from typing import Any
+
+from scheduler.config.checks import current_arguments
+from scheduler.config.document import Place
+from scheduler.config.plugins import MULTI_POINT, PLUGINS, RETIRED, STRATEGIES, enabled_at, merge
+from scheduler.config.schema import Plugin, PluginConfig, PluginSet, Profile
+
+ArgumentsByPlugin = dict[str, dict[str, Any]]
+
+_FIT = "NodeResourcesFit"
+_LEAST = "NodeResourcesLeastAllocated"
+
+# The scores of every version before v1beta3.
+OLD_WEIGHTS = {
+    "NodeResourcesBalancedAllocation": 1,
+    "ImageLocality": 1,
+    "InterPodAffinity": 1,
+    _FIT: 1,
+    "NodeAffinity": 1,
+    "PodTopologySpread": 2,
+    "TaintToleration": 1,
+}
+
+
+def upgrade_profile(old: Profile, version: str, place: Place, warnings: list[str]) -> Profile:
+    """The profile under today's plugin names, with the weights that its version gave them."""
+    plugins = {point: _renamed(old.at(point), point) for point in old.plugins if point != "unreserve"}
+    if version != "v1beta3" and MULTI_POINT not in plugins:
+        weights = merge(OLD_WEIGHTS, plugins.get("score", PluginSet()))
+        plugins["score"] = only(weights)
+
+    arguments = {entry.name: _untyped(current_arguments(entry, version)) for entry in old.plugin_config}
+    _choose_strategy(old, version, arguments, place, warnings)
+    _require_labels(old, arguments)
+
+    new = old.model_copy(update={"plugins": plugins}, deep=True)
+    _prepare(new, "preFilter", "filter")
+    _prepare(new, "preScore", "score")
+    if kept := [PluginConfig(name=name, args=args) for name, args in arguments.items() if name in PLUGINS]:
+        new.plugin_config = kept
+    else:
+        new.plugin_config.clear()
+    return new
+
+
+def only(weights: dict[str, int]) -> PluginSet:
+    """The set that enables these scores and no others."""
+    enabled = [Plugin(name=name, weight=weight) for name, weight in weights.items()]
+    return PluginSet(disabled=[Plugin(name="*")], enabled=enabled)
+
+
+def _untyped(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if key not in ("apiVersion", "kind")}
+
+
+def _renamed(plugins: PluginSet, point: str) -> PluginSet:
+    enabled: dict[str, Plugin] = {}
+    # Where old and new names meet in one plugin, the heaviest stands.
+    for plugin in sorted(plugins.enabled, key=lambda plugin: -plugin.weight):
+        name = RETIRED[plugin.name].successor if plugin.name in RETIRED else plugin.name
+        if name is not None:
+            enabled.setdefault(name, plugin.model_copy(update={"name": name}))
+    # Most successors ran beside the retired plugin, so disabling that one must leave them on.
+    names = [
+        _FIT if (point, plugin.name) == ("score", _LEAST) else plugin.name for plugin in plugins.disabled
+    ]
+    disabled = [Plugin(name=name) for name in dict.fromkeys(names) if name == "*" or name in PLUGINS]
+    return PluginSet(disabled=disabled, enabled=list(enabled.values()))
+
+
+def _choose_strategy(
+    old: Profile, version: str, arguments: ArgumentsByPlugin, place: Place, warnings: list[str]
+) -> None:
+    """Turns the resource scores, once separate plugins, into the one strategy of NodeResourcesFit."""
+    default = {_LEAST: 1} if version in ("v1alpha1", "v1alpha2", "v1beta1") else {}
+    scores = merge(merge(default, old.at(MULTI_POINT)), old.at("score"))
+    running = [name for name in scores if name in STRATEGIES]
+    if not running:
+        return
+    chosen = max(running, key=lambda name: (scores[name], name != _LEAST))
+    if len(running) > 1:
+        message = f"{' and '.join(running)} all score, but v1 has one strategy; {chosen} is used"
+        warnings.append((place / "plugins" / "score").say(message))
+
+    given = arguments.get(chosen, {})
+    strategy: dict[str, Any] = {"type": STRATEGIES[chosen]}
+    if "resources" in given:
+        strategy["resources"] = given["resources"]
+    if chosen == "RequestedToCapacityRatio":
+        if "shape" not in given:
+            raise (place / "pluginConfig").error("RequestedToCapacityRatio needs a shape in its args")
+        strategy["requestedToCapacityRatio"] = {"shape": given["shape"]}
+    if strategy != {"type": "LeastAllocated"}:
+        arguments.setdefault(_FIT, {}).setdefault("scoringStrategy", strategy)
+
+
+def _require_labels(old: Profile, arguments: ArgumentsByPlugin) -> None:
+    """Turns NodeLabel's lists into added node affinity."""
+    labels = arguments.get("NodeLabel", {})
+
+    def expressions(point: str, suffix: str) -> list[dict[str, str]]:
+        if all(plugin.name != "NodeLabel" for plugin in old.at(point).enabled + old.at(MULTI_POINT).enabled):
+            return []
+        lists = (("presentLabels", "Exists"), ("absentLabels", "DoesNotExist"))
+        return [{"key": key, "operator": op} for name, op in lists for key in labels.get(name + suffix, ())]
+
+    required, preferred = expressions("filter", ""), expressions("score", "Preference")
+    if not required and not preferred:
+        return
+    affinity = arguments.setdefault("NodeAffinity", {}).setdefault("addedAffinity", {})
+    if required:
+        selector = affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", {})
+        for term in selector.setdefault("nodeSelectorTerms", [{}]):
+            term["matchExpressions"] = (term.get("matchExpressions") or []) + required
+    if preferred:
+        terms = [{"weight": 1, "preference": {"matchExpressions": [each]}} for each in preferred]
+        affinity.setdefault("preferredDuringSchedulingIgnoredDuringExecution", []).extend(terms)
+
+
+def _prepare(profile: Profile, before: str, point: str) -> None:
+    """Plugins have gained preparation steps, and kube-scheduler fails if one runs without its own."""
+    prepared = enabled_at(profile, before)
+    missing = [
+        name for name in enabled_at(profile, point) if before in PLUGINS[name].points and name not in prepared
+    ]
+    if missing := [name for name in missing if PLUGINS[name].stock_weight is not None]:
+        changes = profile.at(before)
+        enabled = changes.enabled + [Plugin(name=name) for name in missing]
+        profile.plugins[before] = PluginSet(disabled=changes.disabled, enabled=enabled)
