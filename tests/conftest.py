@@ -4,7 +4,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-from tests.support.sandbox import api, namespace, new_sandbox, sandbox  # noqa: F401
+from tests.support.sandbox import api, kube_client, namespace, new_sandbox, sandbox  # noqa: F401
 
 # Set on import, so that it also holds during collection and in child processes.
 for name in list(os.environ):

@@ -12,6 +12,7 @@ from kubestow.kube.connection import Connection
 from kubestow.kube.errors import Gone, NotFound, Unreachable
 from kubestow.kube.kubeconfig import Access, load_access
 from kubestow.kube.lanes import LaneName, Limits, build_lanes
+from kubestow.kube.nesting import decode_pruning
 from kubestow.kube.resources import PATCH_CONTENT_TYPES, PODS, PatchKind, Resource
 from kubestow.kube.transport import Fence, Request, Transport
 
@@ -130,7 +131,7 @@ class Client:
         """Every matching object, each with its `kind` and `apiVersion`."""
         identity = _identity(resource)
         items = await self.list_raw(resource, namespace, labels=labels, fields=fields)
-        return [identity | msgspec.json.decode(item) for item in items]
+        return [identity | self._decode(item, dict) for item in items]
 
     async def create(self, resource: Resource, body: Mapping[str, Any], *, dry_run: bool = False) -> Object:
         """Create an object in the namespace of its metadata. `kind` and `apiVersion` are filled in."""
@@ -230,9 +231,9 @@ class Client:
         async with self.lanes[self._lane]:
             return await self.transport.fetch(request)
 
-    def _decode(self, data: bytes, shape: type[T]) -> T:
+    def _decode(self, data: bytes | msgspec.Raw, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(data, type=shape)
+            return decode_pruning(lambda text: msgspec.json.decode(text, type=shape), data)
         except ValueError as error:
             raise Unreachable(f"{self.transport.server} does not answer as an API server: {error}") from None
 

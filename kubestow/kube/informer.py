@@ -12,6 +12,7 @@ import msgspec
 from kubestow.kube.client import PAGE_SIZE, Client
 from kubestow.kube.connection import Connection
 from kubestow.kube.errors import ApiError, Gone, KubeError, Unreachable, error_from
+from kubestow.kube.nesting import decode_pruning
 from kubestow.kube.resources import Resource
 
 log = logging.getLogger(__name__)
@@ -143,7 +144,7 @@ class Informer(Generic[T]):
         async for page in pages:
             version = page.metadata.resource_version
             for raw in page.items or ():
-                metadata = _decode_head(raw).metadata
+                metadata = decode_pruning(_decode_head, raw).metadata
                 unseen.discard(metadata.key)
                 self._changed(metadata, raw)
                 if time.monotonic() > self._turn_ends:
@@ -200,14 +201,14 @@ class Informer(Generic[T]):
             *lines, rest = (rest + data).split(b"\n")
             for line in lines:
                 if line:
-                    self._handle(_decode_event(line))
+                    self._handle(decode_pruning(_decode_event, line))
                 if time.monotonic() > self._turn_ends:
                     await self._let_others_run()
 
     def _handle(self, event: _Event) -> None:
         if event.type == "ERROR":
             raise error_from(0, event.object)
-        metadata = _decode_head(event.object).metadata
+        metadata = decode_pruning(_decode_head, event.object).metadata
         if event.type == "DELETED":
             self._deleted(metadata.key)
         elif event.type != "BOOKMARK":

@@ -42,7 +42,7 @@ class UserEntry(msgspec.Struct, rename="kebab"):
     as_user_extra: dict[str, list[str]] | None = None
 
     def __repr__(self) -> str:
-        return "UserEntry(<secret>)"
+        return "UserEntry(...)"
 
 
 class _ContextEntry(msgspec.Struct):

@@ -37,3 +37,12 @@ def new_sandbox():
 
     with ExitStack() as stack:
         yield lambda *arguments, **options: stack.enter_context(Sandbox(*arguments, **options))
+
+
+@pytest.fixture
+async def kube_client(sandbox):
+    """The controller's own asynchronous client, as the administrator of the shared API server."""
+    from kubestow.kube.client import Client
+
+    async with Client.from_kubeconfig(sandbox.kubeconfig) as client:
+        yield client

@@ -1,0 +1,119 @@
+import base64
+import json
+import shutil
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+from kubestow.kube import credentials, errors
+from kubestow.kube.client import Client
+from kubestow.kube.kubeconfig import in_cluster_access
+
+PLUGIN = """
+import json, pathlib, sys
+status = json.loads(pathlib.Path(sys.argv[1]).read_text())
+version = "client.authentication.k8s.io/v1"
+print(json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": status}))
+"""
+
+
+async def who(client):
+    review = await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    return review["status"]["userInfo"]["username"]
+
+
+@pytest.fixture
+def client_as(sandbox, tmp_path):
+    def build(user):
+        document = yaml.safe_load(sandbox.kubeconfig.read_text())
+        document["users"][0]["user"] = user
+        (tmp_path / "config").write_text(yaml.safe_dump(document))
+        return Client.from_kubeconfig(tmp_path / "config")
+
+    return build
+
+
+def plugin(*arguments):
+    return {
+        "exec": {
+            "apiVersion": "client.authentication.k8s.io/v1",
+            "command": sys.executable,
+            "args": list(arguments),
+        }
+    }
+
+
+def key_pair(sandbox, user):
+    proof = yaml.safe_load(sandbox.kubeconfig_for(user).read_text())["users"][0]["user"]
+    return [base64.b64decode(proof[name]).decode() for name in ("client-certificate-data", "client-key-data")]
+
+
+async def test_a_pod_follows_its_rotating_token(sandbox, namespace, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "_REREAD_SECONDS", 0)
+    monkeypatch.setattr(credentials, "_RETRY_SECONDS", 0)
+    shutil.copy(sandbox.credentials.ca_file, tmp_path / "ca.crt")
+    (tmp_path / "namespace").write_text(namespace)
+    (tmp_path / "token").write_text(sandbox.service_account_token(namespace, "first") + "\n")
+    address = {
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": urlsplit(sandbox.server).port,
+    }
+    async with Client(in_cluster_access(tmp_path, address)) as client:
+        assert (client.namespace, await who(client)) == (
+            namespace,
+            f"system:serviceaccount:{namespace}:first",
+        )
+        (tmp_path / "next").write_text(sandbox.service_account_token(namespace, "second"))
+        (tmp_path / "next").replace(tmp_path / "token")
+        for _ in range(2000):
+            if (await who(client)).endswith("second"):
+                break
+        assert (await who(client)).endswith("second")
+
+
+async def test_a_refused_token_is_read_again_at_once(sandbox, client_as, tmp_path):
+    (tmp_path / "token").write_text("expired")
+    async with client_as({"tokenFile": "token"}) as client:
+        with pytest.raises(errors.Unauthorized, match="did not accept the credentials"):
+            await who(client)
+        (tmp_path / "token").write_text(sandbox.credentials.admin_token)
+        assert await who(client) == "admin"
+
+
+async def test_an_exec_plugin_is_run_again_for_a_token_or_a_certificate(sandbox, client_as, tmp_path):
+    status = tmp_path / "status.json"
+    status.write_text(json.dumps({"token": "expired", "expirationTimestamp": "2999-01-01T00:00:00Z"}))
+    async with client_as(plugin("-c", PLUGIN, str(status))) as client:
+        with pytest.raises(errors.Unauthorized):
+            await who(client)
+        certificate, key = key_pair(sandbox, "from-plugin")
+        status.write_text(json.dumps({"clientCertificateData": certificate, "clientKeyData": key}))
+        assert await who(client) == "from-plugin"
+
+
+async def test_a_failing_plugin_is_quoted_in_one_line(client_as):
+    async with client_as(plugin("-c", "raise SystemExit('log in\\nfirst')")) as client:
+        with pytest.raises(
+            errors.KubeconfigError, match=r"Cannot get credentials from .*config: .*log in first"
+        ):
+            await who(client)
+
+
+async def test_an_auth_providers_token_is_used(sandbox, client_as):
+    provider = {"name": "gcp", "config": {"access-token": sandbox.credentials.admin_token}}
+    async with client_as({"auth-provider": provider}) as client:
+        assert await who(client) == "admin"
+
+
+async def test_certificate_files_are_found_beside_the_kubeconfig(sandbox, client_as, tmp_path):
+    for name, text in zip(("me.crt", "me.key"), key_pair(sandbox, "me"), strict=True):
+        (tmp_path / name).write_text(text)
+    async with client_as({"client-certificate": "me.crt", "client-key": "me.key"}) as client:
+        assert await who(client) == "me"
+
+
+async def test_impersonation_is_honoured(sandbox, client_as):
+    async with client_as({"token": sandbox.credentials.admin_token, "as": "viewer"}) as client:
+        assert await who(client) == "viewer"

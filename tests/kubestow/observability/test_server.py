@@ -1,0 +1,79 @@
+import ssl
+
+import aiohttp
+import pytest
+from aiohttp import web
+from prometheus_client import CollectorRegistry, Counter
+
+from kubestow.observability.authorizer import Authorizer
+from kubestow.observability.health import Health
+from kubestow.observability.server import ListenError, StatusServer, serving_context
+from tests.support.sandbox_async import grant
+
+
+async def get(url, token=None, tls=False):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    async with aiohttp.ClientSession() as session, session.get(url, headers=headers, ssl=tls) as response:
+        return response.status, await response.text()
+
+
+@pytest.fixture
+def health():
+    return Health()
+
+
+@pytest.fixture
+async def server(health):
+    async def page(request):
+        return web.Response(text="a page")
+
+    registry = CollectorRegistry()
+    Counter("binds", "Binds.", registry=registry).inc()
+    async with StatusServer(health, registry) as server:
+        server.add_route("/", page)
+        yield server
+
+
+async def test_probes_metrics_and_added_routes_are_served(server, health):
+    url = f"http://127.0.0.1:{await server.listen('127.0.0.1:0')}"
+    health.ready_when("pods", lambda: False)
+    assert await get(f"{url}/healthz") == await get(f"{url}/livez") == (200, "ok")
+    assert await get(f"{url}/readyz") == (503, "[-]pods failed: not ready\n")
+    assert "binds_total 1.0" in (await get(f"{url}/metrics"))[1]
+    assert await get(url) == (200, "a page")
+
+    health.ready_when("pods", lambda: True)
+    assert await get(f"{url}/readyz?verbose") == (200, "[+]pods ok\n")
+    health.heartbeat("bind", stall_seconds=-1)
+    assert (await get(f"{url}/livez"))[0] == 503
+
+
+async def test_over_https_only_the_probes_are_open(server, sandbox, kube_client, namespace):
+    url = f"https://127.0.0.1:{await server.listen_securely('127.0.0.1:0', Authorizer(kube_client))}"
+    scraper, stranger = (sandbox.service_account_token(namespace, name) for name in ("scraper", "stranger"))
+    rule = {"nonResourceURLs": ["/metrics"], "verbs": ["get"]}
+    grant(sandbox.api, f"system:serviceaccount:{namespace}:scraper", rule)
+
+    assert [await get(url + path) for path in ("/healthz", "/livez", "/readyz")] == [(200, "ok")] * 3
+    statuses = [(await get(f"{url}/metrics", token))[0] for token in (None, "wrong", stranger, scraper)]
+    assert statuses == [401, 401, 403, 200]
+    assert (await get(f"{url}/", scraper))[0] == 403
+
+
+async def test_a_given_certificate_is_served(server, sandbox, kube_client):
+    files = sandbox.credentials
+    tls = serving_context(files.serving_certificate, files.serving_key)
+    port = await server.listen_securely("127.0.0.1:0", Authorizer(kube_client), tls)
+    trust = ssl.create_default_context(cafile=files.ca_file)
+    trust.verify_flags |= ssl.VERIFY_X509_STRICT
+    assert await get(f"https://127.0.0.1:{port}/livez", tls=trust) == (200, "ok")
+
+
+async def test_a_listener_that_cannot_open_says_why(server, tmp_path):
+    taken = f"127.0.0.1:{await server.listen('127.0.0.1:0')}"
+    with pytest.raises(ListenError, match=f"Cannot listen on {taken}: address already in use"):
+        await server.listen(taken)
+    with pytest.raises(ListenError, match="write HOST:PORT"):
+        await server.listen("8080")
+    with pytest.raises(ListenError, match=r"absent\.crt.*No such file"):
+        serving_context(tmp_path / "absent.crt")
