@@ -1,0 +1,81 @@
+"""What a pod's manifest asks for, in milli-CPU, bytes and pieces."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import Literal
+
+from cloud.simulated.api import Object
+
+_SUFFIXES = {
+    **{f"{letter}i": Decimal(2 ** (10 * power)) for power, letter in enumerate("KMGTPE", 1)},
+    **{letter: Decimal(1000) ** power for power, letter in enumerate("num kMGTPE", -3) if letter != " "},
+}
+
+
+@lru_cache(maxsize=4096)
+def amount(resource: str, quantity: str) -> int:
+    """The API server has checked the spelling."""
+    suffix = quantity[-2:] if quantity.endswith("i") else quantity[-1]
+    value = (
+        Decimal(quantity.removesuffix(suffix)) * _SUFFIXES[suffix]
+        if suffix in _SUFFIXES
+        else Decimal(quantity)
+    )
+    return math.ceil(value * 1000 if resource == "cpu" else value)
+
+
+def amounts(quantities: Mapping[str, object] | None) -> Counter[str]:
+    return Counter({name: amount(name, str(quantity)) for name, quantity in (quantities or {}).items()})
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    name: str
+    role: Literal["init", "sidecar", "app"]
+    requests: Counter[str]
+    limits: Counter[str]
+
+
+def containers(pod: Object) -> list[Container]:
+    """In the order in which the kubelet admits them."""
+    found = []
+    for group in ("initContainers", "containers"):
+        for each in pod["spec"].get(group) or ():
+            resources = each.get("resources") or {}
+            limits = resources.get("limits") or {}
+            requests = amounts(limits | (resources.get("requests") or {}))
+            role: Literal["init", "sidecar", "app"] = "app"
+            if group == "initContainers":
+                role = "sidecar" if each.get("restartPolicy") == "Always" else "init"
+            found.append(Container(each["name"], role, requests, amounts(limits)))
+    return found
+
+
+def peak(needs: Iterable[tuple[Container, Counter[str]]]) -> Counter[str]:
+    """The most that is in use at any stage of a pod's life."""
+    lasting: Counter[str] = Counter()
+    most: Counter[str] = Counter()
+    for container, need in needs:
+        most |= lasting + need
+        if container.role != "init":
+            lasting += need
+    return most
+
+
+def pod_requests(pod: Object) -> Counter[str]:
+    total = peak((each, each.requests) for each in containers(pod))
+    for resource, whole in amounts((pod["spec"].get("resources") or {}).get("requests")).items():
+        total[resource] = whole
+    return total + amounts(pod["spec"].get("overhead")) + Counter(pods=1)
+
+
+def is_guaranteed(members: Iterable[Container]) -> bool:
+    return all(
+        each.limits[resource] > 0 and each.requests[resource] == each.limits[resource]
+        for each in members
+        for resource in ("cpu", "memory")
+    )

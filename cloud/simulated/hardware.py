@@ -1,0 +1,108 @@
+"""Builds the machine that an offering turns out to be."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from cloud.offerings import InstanceType, KubeletSettings, NodeSettings, NumaZone, Offering, OfferingKey
+from cloud.simulated.admission.topology import Topology, Zone
+from cloud.simulated.machine import Internals, Machine
+
+_GPU_VENDORS = ("nvidia.com/", "amd.com/", "aliyun.com/")
+_MOST_ZONES = 8
+
+
+class LaunchRequest(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that a launch depends on, but for the cloud's own settings."""
+
+    claim_name: str
+    claim_uid: str
+    pool: str
+    offerings: tuple[OfferingKey, ...]
+    labels: dict[str, str] = {}
+    taints: tuple[dict[str, str], ...] = ()
+    startup_taints: tuple[str, ...] = ()
+    kubelet: KubeletSettings = msgspec.field(default_factory=KubeletSettings)
+    extended_resources: dict[str, int] = {}
+
+
+def build_machine(
+    request: LaunchRequest, offering: Offering, provider_id: str, memory_factor: float
+) -> Machine:
+    kind = offering.instance_type
+    settings = NodeSettings(kubelet=request.kubelet)
+    capacity = settings.capacity(kind)
+    capacity["memory"] = int(capacity["memory"] * memory_factor) // 1024 * 1024
+    allocatable = settings.allocatable(kind, capacity)
+    reserved = settings.overhead(kind, capacity)
+
+    devices = _devices(kind, request.extended_resources)
+    hugepages = {name: devices.pop(name) for name in list(devices) if name.startswith("hugepages-")}
+    allocatable["memory"] = max(0, allocatable["memory"] - sum(hugepages.values()))
+    zones = _zones(kind, capacity["memory"], reserved["memory"], hugepages, devices)
+    topology = _topology(kind, request.kubelet, zones, reserved["cpu"]) if len(zones) <= _MOST_ZONES else None
+    return Machine(
+        capacity=capacity | hugepages,
+        allocatable=allocatable | hugepages,
+        provider_id=provider_id,
+        labels=request.labels | _own_labels(offering),
+        taints=request.taints,
+        internals=Internals(devices, request.startup_taints, topology=topology),
+    )
+
+
+def _own_labels(offering: Offering) -> dict[str, str]:
+    """Only those that a kubelet and a cloud controller set. The rest are the autoscaler's to write."""
+    return {
+        key: value
+        for key, value in offering.labels().items()
+        if key.partition("/")[0].endswith("kubernetes.io") or key == "karpenter.sh/capacity-type"
+    }
+
+
+def _devices(kind: InstanceType, expected: Mapping[str, int]) -> dict[str, int]:
+    """Cards that are cut up or shared are no longer offered whole."""
+    stock = kind.devices()
+    if any(name.startswith(_GPU_VENDORS) for name in expected):
+        stock = {name: count for name, count in stock.items() if not name.startswith(_GPU_VENDORS)}
+    return stock | dict(expected)
+
+
+def _zones(
+    kind: InstanceType, memory: int, reserved_memory: int, hugepages: dict[str, int], devices: dict[str, int]
+) -> tuple[Zone, ...]:
+    layout = kind.numa or (NumaZone(kind.vcpus, kind.memory_mib, kind.gpu_count),)
+    advertised = sum(zone.memory_mib for zone in layout)
+    cards = sum(zone.gpus or 0 for zone in layout)
+    # The gpushare plugin reports no zone for its devices.
+    placed = [name for name in devices if cards and name.startswith(("nvidia.com/", "amd.com/"))]
+    return tuple(
+        Zone(
+            cpus=zone.vcpus,
+            memory=memory * zone.memory_mib // advertised,
+            reserved_memory=0 if index else reserved_memory,
+            hugepages={name: amount // len(layout) for name, amount in hugepages.items()},
+            devices={name: devices[name] * zone.gpus // cards for name in placed if zone.gpus},
+        )
+        for index, zone in enumerate(layout)
+    )
+
+
+def _topology(
+    kind: InstanceType, kubelet: KubeletSettings, zones: tuple[Zone, ...], millicpu: int
+) -> Topology:
+    whole_cores = all(zone.cpus % kind.threads_per_core == 0 for zone in zones)
+    fields: dict[str, Any] = {
+        "zones": zones,
+        "threadsPerCore": kind.threads_per_core if whole_cores else 1,
+        "reservedCpus": math.ceil(millicpu / 1000),
+        "policy": kubelet.topology_manager_policy or "none",
+        "scope": kubelet.topology_manager_scope or "container",
+        "preferClosest": kubelet.topology_manager_policy_options.get("prefer-closest-numa-nodes") == "true",
+        "staticCpus": kubelet.cpu_manager_policy == "static",
+        "fullPcpusOnly": kubelet.cpu_manager_policy_options.get("full-pcpus-only") == "true",
+        "staticMemory": kubelet.memory_manager_policy == "Static",
+    }
+    return msgspec.convert(fields, Topology)

@@ -1,0 +1,83 @@
+"""Keeps one kubelet for each simulated Node, and clears up after Nodes that have gone."""
+
+import re
+from functools import partial
+
+from cloud.simulated.agenda import Agenda
+from cloud.simulated.api import Object, annotations, labels
+from cloud.simulated.kubelet.node import NodeKeeper
+from cloud.simulated.kubelet.pods import PodRunner
+from cloud.simulated.kubelet.reports import LEASE_NAMESPACE, Reports
+from cloud.simulated.kubelet.timers import Timers
+from cloud.simulated.machine import MACHINE_ANNOTATION, internals_of, is_off
+from cloud.simulated.world import World
+
+_FLEET_NAME = re.compile(r"ip-10(-\d+){3}\.ec2\.internal")
+
+
+class Kubelet:
+    """One Node's kubelet. Each `sync` brings everything up to date, whatever has happened."""
+
+    def __init__(self, world: World, node: Object, timers: Timers) -> None:
+        self.uid: str = node["metadata"]["uid"]
+        internals = internals_of(node)
+        self._keeper = NodeKeeper(world, internals, timers)
+        self._runner = PodRunner(world, node, internals, timers)
+        self._reports = Reports(world, internals, timers)
+
+    async def sync(self, node: Object) -> None:
+        if is_off(node):
+            await self._keeper.mark_unreachable(node)
+            return
+        await self._reports.renew_lease(node)
+        await self._reports.register_drivers(node)
+        try:
+            await self._runner.sync(node)
+            await self._reports.publish_topology(node, self._runner.admission)
+        finally:
+            await self._keeper.sync(node)
+
+
+class Crew:
+    def __init__(self, world: World, all_nodes: bool) -> None:
+        self._world = world
+        self._all_nodes = all_nodes
+        self._kubelets: dict[str, Kubelet] = {}
+        self._served: set[str] = set()
+        self.agenda = Agenda(self._sync)
+        world.node_listeners.append(self.agenda.wake)
+        world.pod_listeners.append(self.agenda.wake)
+
+    async def _sync(self, name: str) -> None:
+        node = self._world.nodes.get(name)
+        if node is None:
+            await self._clear_up(name)
+        elif self._all_nodes or MACHINE_ANNOTATION in annotations(node) or MACHINE_ANNOTATION in labels(node):
+            await self._kubelet_of(name, node).sync(node)
+        else:
+            self._kubelets.pop(name, None)
+            self._served.discard(name)
+
+    def _kubelet_of(self, name: str, node: Object) -> Kubelet:
+        kubelet = self._kubelets.get(name)
+        if kubelet is None or kubelet.uid != node["metadata"]["uid"]:
+            timers = Timers(self._world.clock, partial(self.agenda.wake_in, name))
+            kubelet = self._kubelets[name] = Kubelet(self._world, node, timers)
+            self._served.add(name)
+        return kubelet
+
+    async def _clear_up(self, name: str) -> None:
+        """What a controller manager's garbage collectors would do, for there may be none."""
+        api, pods = self._world.api, self._world.pods_on(name)
+        if name not in self._served and not _FLEET_NAME.fullmatch(name):
+            return
+        if await api.get("nodes", "", name):  # The watch is behind.
+            return
+        for uid, pod in pods.items():
+            await api.delete("pods", pod["metadata"]["namespace"], pod["metadata"]["name"], uid)
+        if name in self._kubelets:
+            await api.delete("leases", LEASE_NAMESPACE, name)
+            await api.delete("csinodes", "", name)
+            if self._world.serves_topology:
+                await api.delete("noderesourcetopologies", "", name)
+            del self._kubelets[name]

@@ -1,0 +1,104 @@
+"""Takes a Node from registered to initialized: Ready, startup taints gone, devices advertised."""
+
+from cloud.simulated.api import Object, condition, timestamp
+from cloud.simulated.kubelet.daemons import is_provided
+from cloud.simulated.kubelet.timers import Timers
+from cloud.simulated.machine import NOT_READY_TAINT, Internals
+from cloud.simulated.world import World
+
+_UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+_AGENT_TAINT_SUFFIX = "/agent-not-ready"
+_PRESSURES = {
+    "MemoryPressure": "KubeletHasSufficientMemory",
+    "DiskPressure": "KubeletHasNoDiskPressure",
+    "PIDPressure": "KubeletHasSufficientPID",
+}
+
+
+def is_ready(node: Object) -> bool:
+    return condition(node, "Ready").get("status") == "True"
+
+
+class NodeKeeper:
+    """It sets and lifts the not-ready taint itself, just as a controller manager would."""
+
+    def __init__(self, world: World, internals: Internals, timers: Timers) -> None:
+        self._world = world
+        self._internals = internals
+        self._timers = timers
+        self._had_network = False
+
+    async def sync(self, node: Object) -> None:
+        pods = list(self._world.pods_on(node["metadata"]["name"]).values())
+        providers = self._world.daemons.for_network()
+        # A network plugin's configuration stays on the node when its pod goes.
+        self._had_network = self._had_network or is_ready(node) or is_provided(providers, pods)
+        if not self._had_network:
+            message = f"network plugin not initialized: waiting for a pod of {' or '.join(sorted(providers))}"
+            await self._report(node, "False", "KubeletNotReady", message, {})
+            return
+        devices = self._new_devices(node, pods)
+        node = await self._report(node, "True", "KubeletReady", "kubelet is posting ready status", devices)
+        await self._set_taints(node, [taint for taint in _taints(node) if not self._is_lifted(taint["key"])])
+
+    async def mark_unreachable(self, node: Object) -> None:
+        node = await self._report(
+            node, "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.", {}
+        )
+        if all(taint["key"] != _UNREACHABLE_TAINT for taint in _taints(node)):
+            await self._set_taints(
+                node, [*_taints(node), {"key": _UNREACHABLE_TAINT, "effect": "NoSchedule"}]
+            )
+
+    def _is_lifted(self, key: str) -> bool:
+        if key in self._internals.startup_taints or key.endswith(_AGENT_TAINT_SUFFIX):
+            return self._timers.elapsed("agent", self._world.settings.agent_seconds)
+        return key in (NOT_READY_TAINT, _UNREACHABLE_TAINT)
+
+    def _new_devices(self, node: Object, pods: list[Object]) -> dict[str, str]:
+        advertised = node["status"].get("allocatable") or {}
+        return {
+            resource: str(count)
+            for resource, count in self._internals.devices.items()
+            if resource not in advertised
+            and is_provided(self._world.daemons.for_device(resource), pods)
+            and self._timers.elapsed(resource, self._world.settings.device_seconds)
+        }
+
+    async def _report(
+        self, node: Object, ready: str, reason: str, message: str, devices: dict[str, str]
+    ) -> Object:
+        now = timestamp(self._world.clock())
+        conditions = []
+        current = condition(node, "Ready")
+        if current.get("status") != ready or (ready == "False" and current.get("message") != message):
+            conditions.append({"type": "Ready", "status": ready, "reason": reason, "message": message})
+        conditions += [
+            {"type": kind, "status": "False", "reason": why, "message": ""}
+            for kind, why in _PRESSURES.items()
+            if ready != "Unknown" and condition(node, kind).get("status", "Unknown") == "Unknown"
+        ]
+        if not conditions and not devices:
+            return node
+        times = {"lastHeartbeatTime": now, "lastTransitionTime": now}
+        status = {
+            "conditions": [each | times for each in conditions],
+            "capacity": devices,
+            "allocatable": devices,
+        }
+        body = {"metadata": {"uid": node["metadata"]["uid"]}, "status": status}
+        node = await self._world.api.patch("nodes", "", node["metadata"]["name"], body, "strategic", "status")
+        self._world.node_mirror.refresh(node)
+        return node
+
+    async def _set_taints(self, node: Object, taints: list[Object]) -> None:
+        if taints != _taints(node):
+            metadata = node["metadata"]
+            body = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "spec": {"taints": taints}}
+            self._world.node_mirror.refresh(
+                await self._world.api.patch("nodes", "", metadata["name"], body, "merge")
+            )
+
+
+def _taints(node: Object) -> list[Object]:
+    return node["spec"].get("taints") or []

@@ -1,0 +1,61 @@
+"""The objects that go with a Node: its Lease, its CSINode and its NodeResourceTopology."""
+
+import random
+from datetime import UTC, datetime
+
+from cloud.simulated.admission.admission import Admission
+from cloud.simulated.api import Kind, Object, labels
+from cloud.simulated.kubelet.timers import Timers
+from cloud.simulated.machine import Internals
+from cloud.simulated.world import World
+
+LEASE_NAMESPACE = "kube-node-lease"
+
+_LEASE_SECONDS = 40
+_ZONE_LABEL = "topology.kubernetes.io/zone"
+
+
+class Reports:
+    def __init__(self, world: World, internals: Internals, timers: Timers) -> None:
+        self._world = world
+        self._internals = internals
+        self._timers = timers
+        self._renew_at = 0.0
+        self._drivers: list[Object] = []
+
+    async def renew_lease(self, node: Object) -> None:
+        if not self._timers.reached(self._renew_at):
+            return
+        now, name = self._world.clock(), node["metadata"]["name"]
+        renewed = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        spec = {"holderIdentity": name, "leaseDurationSeconds": _LEASE_SECONDS, "renewTime": renewed}
+        lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec}
+        await self._apply("leases", LEASE_NAMESPACE, node, lease)
+        self._renew_at = now + _LEASE_SECONDS / 4 * random.uniform(0.8, 1.2)
+        self._timers.reached(self._renew_at)
+
+    async def register_drivers(self, node: Object) -> None:
+        name, limit = node["metadata"]["name"], self._world.settings.attach_limit
+        shared = {
+            "nodeID": name,
+            "topologyKeys": [_ZONE_LABEL] if _ZONE_LABEL in labels(node) else None,
+            "allocatable": {"count": self._internals.attach_limit if limit is None else limit},
+        }
+        if self._world.csi_drivers == {driver["name"] for driver in self._drivers}:
+            return
+        # A driver's entry cannot be changed, so those that are there already stay as they are.
+        stored = await self._world.api.get("csinodes", "", name) or {}
+        known = {driver["name"]: driver for driver in stored.get("spec", {}).get("drivers") or ()}
+        drivers = [known.get(each, {"name": each, **shared}) for each in sorted(self._world.csi_drivers)]
+        body = {"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "spec": {"drivers": drivers}}
+        await self._apply("csinodes", "", node, body)
+        self._drivers = drivers
+
+    async def publish_topology(self, node: Object, admission: Admission) -> None:
+        pass
+
+    async def _apply(self, kind: Kind, namespace: str, node: Object, body: Object) -> None:
+        name = node["metadata"]["name"]
+        owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node["metadata"]["uid"]}
+        metadata = {"name": name, "ownerReferences": [owner]}
+        await self._world.api.patch(kind, namespace, name, body | {"metadata": metadata}, "apply")

@@ -1,0 +1,244 @@
+"""The simulated cloud's side of the provider protocol. It only reads and writes records."""
+
+import asyncio
+import dataclasses
+import hashlib
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from cloud.offerings import SPOT, Catalog, OfferingKey
+from cloud.provider import (
+    NODECLAIM_LABEL,
+    UNREGISTERED_TAINT,
+    AccessError,
+    CloudError,
+    Instance,
+    Interruption,
+    LaunchFailed,
+    LaunchSpec,
+    ResolvedClass,
+    instance_id,
+)
+from cloud.simulated.api import NAMESPACE, Api, ApiFailure, Clock, Object
+from cloud.simulated.hardware import LaunchRequest, build_machine
+from cloud.simulated.records import NOTICE_LABEL, RECORD_LABEL, Record, read_record, record_manifest, rewrite
+from cloud.simulated.settings import SETTINGS_NAME, Settings, matches, namespace_manifest, read_settings
+
+PROVIDER_ID_PREFIX = "simulated:///"
+
+_SPOT_SHARE = 0.4
+_REMEMBER_SECONDS = 3600
+_NOTICE_POLL_SECONDS = 0.5
+_NOTICE_POLLS = 40
+_REDELIVER_SECONDS = 5
+
+
+@contextmanager
+def _as_cloud_errors() -> Iterator[None]:
+    try:
+        yield
+    except ApiFailure as failure:
+        kind = AccessError if failure.status in (401, 403) else CloudError
+        raise kind(f"the simulated cloud cannot use the API server: {failure}") from failure
+
+
+class SimulatedProvider:
+    """Sells what the catalog lists. Its machines become nodes only while a `Simulation` runs somewhere."""
+
+    def __init__(self, api: Api, catalog: Catalog, clock: Clock = time.time) -> None:
+        self._api = api
+        self._catalog = _with_spot(catalog)
+        self._clock = clock
+        self._delivered: dict[str, float] = {}
+
+    async def catalog(self) -> Catalog:
+        return self._catalog
+
+    async def resolve(self, name: str, spec: Mapping[str, Any]) -> ResolvedClass:
+        return ResolvedClass()
+
+    async def prepare(self, spec: LaunchSpec) -> str:
+        taints = [{"key": each.key, "value": each.value, "effect": each.effect} for each in spec.taints]
+        if all(taint["key"] != UNREGISTERED_TAINT for taint in taints):
+            taints.append({"key": UNREGISTERED_TAINT, "effect": "NoExecute"})
+        request = LaunchRequest(
+            claim_name=spec.claim_name,
+            claim_uid=spec.claim_uid,
+            pool=spec.pool,
+            offerings=tuple(
+                each.key for each in spec.offerings if each.capacity_type == spec.offerings[0].capacity_type
+            ),
+            labels={key: value for key, value in spec.labels.items() if key != NODECLAIM_LABEL},
+            taints=tuple(taints),
+            startup_taints=await self._startup_taints(spec.pool),
+            kubelet=spec.kubelet,
+            extended_resources=dict(spec.extended_resources),
+        )
+        return msgspec.json.encode(request, enc_hook=dict, order="deterministic").decode()
+
+    async def launch(self, request: str, attempt: int) -> Instance:
+        name = "i-" + hashlib.sha256(f"{attempt}:{request}".encode()).hexdigest()[:17]
+        try:
+            asked = msgspec.json.decode(request, type=LaunchRequest)
+        except msgspec.MsgspecError as error:
+            message = f"this request was not prepared for the simulated cloud: {error}"
+            raise LaunchFailed(message, reason="InvalidRequest") from error
+        with _as_cloud_errors():
+            settings = read_settings(await self._api.get("configmaps", NAMESPACE, SETTINGS_NAME))
+            record = await self._store_once(name, self._attempt(name, asked, settings))
+        if record.machine is None:
+            tried = ", ".join("/".join(key) for key in record.unavailable[:3]) or "an empty list of offerings"
+            raise LaunchFailed(f"no capacity for {tried}", record.unavailable)
+        return dataclasses.replace(record.instance(self._clock()), unavailable=record.unavailable)
+
+    async def get(self, provider_id: str) -> Instance | None:
+        if not _is_ours(provider_id):
+            return None
+        with _as_cloud_errors():
+            record = read_record(await self._api.get("configmaps", NAMESPACE, instance_id(provider_id)))
+        return record.instance(self._clock()) if record and record.machine else None
+
+    async def terminate(self, provider_id: str) -> None:
+        if not _is_ours(provider_id):
+            return
+        with _as_cloud_errors():
+            settings = read_settings(await self._api.get("configmaps", NAMESPACE, SETTINGS_NAME))
+        deadline = self._clock() + settings.shutdown_seconds
+        await self._change(
+            instance_id(provider_id), lambda old: replace(old.ending_by(deadline), terminating=True)
+        )
+
+    async def instances(self) -> list[Instance]:
+        records = await self._records(f"{RECORD_LABEL}=instance")
+        now = self._clock()
+        return [record.instance(now) for record in records.values() if not record.has_ended(now)]
+
+    async def interruptions(self) -> list[Interruption]:
+        for _ in range(_NOTICE_POLLS):
+            records = await self._records(f"{NOTICE_LABEL}=pending")
+            now = self._clock()
+            self._delivered = {
+                name: at for name, at in self._delivered.items() if now < at + _REDELIVER_SECONDS
+            }
+            notices = [
+                Interruption(record.notice, (name,), name, _moment(record.ends_at))
+                for name, record in records.items()
+                if record.notice and name not in self._delivered
+            ]
+            if notices:
+                self._delivered.update((notice.receipt, now) for notice in notices)
+                return notices
+            await asyncio.sleep(_NOTICE_POLL_SECONDS)
+        return []
+
+    async def acknowledge(self, interruption: Interruption) -> None:
+        await self._change(
+            interruption.receipt,
+            lambda old: replace(old, acknowledged=True) if old.notice == interruption.kind else old,
+        )
+
+    async def housekeeping(self) -> None:
+        """Records are kept for an hour after their end, so that a late repeat launches nothing."""
+        long_ago = self._clock() - _REMEMBER_SECONDS
+        for name, record in (await self._records(RECORD_LABEL)).items():
+            if record.launched_at < long_ago and record.has_ended(long_ago):
+                with _as_cloud_errors():
+                    await self._api.delete("configmaps", NAMESPACE, name)
+
+    async def close(self) -> None:
+        """The API client belongs to the caller."""
+
+    async def _startup_taints(self, pool_name: str) -> tuple[str, ...]:
+        """A real agent knows which taint is its own. The stand-in learns that from the pool."""
+        with _as_cloud_errors():
+            pool = await self._api.get("nodepools", "", pool_name) or {}
+        taints = pool.get("spec", {}).get("template", {}).get("spec", {}).get("startupTaints") or ()
+        return tuple(taint["key"] for taint in taints)
+
+    def _attempt(self, name: str, request: LaunchRequest, settings: Settings) -> Record:
+        now = self._clock()
+        record = Record(request.claim_name, request.claim_uid, request.pool, now)
+        unavailable: list[OfferingKey] = []
+        for key in request.offerings:
+            offering = self._catalog.find(*key)
+            if offering is None or matches(settings.no_capacity, key):
+                unavailable.append(key)
+                continue
+            provider_id = f"{PROVIDER_ID_PREFIX}{offering.zone}/{name}"
+            record = replace(
+                record,
+                offering=key,
+                machine=build_machine(request, offering, provider_id, settings.memory_factor_of(key)),
+                boots_at=now
+                + settings.boot_seconds
+                + random.Random(name).random() * settings.boot_jitter_seconds,
+                never_joins=matches(settings.never_join, key),
+            )
+            break
+        return replace(record, unavailable=tuple(unavailable))
+
+    async def _store_once(self, name: str, record: Record) -> Record:
+        """The first outcome stored under a name stands for every repeat."""
+        try:
+            await self._create(record_manifest(name, record))
+        except ApiFailure as failure:
+            if failure.status != 409:
+                raise
+            first = read_record(await self._api.get("configmaps", NAMESPACE, name))
+            if first is None:
+                raise
+            return first
+        return record
+
+    async def _create(self, manifest: Object) -> None:
+        try:
+            await self._api.create("configmaps", manifest)
+        except ApiFailure as failure:
+            if failure.status != 404:
+                raise
+            await self._api.patch("namespaces", "", NAMESPACE, namespace_manifest(), "apply")
+            await self._api.create("configmaps", manifest)
+
+    async def _records(self, selector: str) -> dict[str, Record]:
+        with _as_cloud_errors():
+            found = await self._api.select("configmaps", NAMESPACE, selector)
+        return {item["metadata"]["name"]: record for item in found if (record := read_record(item))}
+
+    async def _change(self, name: str, change: Callable[[Record], Record]) -> None:
+        with _as_cloud_errors():
+            while stored := await self._api.get("configmaps", NAMESPACE, name):
+                record = read_record(stored)
+                if record is None or change(record) == record:
+                    return
+                try:
+                    await rewrite(self._api, stored, change(record))
+                    return
+                except ApiFailure as failure:
+                    if not failure.is_stale:
+                        raise
+
+
+def _with_spot(catalog: Catalog) -> Catalog:
+    """A price list without any spot prices gets made-up ones, so that spot pools can be tried."""
+    if any(offering.capacity_type == SPOT for offering in catalog.offerings):
+        return catalog
+    spot = tuple(
+        dataclasses.replace(offering, capacity_type=SPOT, price=round(offering.price * _SPOT_SHARE, 6))
+        for offering in catalog.offerings
+    )
+    return dataclasses.replace(catalog, offerings=catalog.offerings + spot)
+
+
+def _is_ours(provider_id: str) -> bool:
+    return provider_id.startswith(PROVIDER_ID_PREFIX) and instance_id(provider_id).startswith("i-")
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

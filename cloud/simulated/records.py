@@ -1,0 +1,99 @@
+"""Launch attempts and their instances, stored one to a ConfigMap."""
+
+import logging
+from datetime import UTC, datetime
+
+import msgspec
+
+from cloud.offerings import ON_DEMAND, SPOT, OfferingKey
+from cloud.provider import Instance, InstanceState, InterruptionKind
+from cloud.simulated.api import NAMESPACE, PREFIX, Api, Object
+from cloud.simulated.machine import Machine
+
+log = logging.getLogger(__name__)
+
+RECORD_LABEL = PREFIX + "record"
+NOTICE_LABEL = PREFIX + "notice"
+INTERRUPT_ANNOTATION = PREFIX + "interrupt"
+
+
+class Record(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """One attempt; it failed if there is no `machine`. Times are Unix seconds.
+
+    The state follows from the times, so instances start and end even while nothing is running.
+    """
+
+    claim_name: str
+    claim_uid: str
+    pool: str
+    launched_at: float
+    unavailable: tuple[OfferingKey, ...] = ()
+    offering: OfferingKey = ("", "", "")
+    machine: Machine | None = None
+    boots_at: float = 0
+    never_joins: bool = False
+    address: str = ""
+    joined: bool = False
+    terminating: bool = False
+    ends_at: float | None = None
+    notice: InterruptionKind | None = None
+    acknowledged: bool = False
+
+    def has_ended(self, now: float) -> bool:
+        return self.machine is None or (self.ends_at is not None and self.ends_at <= now)
+
+    def state(self, now: float) -> InstanceState:
+        if self.has_ended(now):
+            return InstanceState.TERMINATED
+        if self.terminating:
+            return InstanceState.TERMINATING
+        return InstanceState.PENDING if now < self.boots_at else InstanceState.RUNNING
+
+    def instance(self, now: float) -> Instance:
+        instance_type, zone, capacity_type = self.offering
+        return Instance(
+            provider_id=self.machine.provider_id if self.machine else "",
+            claim_name=self.claim_name,
+            claim_uid=self.claim_uid,
+            pool=self.pool,
+            instance_type=instance_type,
+            zone=zone,
+            capacity_type=SPOT if capacity_type == SPOT else ON_DEMAND,
+            state=self.state(now),
+            launched_at=datetime.fromtimestamp(self.launched_at, UTC),
+        )
+
+    def ending_by(self, deadline: float) -> "Record":
+        return msgspec.structs.replace(self, ends_at=min(deadline, self.ends_at or deadline))
+
+
+def read_record(config_map: Object | None) -> Record | None:
+    if config_map is None or RECORD_LABEL not in (config_map["metadata"].get("labels") or ()):
+        return None
+    try:
+        return msgspec.json.decode((config_map.get("data") or {}).get("record", ""), type=Record)
+    except msgspec.MsgspecError as error:
+        name = config_map["metadata"]["name"]
+        log.warning("ConfigMap %s/%s: data.record is ignored: %s", NAMESPACE, name, error)
+        return None
+
+
+def record_manifest(name: str, record: Record) -> Object:
+    labels = {
+        RECORD_LABEL: "instance" if record.machine else "failure",
+        NOTICE_LABEL: "pending" if record.notice and not record.acknowledged else "none",
+    }
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels},
+        "data": {"record": msgspec.json.encode(record).decode()},
+    }
+
+
+async def rewrite(api: Api, config_map: Object, record: Record) -> Object:
+    """Store a changed record, provided that nobody else has changed it since it was read."""
+    name = config_map["metadata"]["name"]
+    body = record_manifest(name, record)
+    body["metadata"]["resourceVersion"] = config_map["metadata"]["resourceVersion"]
+    return await api.patch("configmaps", NAMESPACE, name, body, "merge")

@@ -1,0 +1,81 @@
+"""The simulation's knobs, which live in a ConfigMap so that they can be turned from outside."""
+
+import logging
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import msgspec
+
+from cloud.offerings import OfferingKey
+from cloud.simulated.api import NAMESPACE, Object
+
+log = logging.getLogger(__name__)
+
+SETTINGS_NAME = "settings"
+
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**7)]
+Share = Annotated[float, msgspec.Meta(gt=0, le=2)]
+
+
+class Settings(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    """Offerings are named by patterns of the form TYPE[/ZONE[/CAPACITY-TYPE]], with shell wildcards."""
+
+    boot_seconds: Seconds = 2
+    boot_jitter_seconds: Seconds = 1
+    agent_seconds: Seconds = 0.3
+    device_seconds: Seconds = 1
+    shutdown_seconds: Seconds = 0.5
+    node_cleanup_seconds: Seconds = 5
+    interruption_seconds: Seconds = 120
+    pod_start_seconds: Seconds = 0
+    pod_stop_seconds: Seconds = 0
+    job_seconds: Seconds = 300
+    topology_report_seconds: Seconds = 1
+    no_capacity: tuple[str, ...] = ()
+    never_join: tuple[str, ...] = ()
+    memory_factor: dict[str, Share] = {}
+    attach_limit: Annotated[int, msgspec.Meta(ge=0, le=1000)] | None = None
+    kubelets: Literal["controller", "external"] = "controller"
+
+    def memory_factor_of(self, offering: OfferingKey) -> float:
+        factors = (factor for pattern, factor in self.memory_factor.items() if matches([pattern], offering))
+        return min(factors, default=1.0)
+
+
+def matches(patterns: Iterable[str], offering: OfferingKey) -> bool:
+    return any(all(map(fnmatchcase, offering, pattern.split("/"))) for pattern in patterns)
+
+
+def read_settings(config_map: Object | None) -> Settings:
+    """Each key holds one YAML value. A bad one is logged and left at its default."""
+    return _parse(tuple(((config_map or {}).get("data") or {}).items()))
+
+
+@lru_cache(maxsize=8)
+def _parse(entries: tuple[tuple[str, str], ...]) -> Settings:
+    accepted = {}
+    for key, text in entries:
+        try:
+            value = msgspec.yaml.decode(text)
+            msgspec.convert({key: value}, Settings)
+        except (msgspec.MsgspecError, ValueError) as error:
+            log.warning("ConfigMap %s/%s: data.%s is ignored: %s", NAMESPACE, SETTINGS_NAME, key, error)
+        else:
+            accepted[key] = value
+    return msgspec.convert(accepted, Settings)
+
+
+def namespace_manifest() -> Object:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}
+
+
+def settings_manifests(settings: Settings) -> list[Object]:
+    """The objects to apply so that these settings hold."""
+    data = {key: msgspec.json.encode(value).decode() for key, value in msgspec.to_builtins(settings).items()}
+    metadata = {"name": SETTINGS_NAME, "namespace": NAMESPACE}
+    return [
+        namespace_manifest(),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data},
+    ]

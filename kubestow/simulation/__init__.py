@@ -1,0 +1,1 @@
+"""Connects the simulated cloud to an API server."""

@@ -1,0 +1,39 @@
+"""Drives the simulated cloud from tests."""
+
+import sys
+
+from cloud.simulated.api import condition
+from cloud.simulated.settings import Settings, settings_manifests
+from kubestow.sandbox.api import wait_until
+
+QUICK = {
+    "boot_seconds": 0.1,
+    "boot_jitter_seconds": 0,
+    "agent_seconds": 0.05,
+    "device_seconds": 0.1,
+    "shutdown_seconds": 0.05,
+    "node_cleanup_seconds": 0.2,
+    "topology_report_seconds": 0,
+}
+
+
+def configure(api, **knobs):
+    """Short delays, and these fields of `Settings`. It replaces what an earlier call set."""
+    api.apply(settings_manifests(Settings(**QUICK | knobs)))
+
+
+def start_kubelets(sandbox, *, all_nodes=False):
+    """Machines and kubelets in a process of their own, which ends with the sandbox."""
+    command = [sys.executable, "-m", "kubestow.simulation", f"--kubeconfig={sandbox.kubeconfig}"]
+    process = sandbox.processes.start("kubelets", command + ["--all-nodes"] * all_nodes)
+
+    def announced():
+        settings = sandbox.api.find("configmaps", "settings", "kubestow-simulated-cloud") or {}
+        return "external" in settings.get("data", {}).get("kubelets", "")
+
+    wait_until(announced, "the kubelets to start")
+    return process
+
+
+def is_ready(node_or_pod):
+    return condition(node_or_pod, "Ready").get("status") == "True"
