@@ -28,7 +28,7 @@ _INSTANCE_LABEL = "karpenter.k8s.aws/instance-"
 
 @dataclass(frozen=True, slots=True)
 class NumaZone:
-    """One NUMA zone's share of the advertised machine. `gpus` is None when no GPU is known to be tied to it."""
+    """One NUMA zone's share of the advertised machine. `gpus` is None if the cards' places are unknown."""
 
     vcpus: int
     memory_mib: int

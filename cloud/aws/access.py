@@ -1,0 +1,131 @@
+"""Check, without changing anything, that the controller has the AWS access that it needs."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Literal
+
+from cloud.aws.api import Api, Json
+from cloud.aws.errors import NO_REGION, AwsError
+from cloud.aws.interruptions import InterruptionQueue
+from cloud.aws.options import AwsOptions
+from cloud.aws.prices import product_query
+from cloud.aws.tags import tag_specifications
+from cloud.provider import CLUSTER_TAG, AccessError, CloudError
+
+_POLICY = "Give the controller's role the policy in deploy/aws/controller-policy.json."
+_READS = (
+    *("AvailabilityZones", "Fleets", "Images", "InstanceTypeOfferings", "InstanceTypes", "Instances"),
+    *("LaunchTemplates", "SecurityGroups", "SpotPriceHistory", "Subnets"),
+)
+
+Level = Literal["ok", "warning", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    level: Level
+    subject: str
+    message: str
+    remedy: str = ""
+
+
+async def check_access(options: AwsOptions) -> list[Finding]:
+    """Without a region or credentials there is one finding, since nothing else can be tried."""
+    api = Api(options)
+    try:
+        try:
+            region = await api.region()
+            identity = await api.call("sts:GetCallerIdentity", {})
+        except CloudError as error:
+            subject = "AWS region" if str(error) == NO_REGION else "AWS credentials"
+            return [Finding("error", subject, str(error), "See the set-up in docs/aws.md.")]
+        findings = await asyncio.gather(*_checks(api, options, region))
+        return [Finding("ok", "AWS credentials", f"{identity['Arn']} in {region}"), *findings]
+    finally:
+        api.close()
+
+
+def _checks(api: Api, options: AwsOptions, region: str) -> list[Awaitable[Finding]]:
+    template = {
+        "LaunchTemplateName": "kubestow-access-check",
+        "LaunchTemplateData": {"Monitoring": {"Enabled": False}},
+        "TagSpecifications": tag_specifications({CLUSTER_TAG: options.cluster_name}, "launch-template"),
+    }
+    reads: dict[str, Json] = {f"ec2:Describe{name}": {} for name in _READS}
+    reads["ec2:DescribeImages"] = {"Owners": ["self"]}
+    parameter = "/aws/service/bottlerocket/aws-k8s-1.33/x86_64/latest/image_id"
+    checks: list[Awaitable[Finding]] = [
+        _check("EC2 listings", _dry_runs(api, reads), "allowed", _POLICY),
+        _check(
+            "EC2 launches",
+            _dry_runs(api, {"ec2:CreateLaunchTemplate": template}),
+            "launch templates may be created; CreateFleet and iam:PassRole are proved only by a launch",
+            f"{_POLICY} The cluster name in it must be {options.cluster_name}.",
+        ),
+        _check(
+            "EKS cluster",
+            api.call("eks:DescribeCluster", {"name": options.cluster_name}),
+            f"{options.cluster_name} can be read",
+            "Check the name, the region and eks:DescribeCluster. Only amiFamily Custom works without.",
+            "warning",
+        ),
+        _check(
+            "Image aliases",
+            api.call("ssm:GetParameters", {"Names": [parameter]}),
+            "can be read",
+            f"{_POLICY} Or select images by ID, name or tags.",
+            "warning",
+        ),
+        _check_queue(api, options.interruption_queue),
+    ]
+    if options.price_list is None:
+        prices = api.call("pricing:GetProducts", {**product_query(region), "MaxResults": 1})
+        checks.append(_check("Prices", prices, "can be read", f"{_POLICY} Or give prices with --catalog."))
+    return checks
+
+
+async def _check(
+    subject: str, probe: Awaitable[object], success: str, remedy: str, level: Level = "error"
+) -> Finding:
+    try:
+        await probe
+    except CloudError as error:
+        if isinstance(error, AwsError) and error.transient:
+            remedy = "Check that this service's endpoint can be reached from here."
+        return Finding(level, subject, str(error), remedy)
+    return Finding("ok", subject, success)
+
+
+async def _dry_runs(api: Api, calls: dict[str, Json]) -> None:
+    denied = []
+    for action, params in calls.items():
+        try:
+            await api.call(action, {**params, "DryRun": True})
+        except AccessError:
+            denied.append(action)
+        except AwsError as error:
+            if error.code != "DryRunOperation":
+                raise
+    if denied:
+        raise AccessError(f"AWS denied {', '.join(denied)}")
+
+
+async def _check_queue(api: Api, name: str | None) -> Finding:
+    subject = "Interruption queue"
+    remedy = (
+        "Create the queue with deploy/aws/cloudformation.yaml, and pass its name as --interruption-queue."
+    )
+    if not name:
+        return Finding(
+            "warning", subject, "none is set, so spot nodes will end without being drained", remedy
+        )
+
+    async def peek() -> None:
+        # With no visibility timeout, a message seen here is still there for the controller.
+        url = await InterruptionQueue(api, name).url()
+        await api.call("sqs:ReceiveMessage", {"QueueUrl": url, "VisibilityTimeout": 0, "WaitTimeSeconds": 0})
+
+    return await _check(subject, peek(), f"{name} can be read", remedy)

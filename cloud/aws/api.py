@@ -1,0 +1,215 @@
+"""Every call to AWS goes through here: off the event loop, within the request rates, and retried."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Collection
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+
+from cloud.aws.errors import NO_CREDENTIALS, NO_REGION, AwsError, from_reply
+from cloud.aws.options import AwsOptions
+from cloud.aws.pacing import TokenBucket
+from cloud.provider import AccessError
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+# Burst and calls a second. The rest of the account shares EC2's limits, so these stay below them.
+_READ = (50, 10.0)
+_WRITE = (40, 4.0)
+_SLOW = (10, 4.0)
+_QUEUE = (100, 100.0)
+
+ACTIONS = {
+    "ec2:CreateFleet": _WRITE,
+    "ec2:CreateLaunchTemplate": _WRITE,
+    "ec2:DeleteLaunchTemplate": _WRITE,
+    "ec2:DescribeAvailabilityZones": _READ,
+    "ec2:DescribeFleets": _READ,
+    "ec2:DescribeImages": _READ,
+    "ec2:DescribeInstanceTypeOfferings": _READ,
+    "ec2:DescribeInstanceTypes": _READ,
+    "ec2:DescribeInstances": _READ,
+    "ec2:DescribeLaunchTemplates": _READ,
+    "ec2:DescribeSecurityGroups": _READ,
+    "ec2:DescribeSpotPriceHistory": _READ,
+    "ec2:DescribeSubnets": _READ,
+    "ec2:TerminateInstances": _WRITE,
+    "eks:DescribeCluster": _SLOW,
+    "iam:AddRoleToInstanceProfile": _SLOW,
+    "iam:CreateInstanceProfile": _SLOW,
+    "iam:GetInstanceProfile": _SLOW,
+    "pricing:GetProducts": _SLOW,
+    "sqs:DeleteMessage": _QUEUE,
+    "sqs:GetQueueUrl": _QUEUE,
+    "sqs:ReceiveMessage": _QUEUE,
+    "ssm:GetParameters": _READ,
+    "sts:GetCallerIdentity": _SLOW,
+}
+"""The only calls that can be made. A test holds the IAM policy to this list."""
+
+_TRIES = 6
+_IN_FLIGHT = 24
+_PRICING_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
+
+
+class Api:
+    def __init__(self, options: AwsOptions) -> None:
+        self._options = options
+        self._buckets = {action: TokenBucket(*rate) for action, rate in ACTIONS.items()}
+        self._in_flight = asyncio.Semaphore(_IN_FLIGHT)
+        self._lock = threading.RLock()  # A boto3 session is not thread-safe; its clients are.
+        self._session: Any = None
+        self._clients: dict[str, Any] = {}
+
+    async def region(self) -> str:
+        session = self._session or await _in_thread(self._open_session)
+        return str(session.region_name)
+
+    async def call(self, action: str, params: Json, *, also_retry: Collection[str] = ()) -> Json:
+        """Make one call, such as "ec2:CreateFleet". It must be safe to repeat."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(
+                lambda error: isinstance(error, AwsError) and (error.transient or error.code in also_retry)
+            ),
+            wait=wait_random_exponential(self._options.retry_seconds, max=20),
+            stop=stop_after_attempt(_TRIES),
+            reraise=True,
+        )
+        bucket = self._buckets[action]
+        in_doubt = False
+
+        async def try_once() -> Json:
+            nonlocal in_doubt
+            await asyncio.sleep(bucket.reserve())
+            try:
+                async with self._in_flight:
+                    return await _in_thread(lambda: self._send(action, params))
+            except AwsError as error:
+                error.after_doubt = in_doubt
+                in_doubt |= error.transient and not error.throttled
+                if error.throttled:
+                    bucket.drain()
+                raise
+
+        return await retrying(try_once)
+
+    async def pages(self, action: str, params: Json) -> AsyncIterator[Json]:
+        """Each page of a listing. Each is paced and retried by itself, and may be empty."""
+        page = await self.call(action, params)
+        yield page
+        while token := page.get("NextToken"):
+            page = await self.call(action, {**params, "NextToken": token})
+            yield page
+
+    async def list_all(self, action: str, key: str, params: Json) -> list[Json]:
+        return [item async for page in self.pages(action, params) for item in page.get(key, [])]
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
+
+    def _send(self, action: str, params: Json) -> Json:
+        from botocore import exceptions, parsers, xform_name
+
+        service, _, operation = action.partition(":")
+        try:
+            reply: Json = getattr(self._client(service), xform_name(operation))(**params)
+        except exceptions.ClientError as error:
+            details = error.response.get("Error", {})
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+            if error.operation_name != operation:  # It is the fetching of credentials that failed.
+                raise AccessError(f"AWS credentials could not be obtained: {error}") from error
+            raise from_reply(action, details.get("Code", ""), details.get("Message", ""), status) from error
+        except exceptions.NoCredentialsError as error:
+            self._forget_session()
+            raise AccessError(NO_CREDENTIALS) from error
+        except exceptions.ParamValidationError as error:
+            raise AwsError(action, "InvalidParameter", str(error), 400) from error
+        except (
+            exceptions.ConnectionError,
+            exceptions.HTTPClientError,
+            exceptions.IncompleteReadError,
+        ) as error:
+            raise AwsError(action, type(error).__name__, str(error), 0) from error
+        except (exceptions.BotoCoreError, OSError, ValueError) as error:
+            raise AccessError(f"AWS credentials or settings cannot be used: {error}") from error
+        except parsers.ResponseParserError as error:
+            raise AwsError(action, "UnreadableReply", str(error)[:200], 0) from error
+        return reply
+
+    def _forget_session(self) -> None:
+        """A client made without credentials never looks for them again."""
+        with self._lock:
+            self._session = None
+            self._clients = {}
+
+    def _open_session(self) -> Any:
+        import boto3
+        from botocore.exceptions import BotoCoreError
+
+        with self._lock:
+            if self._session is None:
+                try:
+                    # EKS sets AWS_REGION, which boto3 does not read.
+                    session = boto3.Session(
+                        region_name=self._options.region or os.getenv("AWS_REGION") or None
+                    )
+                    if not session.region_name:
+                        raise AccessError(NO_REGION)
+                except BotoCoreError as error:
+                    raise AccessError(f"AWS settings cannot be used: {error}") from error
+                self._session = session
+            return self._session
+
+    def _client(self, service: str) -> Any:
+        from botocore.config import Config
+
+        with self._lock:
+            if service not in self._clients:
+                session = self._open_session()
+                region = session.region_name
+                if service == "pricing":
+                    region = _pricing_region(region)
+                config = Config(
+                    retries={"mode": "standard", "total_max_attempts": 1},  # The retries are in `call`.
+                    connect_timeout=5,
+                    read_timeout=60,
+                    max_pool_connections=_IN_FLIGHT,
+                    user_agent_extra="kubestow",
+                )
+                self._clients[service] = session.client(service, region_name=region, config=config)
+            return self._clients[service]
+
+
+def _pricing_region(region: str) -> str:
+    if region.startswith(("us-gov-", "us-iso")):
+        raise AccessError(f"there is no Pricing API for {region}: give on-demand prices with --catalog")
+    return _PRICING_REGIONS.get(region.partition("-")[0], "us-east-1")
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    """Unlike an executor's threads, a daemon thread does not hold up exit for a long poll."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, name="aws-call", daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def filters(conditions: dict[str, str | list[str]]) -> list[Json]:
+    return [
+        {"Name": name, "Values": [values] if isinstance(values, str) else values}
+        for name, values in conditions.items()
+    ]

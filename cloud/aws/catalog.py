@@ -1,0 +1,126 @@
+"""Keep the region's catalog fresh, and keep the last good one when AWS does not answer."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, Generic, TypeVar
+
+from cloud.aws.api import Api
+from cloud.aws.instance_types import Inventory, Listing, fetch_inventory
+from cloud.aws.prices import fetch_on_demand_prices, fetch_spot_prices
+from cloud.catalog.offline import describe_unpriced
+from cloud.offerings import ON_DEMAND, SPOT, Catalog, Offering
+from cloud.provider import CloudError
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+_RETRY_AFTER = timedelta(minutes=1)
+
+
+@dataclass(slots=True)
+class _Feed(Generic[T]):
+    """One source of data, with its last good value."""
+
+    name: str
+    fetch: Callable[[], Awaitable[T]]
+    lifetime: timedelta
+    value: T | None = None
+    read_at: datetime | None = None
+    due_at: datetime | None = None
+    error: CloudError | None = None
+
+    def is_due(self, now: datetime) -> bool:
+        return self.due_at is None or now >= self.due_at
+
+    async def refresh(self, now: datetime) -> None:
+        try:
+            self.value = await self.fetch()
+        except CloudError as error:
+            self.error, self.due_at = error, now + _RETRY_AFTER
+            log.info("%s", self.warning())
+        else:
+            self.error, self.read_at, self.due_at = None, now, now + self.lifetime
+
+    def required(self) -> T:
+        if self.value is None:
+            self.due_at = None  # With nothing to fall back on, the next caller tries again.
+            raise self.error or CloudError(f"{self.name} have not been read")
+        return self.value
+
+    def warning(self) -> str:
+        kept = f"using those of {self.read_at:%Y-%m-%d %H:%M} UTC" if self.read_at else "there are none"
+        return f"{self.name} could not be read, {kept}: {self.error}"
+
+
+class LiveCatalog:
+    def __init__(self, api: Api, price_list: Catalog | None, now: Callable[[], datetime]) -> None:
+        self._api = api
+        self._price_list = price_list
+        self._now = now
+        self._inventory = _Feed("instance types", lambda: fetch_inventory(api), timedelta(hours=12))
+        self._on_demand = _Feed("on-demand prices", self._fetch_on_demand, timedelta(hours=12))
+        self._spot = _Feed("spot prices", lambda: fetch_spot_prices(api, now()), timedelta(hours=1))
+        self._feeds: tuple[_Feed[Any], ...] = (self._inventory, self._on_demand, self._spot)
+        self._catalog: Catalog | None = None
+        self._refreshing: asyncio.Task[Catalog] | None = None
+
+    async def get(self) -> Catalog:
+        """Waits only for the first catalog. Later ones are fetched in the background."""
+        idle = self._refreshing is None or self._refreshing.done()
+        if idle and (self._catalog is None or any(feed.is_due(self._now()) for feed in self._feeds)):
+            self._refreshing = asyncio.create_task(self._refresh())
+        if self._catalog is not None:
+            return self._catalog
+        assert self._refreshing is not None
+        return await asyncio.shield(self._refreshing)
+
+    def close(self) -> None:
+        if self._refreshing:
+            self._refreshing.cancel()
+
+    async def _fetch_on_demand(self) -> dict[str, float]:
+        if self._price_list is None:
+            return await fetch_on_demand_prices(self._api)
+        offerings = self._price_list.offerings
+        return {one.instance_type.name: one.price for one in offerings if one.capacity_type == ON_DEMAND}
+
+    async def _refresh(self) -> Catalog:
+        now = self._now()
+        await asyncio.gather(*(feed.refresh(now) for feed in self._feeds if feed.is_due(now)))
+        self._catalog = self._build(self._inventory.required(), self._on_demand.required())
+        return self._catalog
+
+    def _build(self, inventory: Inventory, on_demand: dict[str, float]) -> Catalog:
+        listings = list(self._listings(inventory))
+        spot = self._spot.value or {}
+        offerings = tuple(
+            Offering(listing.machine, zone, capacity_type, price, inventory.region, inventory.zone_ids[zone])
+            for listing in listings
+            for zone in listing.zones
+            for capacity_type, price in (
+                (ON_DEMAND, on_demand.get(listing.machine.name)),
+                (SPOT, spot.get((listing.machine.name, zone))),
+            )
+            if price and capacity_type in listing.capacity_types
+        )
+        types = {listing.machine.name: listing.machine for listing in listings}
+        warnings = [feed.warning() for feed in self._feeds if feed.error]
+        if unpriced := sorted(types.keys() - {offering.instance_type.name for offering in offerings}):
+            warnings.append(describe_unpriced(unpriced))
+        source, dates = f"AWS {inventory.region}", [self._on_demand.read_at, self._spot.read_at]
+        if self._price_list:
+            source, dates[0] = f"{source} and {self._price_list.source}", self._price_list.priced_at
+        priced_at = min(filter(None, dates)) if dates[0] else None
+        return Catalog(types, offerings, priced_at, source, tuple(warnings))
+
+    def _listings(self, inventory: Inventory) -> Iterator[Listing]:
+        for listing in inventory.listings:
+            if self._price_list is None:
+                yield listing
+            elif listed := self._price_list.types.get(listing.machine.name):
+                yield replace(listing, machine=replace(listing.machine, numa=listed.numa))

@@ -1,0 +1,31 @@
+"""What a node must know of an EKS cluster to join it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cloud.aws.api import Api
+from cloud.provider import CloudError
+
+
+@dataclass(frozen=True, slots=True)
+class EksCluster:
+    name: str
+    version: str
+    endpoint: str
+    certificate_authority: str
+    service_cidr: str
+
+    @property
+    def ipv6(self) -> bool:
+        return ":" in self.service_cidr
+
+
+async def describe_cluster(api: Api, name: str) -> EksCluster:
+    cluster = (await api.call("eks:DescribeCluster", {"name": name}))["cluster"]
+    network = cluster.get("kubernetesNetworkConfig", {})
+    cidr = network.get("serviceIpv6Cidr") or network.get("serviceIpv4Cidr")
+    authority = cluster.get("certificateAuthority", {}).get("data")
+    if not (cidr and authority and cluster.get("endpoint")):
+        raise CloudError(f"the EKS cluster {name} has no endpoint yet; it is {cluster.get('status')}")
+    return EksCluster(name, cluster["version"], cluster["endpoint"], authority, cidr)

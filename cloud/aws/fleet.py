@@ -1,0 +1,153 @@
+"""Send a stored CreateFleet request, and decide whether its outcome is certain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from cloud.aws.api import Api, Json
+from cloud.aws.errors import NO_CAPACITY, NO_SPOT_ROLE, OVER_QUOTA, AwsError
+from cloud.aws.instances import CONSISTENT_AFTER, Instances, provider_id
+from cloud.aws.launch_templates import TEMPLATE_MISSING, LaunchTemplates
+from cloud.aws.request import FleetRequest
+from cloud.aws.tags import CLAIM_UID_TAG
+from cloud.offerings import OfferingKey
+from cloud.provider import NODECLAIM_LABEL, NODEPOOL_LABEL, CloudError, Instance, InstanceState, LaunchFailed
+
+_BLAMES_OFFERING = NO_CAPACITY | OVER_QUOTA | {NO_SPOT_ROLE}
+_FORGET_AFTER = timedelta(hours=1)
+NO_SPOT_ROLE_REASON = "NoSpotRole"
+
+
+class Launcher:
+    def __init__(
+        self,
+        api: Api,
+        templates: LaunchTemplates,
+        instances: Instances,
+        now: Callable[[], datetime],
+        subnet_is_full: Callable[[str], None],
+    ) -> None:
+        self._api = api
+        self._templates = templates
+        self._instances = instances
+        self._now = now
+        self._subnet_is_full = subnet_is_full
+        self._never_sent: dict[str, datetime] = {}
+        self._in_doubt_since: dict[str, datetime] = {}
+
+    def note_prepared(self, request: FleetRequest) -> None:
+        self._never_sent[request.token(0)] = self._now()
+
+    def forget_old(self) -> None:
+        since = self._now() - _FORGET_AFTER
+        self._never_sent = {key: at for key, at in self._never_sent.items() if at > since}
+        self._in_doubt_since = {key: at for key, at in self._in_doubt_since.items() if at > since}
+
+    async def launch(self, request: FleetRequest, attempt: int) -> Instance:
+        token = request.token(attempt)
+        if self._never_sent.pop(request.token(0), None) is None:
+            self._in_doubt_since.setdefault(token, self._now())
+            if instance := await self._instances.launched_with(token):
+                return instance
+        try:
+            reply = await self._create_fleet(request, attempt)
+        except AwsError as error:
+            if error.transient or error.code == "IdempotentParameterMismatch":
+                raise
+            self._require_certainty(token, error)
+            reply = {"Errors": [{"ErrorCode": error.code, "ErrorMessage": str(error)}]}
+        if not _launched(reply) and not reply.get("Errors"):
+            reply = await self._describe_fleet(reply["FleetId"])
+        instance = self._read_reply(request, reply)
+        self._instances.remember(instance)
+        return instance
+
+    async def _create_fleet(self, request: FleetRequest, attempt: int) -> Json:
+        params = request.for_attempt(attempt)
+        try:
+            return await self._api.call("ec2:CreateFleet", params)
+        except AwsError as error:
+            if error.after_doubt:
+                self._in_doubt_since[params["ClientToken"]] = self._now()
+            if error.code not in TEMPLATE_MISSING or not await self._templates.restore(list(request.images)):
+                raise
+        # A template that has just been created may take a moment to be found.
+        return await self._api.call("ec2:CreateFleet", params, also_retry=TEMPLATE_MISSING)
+
+    def _require_certainty(self, token: str, refusal: AwsError) -> None:
+        """A refusal says nothing of an earlier call, whose instance EC2 may not be showing yet."""
+        if refusal.after_doubt:
+            self._in_doubt_since[token] = self._now()
+        since = self._in_doubt_since.get(token)
+        if since is not None and self._now() - since < CONSISTENT_AFTER:
+            raise CloudError(f"{refusal}; waiting to see whether an earlier call launched an instance")
+
+    async def _describe_fleet(self, fleet_id: str) -> Json:
+        """A reply with neither instances nor errors is no proof that nothing was launched."""
+        fleets = await self._api.list_all("ec2:DescribeFleets", "Fleets", {"FleetIds": [fleet_id]})
+        if not fleets or not (_launched(fleets[0]) or fleets[0].get("Errors")):
+            raise CloudError(f"the fleet {fleet_id} shows neither an instance nor an error yet")
+        return fleets[0]
+
+    def _read_reply(self, request: FleetRequest, reply: Json) -> Instance:
+        errors = reply.get("Errors", [])
+        unavailable = self._learn_from(request, errors)
+        launched = _launched(reply)
+        if launched is None:
+            raise _failure(errors, unavailable)
+        matches = request.overrides(_override(launched) | launched)
+        if len(matches) != 1:
+            # The next call finds the instance by its tags.
+            raise CloudError(f"EC2 launched {launched['InstanceIds'][0]}, but has not said where")
+        override, image_id = matches[0]
+        key = (override["InstanceType"], override["AvailabilityZone"], request.capacity_type)
+        tags = request.tags
+        return Instance(
+            provider_id=provider_id(override["AvailabilityZone"], launched["InstanceIds"][0]),
+            claim_name=tags[NODECLAIM_LABEL],
+            claim_uid=tags[CLAIM_UID_TAG],
+            pool=tags[NODEPOOL_LABEL],
+            instance_type=override["InstanceType"],
+            zone=override["AvailabilityZone"],
+            capacity_type=request.capacity_type,
+            state=InstanceState.PENDING,
+            launched_at=self._now(),
+            image_id=image_id,
+            unavailable=tuple(other for other in unavailable if other != key),
+        )
+
+    def _learn_from(self, request: FleetRequest, errors: list[Json]) -> list[OfferingKey]:
+        """The offerings that the errors blame. An error that names none blames them all."""
+        unavailable: set[OfferingKey] = set()
+        for error in errors:
+            code, override = error.get("ErrorCode"), _override(error)
+            if code in _BLAMES_OFFERING:
+                unavailable.update(request.offering_keys(override))
+            if code == "InsufficientFreeAddressesInSubnet" and "SubnetId" in override:
+                self._subnet_is_full(override["SubnetId"])
+            if code in TEMPLATE_MISSING:
+                self._templates.doubt(list(request.images))
+        return sorted(unavailable)
+
+
+def _launched(reply: Json) -> Json | None:
+    return next((group for group in reply.get("Instances", []) if group.get("InstanceIds")), None)
+
+
+def _override(entry: Json) -> Json:
+    override: Json = entry.get("LaunchTemplateAndOverrides", {}).get("Overrides", {})
+    return override
+
+
+def _failure(errors: list[Json], unavailable: list[OfferingKey]) -> LaunchFailed:
+    messages = {error.get("ErrorCode", ""): error.get("ErrorMessage", "") for error in errors}
+    text = "; ".join(
+        message if code in message else f"{code}: {message}" for code, message in sorted(messages.items())
+    )
+    if NO_SPOT_ROLE in messages:
+        remedy = "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`"
+        return LaunchFailed(f"the account cannot use spot yet: {remedy}", unavailable, NO_SPOT_ROLE_REASON)
+    if OVER_QUOTA & messages.keys():
+        return LaunchFailed(text, unavailable, "QuotaExceeded")
+    return LaunchFailed(text, unavailable, "NoCapacity" if NO_CAPACITY & messages.keys() else "LaunchRefused")

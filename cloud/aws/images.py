@@ -1,0 +1,134 @@
+"""Find a node class's images, and choose the one that suits a machine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cloud.aws.api import Api, Json, filters
+from cloud.aws.instance_types import ARCHITECTURES
+from cloud.aws.nodeclass import EC2NodeClassSpec, ImageTerm
+from cloud.offerings import InstanceType
+
+# The variants that can run each kind of machine, best first. "any" is an image whose drivers are unknown.
+_SUITABLE = {
+    "standard": ("standard", "any"),
+    "nvidia": ("nvidia", "any"),
+    "neuron": ("neuron", "any"),
+    "other": ("any",),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    id: str
+    name: str
+    arch: str
+    variant: str
+    root_device: str
+    volume_gib: dict[str, int]
+
+
+def image_for(machine: InstanceType, images: Sequence[Image]) -> Image | None:
+    if machine.gpu_count:
+        need = "nvidia" if machine.gpu_manufacturer.lower() == "nvidia" else "other"
+    else:
+        need = "neuron" if machine.accelerator and machine.accelerator.resource else "standard"
+    by_variant = {image.variant: image for image in images if image.arch == machine.arch}
+    # An image with drivers also boots on a machine that has no use for them.
+    variants = _SUITABLE[need] + (("nvidia", "neuron") if need == "standard" else ())
+    image = next((by_variant[variant] for variant in variants if variant in by_variant), None)
+    first_graviton_on_al2023 = image and machine.family == "a1" and "al2023" in image.name
+    return None if first_graviton_on_al2023 else image
+
+
+def alias_parameters(alias: str, kubernetes_version: str) -> list[tuple[str, str]]:
+    """The public SSM parameters behind an alias, each with a variant that it serves."""
+    family, _, version = alias.partition("@")
+    if family == "bottlerocket":
+        root = f"/aws/service/bottlerocket/aws-k8s-{kubernetes_version}"
+        return [
+            (f"{root}{suffix}/{arch}/{version.removeprefix('v')}/image_id", variant)
+            for arch in ARCHITECTURES
+            for suffix, variant in (("", "standard"), ("", "neuron"), ("-nvidia", "nvidia"))
+            if (arch, variant) != ("arm64", "neuron")
+        ]
+    root = f"/aws/service/eks/optimized-ami/{kubernetes_version}/amazon-linux-2023"
+    parameters = []
+    for arch in ARCHITECTURES:
+        for variant in ("standard", "nvidia", "neuron"):
+            pinned = f"amazon-eks-node-al2023-{arch}-{variant}-{kubernetes_version}-{version}"
+            release = "recommended" if version == "latest" else pinned
+            parameters.append((f"{root}/{arch}/{variant}/{release}/image_id", variant))
+    return parameters
+
+
+async def find_images(api: Api, spec: EC2NodeClassSpec, kubernetes_version: str) -> list[Image]:
+    """The newest selected image of each architecture and variant."""
+    if spec.alias:
+        found = await _by_alias(api, spec.alias, kubernetes_version)
+    else:
+        found = [
+            (info, _variant(info)) for term in spec.ami_selector_terms for info in await _by_term(api, term)
+        ]
+    newest: dict[tuple[str, str], Image] = {}
+    for info, variant in sorted(
+        found, key=lambda pair: (pair[0].get("CreationDate", ""), pair[0]["ImageId"])
+    ):
+        if (arch := ARCHITECTURES.get(info["Architecture"])) and info["State"] == "available":
+            volumes = {
+                device["DeviceName"]: device["Ebs"]["VolumeSize"]
+                for device in info.get("BlockDeviceMappings", [])
+                if "VolumeSize" in device.get("Ebs", {})
+            }
+            root_device = info.get("RootDeviceName", "")
+            newest[arch, variant] = Image(
+                info["ImageId"], info.get("Name", ""), arch, variant, root_device, volumes
+            )
+    return [newest[key] for key in sorted(newest)]
+
+
+async def _by_alias(api: Api, alias: str, kubernetes_version: str) -> list[tuple[Json, str]]:
+    parameters = alias_parameters(alias, kubernetes_version)
+    ids = await _read_parameters(api, sorted({name for name, _ in parameters}))
+    infos = {info["ImageId"]: info for info in await _by_id(api, sorted(set(ids.values())))}
+    return [(infos[ids[name]], variant) for name, variant in parameters if ids.get(name) in infos]
+
+
+async def _by_term(api: Api, term: ImageTerm) -> list[Json]:
+    if term.id:
+        return await _by_id(api, [term.id])
+    if term.ssm_parameter:
+        return await _by_id(api, list((await _read_parameters(api, [term.ssm_parameter])).values()))
+    conditions: dict[str, str | list[str]] = {f"tag:{key}": value for key, value in term.tags.items()}
+    params: Json = {"MaxResults": 1000}
+    if term.name:
+        conditions["name"] = term.name
+        # Anyone can publish an image under any name.
+        params["Owners"] = ["self", "amazon"]
+    if term.owner:
+        params["Owners"] = [term.owner]
+    return await api.list_all("ec2:DescribeImages", "Images", {**params, "Filters": filters(conditions)})
+
+
+async def _by_id(api: Api, ids: list[str]) -> list[Json]:
+    if not ids:
+        return []
+    # With a filter, unlike ImageIds, one missing image does not fail the call.
+    params = {"Filters": filters({"image-id": ids}), "IncludeDeprecated": True}
+    return await api.list_all("ec2:DescribeImages", "Images", params)
+
+
+async def _read_parameters(api: Api, names: list[str]) -> dict[str, str]:
+    reply = await api.call("ssm:GetParameters", {"Names": names})
+    return {parameter["Name"]: parameter["Value"] for parameter in reply["Parameters"]}
+
+
+def _variant(info: Json) -> str:
+    name = info.get("Name", "").lower()
+    if named := re.search(r"nvidia|neuron", name):
+        return named[0]
+    return (
+        "standard" if re.match(r"amazon-eks-node-al2023-\w+-standard|bottlerocket-aws-k8s", name) else "any"
+    )

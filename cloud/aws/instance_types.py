@@ -1,0 +1,127 @@
+"""Read EC2's descriptions of instance types, and where each is offered."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from cloud.aws.api import Api, Json
+from cloud.catalog.numa import known_layout
+from cloud.offerings import Accelerator, InstanceType, label_value
+from cloud.provider import CloudError
+
+ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A type, the zones that have it, and whether it is sold on demand, as spot or both."""
+
+    machine: InstanceType
+    zones: tuple[str, ...]
+    capacity_types: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    region: str
+    zone_ids: dict[str, str]
+    listings: tuple[Listing, ...]
+
+
+async def fetch_inventory(api: Api) -> Inventory:
+    reply = await api.call("ec2:DescribeAvailabilityZones", {})
+    # Local and Wavelength Zones have prices of their own, which the region's price list does not give.
+    zone_ids = {
+        zone["ZoneName"]: zone["ZoneId"]
+        for zone in reply["AvailabilityZones"]
+        if zone.get("ZoneType", "availability-zone") == "availability-zone"
+    }
+    zones: dict[str, set[str]] = {}
+    params = {"LocationType": "availability-zone", "MaxResults": 1000}
+    for offer in await api.list_all("ec2:DescribeInstanceTypeOfferings", "InstanceTypeOfferings", params):
+        if offer["Location"] in zone_ids:
+            zones.setdefault(offer["InstanceType"], set()).add(offer["Location"])
+    listings = [
+        Listing(machine, tuple(sorted(zones[machine.name])), frozenset(info["SupportedUsageClasses"]))
+        async for page in api.pages("ec2:DescribeInstanceTypes", {"MaxResults": 100})
+        for info in page["InstanceTypes"]
+        if (machine := read_instance_type(info)) and machine.name in zones
+    ]
+    if not listings:
+        raise CloudError("EC2 listed no instance types")
+    return Inventory(await api.region(), zone_ids, tuple(sorted(listings, key=lambda one: one.machine.name)))
+
+
+def read_instance_type(info: Json) -> InstanceType | None:
+    """None for a type that cannot run a Linux node, such as a Mac."""
+    architectures = [
+        ARCHITECTURES[a] for a in info["ProcessorInfo"]["SupportedArchitectures"] if a in ARCHITECTURES
+    ]
+    if not architectures or "hvm" not in info.get("SupportedVirtualizationTypes", ["hvm"]):
+        return None
+    network = info.get("NetworkInfo", {})
+    default = network.get("DefaultNetworkCardIndex", 0)
+    card: Json = next(
+        (c for c in network.get("NetworkCards", []) if c.get("NetworkCardIndex") == default), {}
+    )
+    gpus = info.get("GpuInfo", {}).get("Gpus") or [{}]
+    storage = info.get("InstanceStorageInfo", {})
+    machine = InstanceType(
+        name=info["InstanceType"],
+        arch=architectures[0],
+        vcpus=info["VCpuInfo"]["DefaultVCpus"],
+        memory_mib=info["MemoryInfo"]["SizeInMiB"],
+        threads_per_core=info["VCpuInfo"].get("DefaultThreadsPerCore")
+        or _usual_threads(architectures[0], info),
+        # A slice of a card has a count of zero, and appears to the node as one card.
+        gpu_count=sum(gpu.get("Count") or 1 for gpu in gpus if gpu),
+        gpu_manufacturer=gpus[0].get("Manufacturer", ""),
+        gpu_name=gpus[0].get("Name", ""),
+        gpu_memory_mib=gpus[0].get("MemoryInfo", {}).get("SizeInMiB", 0),
+        max_enis=card.get("MaximumNetworkInterfaces", network.get("MaximumNetworkInterfaces", 0)),
+        ipv4_per_eni=network.get("Ipv4AddressesPerInterface", 0),
+        local_nvme_gb=0 if storage.get("NvmeSupport") == "unsupported" else storage.get("TotalSizeInGB", 0),
+        bare_metal=info.get("BareMetal", False),
+        burstable=info.get("BurstablePerformanceSupported", False),
+        current_generation=info.get("CurrentGeneration", True),
+        accelerator=_accelerator(info),
+        extra_labels=_extra_labels(info, card),
+    )
+    return replace(machine, numa=known_layout(machine))
+
+
+def _usual_threads(arch: str, info: Json) -> int:
+    return 1 if arch == "arm64" or info["VCpuInfo"]["DefaultVCpus"] % 2 else 2
+
+
+def _accelerator(info: Json) -> Accelerator | None:
+    devices = info.get("NeuronInfo", {}).get("NeuronDevices")
+    devices = devices or info.get("InferenceAcceleratorInfo", {}).get("Accelerators")
+    if not devices:
+        return None
+    maker = devices[0].get("Manufacturer", "AWS")
+    resource = "aws.amazon.com/neuron" if maker == "AWS" else None
+    return Accelerator(devices[0]["Name"], maker, sum(device["Count"] for device in devices), resource)
+
+
+def _extra_labels(info: Json, card: Json) -> tuple[tuple[str, str], ...]:
+    processor = info["ProcessorInfo"]
+    facts = {
+        "hypervisor": info.get("Hypervisor"),
+        "cpu-manufacturer": processor.get("Manufacturer"),
+        "cpu-sustained-clock-speed-mhz": round(processor.get("SustainedClockSpeedInGhz", 0) * 1000),
+        "encryption-in-transit-supported": str(
+            info.get("NetworkInfo", {}).get("EncryptionInTransitSupported", "")
+        ),
+        "ebs-bandwidth": info.get("EbsInfo", {}).get("EbsOptimizedInfo", {}).get("MaximumBandwidthInMbps"),
+        "network-bandwidth": _network_mbit(info) if card else None,
+    }
+    return tuple(
+        (f"karpenter.k8s.aws/instance-{key}", label_value(str(fact))) for key, fact in facts.items() if fact
+    )
+
+
+def _network_mbit(info: Json) -> int:
+    return round(
+        1000 * sum(card.get("BaselineBandwidthInGbps", 0) for card in info["NetworkInfo"]["NetworkCards"])
+    )

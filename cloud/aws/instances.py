@@ -1,0 +1,126 @@
+"""Find and terminate this cluster's instances, allowing for EC2's eventual consistency."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from cloud.aws.api import Api, Json, filters
+from cloud.aws.errors import AwsError
+from cloud.aws.pacing import Batcher
+from cloud.aws.tags import CLAIM_UID_TAG, TOKEN_TAG, tags_of
+from cloud.offerings import ON_DEMAND, SPOT
+from cloud.provider import CLUSTER_TAG, NODECLAIM_LABEL, NODEPOOL_LABEL, CloudError, Instance, InstanceState
+
+CONSISTENT_AFTER = timedelta(minutes=5)
+"""How long EC2 may take to show a new instance everywhere."""
+
+_MOST_FILTER_VALUES = 190  # EC2 takes 200 in all.
+_STATES = {
+    "pending": InstanceState.PENDING,
+    "running": InstanceState.RUNNING,
+    "stopping": InstanceState.STOPPED,
+    "stopped": InstanceState.STOPPED,
+    "shutting-down": InstanceState.TERMINATING,
+    "terminated": InstanceState.TERMINATED,
+}
+
+
+def provider_id(zone: str, instance_id: str) -> str:
+    return f"aws:///{zone}/{instance_id}"
+
+
+class Instances:
+    def __init__(self, api: Api, cluster_name: str, now: Callable[[], datetime]) -> None:
+        self._api = api
+        self._cluster_name = cluster_name
+        self._now = now
+        self._recent: dict[str, tuple[datetime, Instance]] = {}
+        self._by_id = Batcher(self._describe_ids, _MOST_FILTER_VALUES)
+        self._by_token = Batcher(self._describe_tokens, _MOST_FILTER_VALUES)
+        self._terminations = Batcher(self._terminate_ids, 500)
+
+    def remember(self, instance: Instance) -> None:
+        """Vouch for a new instance until EC2 can be relied on to show it."""
+        self._recent[instance.id] = (self._now(), replace(instance, unavailable=()))
+
+    async def get(self, instance_id: str) -> Instance | None:
+        return await self._by_id.ask(instance_id) or self._vouched_for().get(instance_id)
+
+    async def launched_with(self, token: str) -> Instance | None:
+        return await self._by_token.ask(token)
+
+    async def alive(self) -> list[Instance]:
+        listed = {instance.id: instance for instance, _ in await self._describe({})}
+        known = {**self._vouched_for(), **listed}
+        return [instance for instance in known.values() if instance.state != InstanceState.TERMINATED]
+
+    async def terminate(self, instance_id: str) -> None:
+        instance = await self.get(instance_id)
+        if instance is None or instance.state in (InstanceState.TERMINATING, InstanceState.TERMINATED):
+            return
+        if error := await self._terminations.ask(instance_id):
+            raise error
+
+    def close(self) -> None:
+        for batcher in (self._by_id, self._by_token, self._terminations):
+            batcher.close()
+
+    def _vouched_for(self) -> dict[str, Instance]:
+        since = self._now() - CONSISTENT_AFTER
+        self._recent = {key: entry for key, entry in self._recent.items() if entry[0] > since}
+        return {key: instance for key, (_, instance) in self._recent.items()}
+
+    async def _describe_ids(self, ids: list[str]) -> dict[str, Instance]:
+        # With a filter, unlike InstanceIds, one unknown ID does not fail the call for all.
+        return {instance.id: instance for instance, _ in await self._describe({"instance-id": ids})}
+
+    async def _describe_tokens(self, tokens: list[str]) -> dict[str, Instance]:
+        return {token: instance for instance, token in await self._describe({f"tag:{TOKEN_TAG}": tokens})}
+
+    async def _describe(self, conditions: dict[str, str | list[str]]) -> list[tuple[Instance, str]]:
+        """Our instances that match, ended ones included, each with its launch token."""
+        ours = {f"tag:{CLUSTER_TAG}": self._cluster_name, **conditions}
+        params = {"Filters": filters(ours), "MaxResults": 1000}
+        found = []
+        for reservation in await self._api.list_all("ec2:DescribeInstances", "Reservations", params):
+            for info in reservation["Instances"]:
+                tags = tags_of(info)
+                # Filters take wildcards, so they are no proof of ownership.
+                if tags.get(CLUSTER_TAG) == self._cluster_name and tags.get(NODECLAIM_LABEL):
+                    instance = _read_instance(info, tags)
+                    found.append((instance, tags.get(TOKEN_TAG, "")))
+                    if instance.id in self._recent:
+                        self._recent[instance.id] = (self._recent[instance.id][0], instance)
+        return found
+
+    async def _terminate_ids(self, ids: list[str]) -> dict[str, CloudError]:
+        """The errors, by ID."""
+        lagging = ("InvalidInstanceID.NotFound",) if len(ids) == 1 else ()
+        try:
+            await self._api.call("ec2:TerminateInstances", {"InstanceIds": ids}, also_retry=lagging)
+        except AwsError as error:
+            if len(ids) == 1 or error.transient:
+                return dict.fromkeys(ids, error)
+            # One protected or unknown instance fails the call for the others too.
+            halves = await asyncio.gather(self._terminate_ids(ids[::2]), self._terminate_ids(ids[1::2]))
+            return halves[0] | halves[1]
+        return {}
+
+
+def _read_instance(info: Json, tags: dict[str, str]) -> Instance:
+    zone = info["Placement"]["AvailabilityZone"]
+    return Instance(
+        provider_id=provider_id(zone, info["InstanceId"]),
+        claim_name=tags[NODECLAIM_LABEL],
+        claim_uid=tags.get(CLAIM_UID_TAG, ""),
+        pool=tags.get(NODEPOOL_LABEL, ""),
+        instance_type=info["InstanceType"],
+        zone=zone,
+        capacity_type=SPOT if info.get("InstanceLifecycle") == "spot" else ON_DEMAND,
+        state=_STATES[info["State"]["Name"]],
+        launched_at=info["LaunchTime"],
+        image_id=info.get("ImageId", ""),
+    )

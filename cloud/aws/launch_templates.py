@@ -1,0 +1,167 @@
+"""Launch templates: named after their content, so that equal nodes share one, and deleted when idle."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cloud.aws.api import Api, Json, filters
+from cloud.aws.errors import AwsError
+from cloud.aws.nodeclass import BlockDevice
+from cloud.aws.resolver import LaunchableClass
+from cloud.aws.tags import tag_specifications, tags_of
+from cloud.offerings import SPOT
+from cloud.provider import CLUSTER_TAG
+
+TEMPLATE_MISSING = frozenset(
+    {"InvalidLaunchTemplateName.NotFoundException", "InvalidLaunchTemplateId.NotFound"}
+)
+_PREFIX = "kubestow-"
+_IDLE = timedelta(hours=1)
+
+
+def template_data(
+    node_class: LaunchableClass, image_id: str, user_data: bytes, capacity_type: str, tags: Mapping[str, str]
+) -> Json:
+    spec = node_class.spec
+    metadata = spec.metadata_options
+    # The fleet request tags the instance and its volumes. EC2 refuses spot tags on an on-demand launch.
+    tagged = (
+        ("network-interface", "spot-instances-request") if capacity_type == SPOT else ("network-interface",)
+    )
+    profile = node_class.instance_profile
+    data: Json = {
+        "ImageId": image_id,
+        "IamInstanceProfile": {"Arn" if profile.startswith("arn:") else "Name": profile},
+        "Monitoring": {"Enabled": spec.detailed_monitoring},
+        "MetadataOptions": {
+            "HttpEndpoint": metadata.http_endpoint,
+            "HttpProtocolIpv6": metadata.http_protocol_ipv6,
+            "HttpPutResponseHopLimit": metadata.http_put_response_hop_limit,
+            "HttpTokens": metadata.http_tokens,
+            # An account's default may turn this on, and then EC2 refuses tag keys with a slash.
+            "InstanceMetadataTags": "disabled",
+        },
+        "TagSpecifications": tag_specifications(tags, *tagged),
+        **_network(node_class),
+    }
+    if user_data:
+        data["UserData"] = base64.b64encode(user_data).decode()
+    if devices := spec.block_devices():
+        data["BlockDeviceMappings"] = [_block_device(device) for device in devices]
+    return data
+
+
+def _network(node_class: LaunchableClass) -> Json:
+    interface: Json = {}
+    if node_class.spec.associate_public_ip_address is not None:
+        interface["AssociatePublicIpAddress"] = node_class.spec.associate_public_ip_address
+    if node_class.cluster and node_class.cluster.ipv6:
+        interface.update(Ipv6AddressCount=1, PrimaryIpv6=True)
+    if not interface:
+        return {"SecurityGroupIds": node_class.security_group_ids}
+    # With an interface, EC2 takes the security groups only there.
+    interface.update(DeviceIndex=0, DeleteOnTermination=True, Groups=node_class.security_group_ids)
+    return {"NetworkInterfaces": [interface]}
+
+
+def _block_device(device: BlockDevice) -> Json:
+    ebs = device.ebs
+    fields = {
+        "VolumeSize": ebs.size_gib,
+        "VolumeType": ebs.volume_type,
+        "Encrypted": ebs.encrypted,
+        "DeleteOnTermination": ebs.delete_on_termination,
+        "Iops": ebs.iops,
+        "Throughput": ebs.throughput,
+        "KmsKeyId": ebs.kms_key_id,
+        "SnapshotId": ebs.snapshot_id,
+        "VolumeInitializationRate": ebs.volume_initialization_rate,
+    }
+    given = {key: value for key, value in fields.items() if value is not None}
+    return {"DeviceName": device.device_name, "Ebs": given}
+
+
+@dataclass(slots=True)
+class _Known:
+    data: Json
+    used_at: datetime
+    exists: bool = False
+
+
+class LaunchTemplates:
+    def __init__(self, api: Api, cluster_name: str, now: Callable[[], datetime]) -> None:
+        self._api = api
+        self._cluster_name = cluster_name
+        self._now = now
+        self._known: dict[str, _Known] = {}
+        self._first_seen: dict[str, datetime] = {}
+        self._lock = asyncio.Lock()
+
+    async def ensure(self, data: Json) -> str:
+        """The name of a template with this content, which is created if need be."""
+        content = json.dumps([self._cluster_name, data], sort_keys=True)
+        name = _PREFIX + hashlib.sha256(content.encode()).hexdigest()[:32]
+        known = self._known.setdefault(name, _Known(data, self._now()))
+        known.used_at = self._now()
+        await self._create(name, known)
+        return name
+
+    async def restore(self, names: list[str]) -> bool:
+        """Create deleted templates again. False if only an earlier process knew their content."""
+        self.doubt(names)
+        known = {name: self._known[name] for name in names if name in self._known}
+        for name, template in known.items():
+            await self._create(name, template)
+        return len(known) == len(names)
+
+    def doubt(self, names: list[str]) -> None:
+        for name in self._known.keys() & names:
+            self._known[name].exists = False
+
+    async def delete_idle(self) -> None:
+        """A stored request may name a template that this process never used, so each gets a full hour."""
+        params = {"Filters": filters({f"tag:{CLUSTER_TAG}": self._cluster_name}), "MaxResults": 200}
+        names = [
+            template["LaunchTemplateName"]
+            for template in await self._api.list_all("ec2:DescribeLaunchTemplates", "LaunchTemplates", params)
+            if tags_of(template).get(CLUSTER_TAG) == self._cluster_name
+            and template["LaunchTemplateName"].startswith(_PREFIX)
+        ]
+        self._first_seen = {name: self._first_seen.get(name, self._now()) for name in names}
+        for name in names:
+            async with self._lock:
+                used_at = self._known[name].used_at if name in self._known else self._first_seen[name]
+                if self._now() - used_at > _IDLE:
+                    self._known.pop(name, None)
+                    await self._call_unless(
+                        "ec2:DeleteLaunchTemplate", {"LaunchTemplateName": name}, TEMPLATE_MISSING
+                    )
+
+    async def _create(self, name: str, known: _Known) -> None:
+        if known.exists:
+            return
+        async with self._lock:
+            if not known.exists:
+                params = {
+                    "LaunchTemplateName": name,
+                    "LaunchTemplateData": known.data,
+                    "TagSpecifications": tag_specifications(
+                        {CLUSTER_TAG: self._cluster_name}, "launch-template"
+                    ),
+                }
+                exists = frozenset({"InvalidLaunchTemplateName.AlreadyExistsException"})
+                await self._call_unless("ec2:CreateLaunchTemplate", params, exists)
+                known.exists = True
+
+    async def _call_unless(self, action: str, params: Json, already_done: frozenset[str]) -> None:
+        try:
+            await self._api.call(action, params)
+        except AwsError as error:
+            if error.code not in already_done:
+                raise

@@ -1,0 +1,100 @@
+"""The `Provider` for Amazon EC2, put together from its parts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from cloud.aws.api import Api
+from cloud.aws.catalog import LiveCatalog
+from cloud.aws.fleet import NO_SPOT_ROLE_REASON, Launcher
+from cloud.aws.instances import Instances
+from cloud.aws.interruptions import InterruptionQueue
+from cloud.aws.launch_templates import LaunchTemplates
+from cloud.aws.options import AwsOptions
+from cloud.aws.request import FleetRequest, build_request
+from cloud.aws.resolver import LaunchableClass, resolve_class
+from cloud.offerings import SPOT, Catalog
+from cloud.provider import (
+    Instance,
+    Interruption,
+    LaunchFailed,
+    LaunchSpec,
+    NodeClassNotReady,
+    ResolvedClass,
+    instance_id,
+)
+
+
+class AwsProvider:
+    """Makes no call until it is used. The first `catalog()` shows whether credentials and a region exist."""
+
+    def __init__(self, options: AwsOptions, now: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
+        self._cluster_name = options.cluster_name
+        self._api = api = Api(options)
+        self._catalog = LiveCatalog(api, options.price_list, now)
+        self._templates = LaunchTemplates(api, options.cluster_name, now)
+        self._instances = Instances(api, options.cluster_name, now)
+        self._launcher = Launcher(api, self._templates, self._instances, now, self._mark_subnet_full)
+        self._queue = InterruptionQueue(api, options.interruption_queue)
+        self._classes: dict[str, LaunchableClass | None] = {}
+
+    async def catalog(self) -> Catalog:
+        return await self._catalog.get()
+
+    async def resolve(self, name: str, spec: Mapping[str, Any]) -> ResolvedClass:
+        catalog = await self.catalog()
+        resolved, self._classes[name] = await resolve_class(
+            self._api, self._cluster_name, catalog, name, spec
+        )
+        return resolved
+
+    async def prepare(self, spec: LaunchSpec) -> str:
+        if spec.node_class is None:
+            raise NodeClassNotReady(f"NodePool {spec.pool} needs a nodeClassRef to launch on AWS")
+        node_class = self._classes.get(spec.node_class)
+        if node_class is None:
+            raise NodeClassNotReady(f"EC2NodeClass {spec.node_class} is missing or not ready; see its status")
+        request = await build_request(spec, node_class, self._cluster_name, self._templates)
+        self._launcher.note_prepared(request)
+        return request.encode()
+
+    async def launch(self, request: str, attempt: int) -> Instance:
+        try:
+            return await self._launcher.launch(FleetRequest.decode(request), attempt)
+        except LaunchFailed as failure:
+            if failure.reason != NO_SPOT_ROLE_REASON:
+                raise
+            all_spot = [one.key for one in (await self.catalog()).offerings if one.capacity_type == SPOT]
+            raise LaunchFailed(str(failure), all_spot, failure.reason) from None
+
+    async def get(self, provider_id: str) -> Instance | None:
+        return await self._instances.get(instance_id(provider_id))
+
+    async def terminate(self, provider_id: str) -> None:
+        await self._instances.terminate(instance_id(provider_id))
+
+    async def instances(self) -> list[Instance]:
+        return await self._instances.alive()
+
+    async def interruptions(self) -> list[Interruption]:
+        return await self._queue.receive()
+
+    async def acknowledge(self, interruption: Interruption) -> None:
+        await self._queue.delete(interruption.receipt)
+
+    async def housekeeping(self) -> None:
+        self._launcher.forget_old()
+        await self._templates.delete_idle()
+
+    async def close(self) -> None:
+        self._catalog.close()
+        self._instances.close()
+        self._api.close()
+
+    def _mark_subnet_full(self, subnet_id: str) -> None:
+        for node_class in filter(None, self._classes.values()):
+            for subnet in node_class.subnets:
+                if subnet.id == subnet_id:
+                    subnet.free_addresses = min(other.free_addresses for other in node_class.subnets) - 1

@@ -1,0 +1,195 @@
+"""Turn a `LaunchSpec` into the CreateFleet request that is stored on the claim."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+from cloud.aws.api import Json
+from cloud.aws.images import image_for
+from cloud.aws.launch_templates import LaunchTemplates, template_data
+from cloud.aws.resolver import LaunchableClass, Subnet
+from cloud.aws.tags import CLAIM_UID_TAG, NODE_CLASS_TAG, TOKEN_TAG, tag_specifications, tags_of
+from cloud.aws.userdata.boot import Boot, UserDataError, kubelet_configuration, kubelet_may_set
+from cloud.aws.userdata.render import render_user_data
+from cloud.offerings import SPOT, CapacityType, InstanceType, Offering, OfferingKey
+from cloud.provider import CLUSTER_TAG, NODECLAIM_LABEL, NODEPOOL_LABEL, LaunchSpec, NodeClassNotReady
+
+_MOST_TYPES = 60
+_MOST_OVERRIDES = 300
+# EC2 takes 50, but each is a call to create, and the later ones are rarely reached.
+_MOST_TEMPLATES = 12
+
+
+@dataclass(frozen=True, slots=True)
+class FleetRequest:
+    """CreateFleet's parameters without the token, and the image behind each launch template."""
+
+    params: Json
+    images: dict[str, str]
+
+    @classmethod
+    def decode(cls, text: str) -> FleetRequest:
+        return cls(**json.loads(text))
+
+    def encode(self) -> str:
+        return json.dumps(
+            {"params": self.params, "images": self.images}, sort_keys=True, separators=(",", ":")
+        )
+
+    def token(self, attempt: int) -> str:
+        return hashlib.sha256(f"{attempt}:{self.encode()}".encode()).hexdigest()
+
+    def for_attempt(self, attempt: int) -> Json:
+        """The token is also a tag, by which the instance can be found after EC2 has forgotten the token."""
+        token = self.token(attempt)
+        tagged = [
+            {**one, "Tags": [*one["Tags"], {"Key": TOKEN_TAG, "Value": token}]}
+            for one in self.params["TagSpecifications"]
+        ]
+        return {**self.params, "ClientToken": token, "TagSpecifications": tagged}
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return tags_of(self.params["TagSpecifications"][0])
+
+    @property
+    def capacity_type(self) -> CapacityType:
+        capacity_type: CapacityType = self.params["TargetCapacitySpecification"]["DefaultTargetCapacityType"]
+        return capacity_type
+
+    def overrides(self, like: Json | None = None) -> list[tuple[Json, str]]:
+        """Each override with its image; with `like`, those that agree with an override in EC2's reply."""
+        known = {
+            key: like[key]
+            for key in ("InstanceType", "SubnetId", "AvailabilityZone")
+            if like and like.get(key)
+        }
+        if "SubnetId" in known:  # EC2 may give the zone by its ID, and the subnet settles it.
+            known.pop("AvailabilityZone", None)
+        return [
+            (override, self.images[config["LaunchTemplateSpecification"]["LaunchTemplateName"]])
+            for config in self.params["LaunchTemplateConfigs"]
+            for override in config["Overrides"]
+            if known.items() <= override.items()
+        ]
+
+    def offering_keys(self, like: Json | None = None) -> list[OfferingKey]:
+        return [
+            (one["InstanceType"], one["AvailabilityZone"], self.capacity_type)
+            for one, _ in self.overrides(like)
+        ]
+
+
+async def build_request(
+    spec: LaunchSpec, node_class: LaunchableClass, cluster_name: str, templates: LaunchTemplates
+) -> FleetRequest:
+    choices = _choices(spec, node_class)
+    capacity_type = choices[0][0].capacity_type
+    shared_tags = {
+        **node_class.spec.tags,
+        CLUSTER_TAG: cluster_name,
+        NODE_CLASS_TAG: node_class.name,
+        # Kubernetes's cloud controller and load balancers look for this one.
+        f"kubernetes.io/cluster/{cluster_name}": "owned",
+    }
+    images: dict[str, str] = {}
+    overrides: dict[str, list[Json]] = {}
+    template_of_boot: dict[str, str] = {}
+    boots = {
+        one.name: _boot(spec, node_class, one, capacity_type)
+        for one in {o.instance_type for o, _, _ in choices}
+    }
+    for priority, (offering, subnet, image_id) in enumerate(choices):
+        boot = boots[offering.instance_type.name]
+        key = f"{image_id} {boot!r}"
+        if key not in template_of_boot:
+            if len(template_of_boot) == _MOST_TEMPLATES:
+                continue
+            data = template_data(
+                node_class, image_id, _user_data(node_class, boot), capacity_type, shared_tags
+            )
+            template_of_boot[key] = await templates.ensure(data)
+        override: Json = {
+            "InstanceType": offering.instance_type.name,
+            "SubnetId": subnet.id,
+            "AvailabilityZone": offering.zone,
+        }
+        if capacity_type != SPOT:
+            override["Priority"] = float(priority)
+        overrides.setdefault(template_of_boot[key], []).append(override)
+        images[template_of_boot[key]] = image_id
+    tags = {
+        "Name": spec.claim_name,
+        **shared_tags,
+        NODECLAIM_LABEL: spec.claim_name,
+        NODEPOOL_LABEL: spec.pool,
+        CLAIM_UID_TAG: spec.claim_uid,
+    }
+    return FleetRequest(_fleet_params(capacity_type, overrides, tags), images)
+
+
+def _choices(spec: LaunchSpec, node_class: LaunchableClass) -> list[tuple[Offering, Subnet, str]]:
+    """The offerings of the preferred capacity type that the class can launch, with subnet and image."""
+    choices: list[tuple[Offering, Subnet, str]] = []
+    types: set[str] = set()
+    for offering in {offering.key: offering for offering in spec.offerings}.values():
+        subnet = node_class.roomiest_subnet(offering.zone)
+        image = image_for(offering.instance_type, node_class.images)
+        if not subnet or not image or (choices and offering.capacity_type != choices[0][0].capacity_type):
+            continue
+        if len(types | {offering.instance_type.name}) <= _MOST_TYPES and len(choices) < _MOST_OVERRIDES:
+            types.add(offering.instance_type.name)
+            choices.append((offering, subnet, image.id))
+    if not choices:
+        raise NodeClassNotReady(
+            f"EC2NodeClass {node_class.name} has no subnet and image for any offering of {spec.claim_name}"
+        )
+    # Count the likely use now, so that a burst spreads over a zone's subnets.
+    first, subnet, _ = choices[0]
+    subnet.free_addresses -= node_class.settings.max_pods(first.instance_type)
+    return choices
+
+
+def _boot(spec: LaunchSpec, node_class: LaunchableClass, machine: InstanceType, capacity_type: str) -> Boot:
+    # Labels of one claim or one offering would keep nodes from sharing a launch template.
+    unshared = {NODECLAIM_LABEL, *spec.offerings[0].labels()}
+    labels = {
+        key: value for key, value in spec.labels.items() if key not in unshared and kubelet_may_set(key)
+    }
+    labels["karpenter.sh/capacity-type"] = capacity_type
+    settings = node_class.settings.with_kubelet(spec.kubelet)
+    try:
+        kubelet = kubelet_configuration(node_class.spec.kubelet, settings, machine)
+        raid = settings.use_instance_store and machine.local_nvme_gb > 0
+        return Boot(node_class.cluster, labels, spec.taints, kubelet, raid)
+    except UserDataError as error:
+        raise NodeClassNotReady(
+            f"NodePool {spec.pool} with EC2NodeClass {node_class.name}: {error}"
+        ) from error
+
+
+def _user_data(node_class: LaunchableClass, boot: Boot) -> bytes:
+    try:
+        return render_user_data(node_class.spec, boot)
+    except UserDataError as error:
+        raise NodeClassNotReady(f"EC2NodeClass {node_class.name}: spec.userData: {error}") from error
+
+
+def _fleet_params(capacity_type: str, overrides: dict[str, list[Json]], tags: dict[str, str]) -> Json:
+    strategy = (
+        {"SpotOptions": {"AllocationStrategy": "price-capacity-optimized"}}
+        if capacity_type == SPOT
+        else {"OnDemandOptions": {"AllocationStrategy": "prioritized"}}
+    )
+    return {
+        "Type": "instant",
+        "TargetCapacitySpecification": {"TotalTargetCapacity": 1, "DefaultTargetCapacityType": capacity_type},
+        "LaunchTemplateConfigs": [
+            {"LaunchTemplateSpecification": {"LaunchTemplateName": name, "Version": "1"}, "Overrides": some}
+            for name, some in overrides.items()
+        ],
+        "TagSpecifications": tag_specifications(tags, "instance", "volume", "fleet"),
+        **strategy,
+    }

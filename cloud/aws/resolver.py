@@ -1,0 +1,245 @@
+"""Look up what an EC2NodeClass selects, and say what is wrong with it."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from cloud.aws.api import Api, Json, filters
+from cloud.aws.cluster import EksCluster, describe_cluster
+from cloud.aws.errors import AwsError
+from cloud.aws.images import Image, find_images, image_for
+from cloud.aws.instance_profile import profile_for_role
+from cloud.aws.nodeclass import EC2NodeClassSpec, EC2NodeClassStatus, SubnetTerm
+from cloud.aws.userdata.boot import UserDataError
+from cloud.aws.userdata.render import review_user_data
+from cloud.offerings import GIB, Catalog, NodeSettings
+from cloud.provider import AccessError, Fault, ResolvedClass
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Subnet:
+    """`free_addresses` is lowered as nodes are sent there, until the next look-up."""
+
+    id: str
+    zone: str
+    zone_id: str
+    free_addresses: int
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchableClass:
+    """A node class with everything that a launch needs."""
+
+    name: str
+    spec: EC2NodeClassSpec
+    settings: NodeSettings
+    cluster: EksCluster | None
+    subnets: list[Subnet]
+    security_group_ids: list[str]
+    images: list[Image]
+    instance_profile: str
+
+    def roomiest_subnet(self, zone: str) -> Subnet | None:
+        in_zone = [subnet for subnet in self.subnets if subnet.zone == zone]
+        return max(in_zone, key=lambda subnet: subnet.free_addresses, default=None)
+
+
+@dataclass(slots=True)
+class _Review:
+    """The faults and warnings found so far."""
+
+    faults: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def fault(self, condition: str, reason: str, message: str) -> None:
+        if all(fault.condition != condition for fault in self.faults):
+            self.faults.append(Fault(condition, reason, message))
+
+    async def look_up(self, condition: str, lookup: Awaitable[T]) -> T | None:
+        """A refusal is the class's fault. An outage is not: it is raised, and the last result stands."""
+        try:
+            return await lookup
+        except AccessError as error:
+            self.fault(condition, "AccessDenied", str(error))
+        except AwsError as error:
+            if error.transient:
+                raise
+            self.fault(condition, "LookupFailed", str(error))
+        return None
+
+
+async def resolve_class(
+    api: Api, cluster_name: str, catalog: Catalog, name: str, raw_spec: Mapping[str, Any]
+) -> tuple[ResolvedClass, LaunchableClass | None]:
+    review = _Review()
+    spec = _parse(name, raw_spec, review)
+    if spec is None:
+        return ResolvedClass(NodeSettings(zones=frozenset()), faults=tuple(review.faults)), None
+
+    subnets, vpc = await _subnets(api, spec, catalog, review)
+    groups = await _security_groups(api, spec, vpc, review)
+    cluster, images = await _cluster_and_images(api, cluster_name, spec, review)
+    profile = spec.instance_profile
+    if spec.role:
+        profile = await review.look_up("InstanceProfileReady", profile_for_role(api, cluster_name, spec.role))
+
+    settings = NodeSettings(
+        kubelet=spec.kubelet.settings(),
+        image_family=spec.family,
+        disk_bytes=_disk_gib(spec, images, review) * GIB,
+        use_instance_store=spec.instance_store_policy == "RAID0",
+        zones=frozenset(subnet.zone for subnet in subnets if subnet.free_addresses),
+        architectures=frozenset(image.arch for image in images),
+        instance_types=frozenset(one.name for one in catalog.types.values() if image_for(one, images)),
+        labels={"karpenter.k8s.aws/ec2nodeclass": name},
+    )
+    resolved = ResolvedClass(
+        settings=settings,
+        status=_status(subnets, groups, images, profile),
+        faults=tuple(review.faults),
+        warnings=tuple(review.warnings),
+        image_ids=frozenset(image.id for image in images),
+        spec_hash=spec.drift_hash(),
+    )
+    if review.faults or profile is None:
+        return resolved, None
+    group_ids = [group["GroupId"] for group in groups]
+    return resolved, LaunchableClass(name, spec, settings, cluster, subnets, group_ids, images, profile)
+
+
+def _parse(name: str, raw_spec: Mapping[str, Any], review: _Review) -> EC2NodeClassSpec | None:
+    try:
+        spec = EC2NodeClassSpec.model_validate(dict(raw_spec))
+        review.warnings += review_user_data(spec)
+        return spec
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, ('spec', *one['loc'])))}: {one['msg'].removeprefix('Value error, ')}"
+            for one in error.errors()
+        )
+    except UserDataError as error:
+        problems = f"spec.userData: {error}"
+    review.fault("ValidationSucceeded", "InvalidSpec", f"EC2NodeClass {name}: {problems}")
+    return None
+
+
+async def _select(
+    api: Api, action: str, key: str, id_filter: str, id_key: str, terms: Sequence[SubnetTerm]
+) -> list[Json]:
+    """Everything that any term matches, in order of ID."""
+    queries: list[dict[str, str | list[str]]] = []
+    if ids := [term.id for term in terms if term.id]:
+        queries.append({id_filter: ids})
+    for term in terms:
+        query: dict[str, str | list[str]] = {}
+        for tag, value in term.tags.items():
+            query[f"tag:{tag}"] = value
+        if group_name := term.given().get("name"):
+            query["group-name"] = group_name
+        if query:
+            queries.append(query)
+    found = {
+        item[id_key]: item
+        for query in queries
+        for item in await api.list_all(action, key, {"Filters": filters(query), "MaxResults": 1000})
+    }
+    return [found[identifier] for identifier in sorted(found)]
+
+
+async def _subnets(
+    api: Api, spec: EC2NodeClassSpec, catalog: Catalog, review: _Review
+) -> tuple[list[Subnet], str | None]:
+    lookup = _select(
+        api, "ec2:DescribeSubnets", "Subnets", "subnet-id", "SubnetId", spec.subnet_selector_terms
+    )
+    found = await review.look_up("SubnetsReady", lookup) or []
+    zones = catalog.zones
+    subnets = []
+    for info in found:
+        if info["AvailabilityZone"] in zones and not info.get("OutpostArn"):
+            zone_id, free = info.get("AvailabilityZoneId", ""), info["AvailableIpAddressCount"]
+            subnets.append(Subnet(info["SubnetId"], info["AvailabilityZone"], zone_id, free))
+        else:
+            review.warnings.append(
+                f"{info['SubnetId']} is not used: it is not in an ordinary availability zone"
+            )
+    vpcs = sorted({info["VpcId"] for info in found})
+    if not subnets:
+        review.fault("SubnetsReady", "SubnetsNotFound", "subnetSelectorTerms match no usable subnet")
+    elif len(vpcs) > 1:
+        review.fault(
+            "SubnetsReady", "SeveralVPCs", f"subnetSelectorTerms match subnets of {' and '.join(vpcs)}"
+        )
+    elif not any(subnet.free_addresses for subnet in subnets):
+        review.fault("SubnetsReady", "SubnetsFull", "no selected subnet has a free address")
+    return subnets, vpcs[0] if len(vpcs) == 1 else None
+
+
+async def _security_groups(api: Api, spec: EC2NodeClassSpec, vpc: str | None, review: _Review) -> list[Json]:
+    terms = spec.security_group_selector_terms
+    lookup = _select(api, "ec2:DescribeSecurityGroups", "SecurityGroups", "group-id", "GroupId", terms)
+    found = await review.look_up("SecurityGroupsReady", lookup) or []
+    # A group named by ID may be associated with this VPC from another; a name or tag matches by accident.
+    named = {term.id for term in terms}
+    groups = [group for group in found if vpc in (None, group.get("VpcId")) or group["GroupId"] in named]
+    if not groups:
+        message = f"securityGroupSelectorTerms match no security group{f' in {vpc}' if vpc else ''}"
+        review.fault("SecurityGroupsReady", "SecurityGroupsNotFound", message)
+    return groups
+
+
+async def _cluster_and_images(
+    api: Api, cluster_name: str, spec: EC2NodeClassSpec, review: _Review
+) -> tuple[EksCluster | None, list[Image]]:
+    cluster = None
+    if spec.alias or spec.family != "Custom":
+        cluster = await review.look_up("AMIsReady", describe_cluster(api, cluster_name))
+        if cluster is None:
+            return None, []
+    images = (
+        await review.look_up("AMIsReady", find_images(api, spec, cluster.version if cluster else "")) or []
+    )
+    if not images:
+        for_version = f" for Kubernetes {cluster.version}" if cluster and spec.alias else ""
+        review.fault("AMIsReady", "AMIsNotFound", f"amiSelectorTerms match no available image{for_version}")
+    return cluster, images
+
+
+def _disk_gib(spec: EC2NodeClassSpec, images: list[Image], review: _Review) -> int:
+    """The size of the volume that holds the kubelet's directory; the least, where images differ."""
+    devices = spec.block_devices()
+    sizes = {device.device_name: size for device in devices if (size := device.ebs.size_gib)}
+    marked = next((device.device_name for device in devices if device.root_volume), None)
+    found = []
+    for image in images:
+        for name, size in sizes.items():
+            if size < image.volume_gib.get(name, 0):
+                message = (
+                    f"blockDeviceMappings give {name} {size}Gi; {image.id} needs {image.volume_gib[name]}Gi"
+                )
+                review.fault("ValidationSucceeded", "VolumeTooSmall", message)
+        holder = "/dev/xvdb" if spec.family == "Bottlerocket" else marked or image.root_device
+        found.append({**image.volume_gib, **sizes}.get(holder, 20))
+    return min(found, default=20)
+
+
+def _status(subnets: list[Subnet], groups: list[Json], images: list[Image], profile: str | None) -> Json:
+    status = {
+        "subnets": [
+            {"id": one.id, "zone": one.zone, "zoneID": one.zone_id, "freeAddresses": one.free_addresses}
+            for one in subnets
+        ],
+        "securityGroups": [{"id": one["GroupId"], "name": one["GroupName"]} for one in groups],
+        "amis": [
+            {"id": one.id, "name": one.name, "architecture": one.arch, "variant": one.variant}
+            for one in images
+        ],
+        "instanceProfile": profile,
+    }
+    return EC2NodeClassStatus.model_validate(status).model_dump(by_alias=True, exclude_none=True)

@@ -1,0 +1,1 @@
+"""User data for each image family, merged with the user's own."""

@@ -1,0 +1,96 @@
+"""What a node is told at boot, before it is put in an image family's format."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cloud.aws.cluster import EksCluster
+from cloud.aws.nodeclass import Kubelet
+from cloud.offerings import InstanceType, NodeSettings
+from scheduler.model.quantity import format_amount, parse_amount
+from scheduler.model.taints import Taint
+
+_KEY = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
+_VALUE = re.compile(r"[A-Za-z0-9._-]{0,63}")
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+PLANNED_SETTINGS = (
+    *("maxPods", "podsPerCore", "kubeReserved", "systemReserved", "evictionHard", "reservedMemory"),
+    *("reservedSystemCPUs", "cpuManagerPolicy", "memoryManagerPolicy"),
+    *("topologyManagerPolicy", "topologyManagerScope"),
+)
+"""Kubelet settings that change what fits on a node, so that planning must know them."""
+
+
+class UserDataError(Exception):
+    """User data cannot be built. The message says what to change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Boot:
+    """`kubelet` is part of a KubeletConfiguration. Labels and taints are safe to put in a command line."""
+
+    cluster: EksCluster | None
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    kubelet: Mapping[str, Any]
+    raid_instance_store: bool = False
+
+    def __post_init__(self) -> None:
+        for key, value in (*self.labels.items(), *((taint.key, taint.value) for taint in self.taints)):
+            if not _KEY.fullmatch(key) or not _VALUE.fullmatch(value):
+                raise UserDataError(f"{key!r} with the value {value!r} is not a valid label or taint")
+        for taint in self.taints:
+            if taint.effect not in _EFFECTS:
+                raise UserDataError(f"the taint {taint.key} has the unknown effect {taint.effect!r}")
+
+    @property
+    def label_flag(self) -> str:
+        return ",".join(f"{key}={value}" for key, value in sorted(self.labels.items()))
+
+
+def kubelet_may_set(label: str) -> bool:
+    """A kubelet refuses to start if it is given most labels in Kubernetes's own domains."""
+    domain = "." + label.rpartition("/")[0]
+    if domain.endswith((".kubelet.kubernetes.io", ".node.kubernetes.io")):
+        return True
+    return not domain.endswith((".kubernetes.io", ".k8s.io"))
+
+
+def kubelet_configuration(given: Kubelet, settings: NodeSettings, machine: InstanceType) -> dict[str, Any]:
+    """Spell out every figure that planning relied on, so that an image's defaults cannot differ from it."""
+    planned = settings.kubelet
+    config = {key: value for key, value in given.given().items() if key not in PLANNED_SETTINGS}
+    config["maxPods"] = settings.max_pods(machine)
+    config["kubeReserved"] = settings.kube_reserved(machine)
+    config["evictionHard"] = settings.eviction_hard()
+    optional = {
+        "systemReserved": dict(planned.system_reserved),
+        "topologyManagerPolicy": planned.topology_manager_policy,
+        "topologyManagerScope": planned.topology_manager_scope,
+        "topologyManagerPolicyOptions": dict(planned.topology_manager_policy_options),
+        "cpuManagerPolicy": planned.cpu_manager_policy,
+        "cpuManagerPolicyOptions": dict(planned.cpu_manager_policy_options),
+        "memoryManagerPolicy": planned.memory_manager_policy,
+    }
+    config.update({key: value for key, value in optional.items() if value})
+    held = settings.overhead(machine)
+    if planned.cpu_manager_policy == "static" and not held["cpu"]:
+        raise UserDataError("the static CPU manager needs some CPU in kubeReserved or systemReserved")
+    if planned.memory_manager_policy == "Static":
+        _reserve_memory(config, held["memory"])
+    return config
+
+
+def _reserve_memory(config: dict[str, Any], total: int) -> None:
+    """The kubelet starts only if `reservedMemory` equals its other reservations to the byte."""
+    reserved = sum(
+        parse_amount("memory", config.get(key, {}).get("memory", 0))
+        for key in ("kubeReserved", "systemReserved")
+    )
+    # A percentage would be taken of the real capacity, which is not known before boot.
+    config["evictionHard"]["memory.available"] = format_amount("memory", total - reserved)
+    config["reservedMemory"] = [{"numaNode": 0, "limits": {"memory": format_amount("memory", total)}}]
