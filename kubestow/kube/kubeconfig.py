@@ -139,7 +139,7 @@ def is_http_url(text: str) -> bool:
 
 def _read(path: Path) -> _File:
     try:
-        file = msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, _File)
+        file = msgspec.convert(_tidied(yaml.safe_load(path.read_bytes()) or {}), _File)
     except OSError as error:
         raise KubeconfigError(f"Cannot read the kubeconfig {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:  # Its own text would quote the line, which may hold a secret.
@@ -150,6 +150,21 @@ def _read(path: Path) -> _File:
     for entry in (*(file.clusters or ()), *(file.users or ())):
         _anchor_paths(entry, path.absolute().parent)
     return file
+
+
+def _tidied(value: Any) -> Any:
+    """Without what kubectl also lets pass: fields that are null, and line breaks in base64."""
+    if isinstance(value, list):
+        return [_tidied(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: "".join(item.split())
+        if str(name).endswith("-data") and isinstance(item, str)
+        else _tidied(item)
+        for name, item in value.items()
+        if item is not None
+    }
 
 
 def _anchor_paths(entry: _Named, folder: Path) -> None:

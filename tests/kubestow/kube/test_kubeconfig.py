@@ -58,3 +58,10 @@ def test_having_no_configuration_says_what_to_do(tmp_path, monkeypatch):
         load_access()
     with pytest.raises(KubeconfigError, match="No such file"):
         load_access(tmp_path / "absent")
+
+
+def test_null_fields_and_wrapped_base64_pass_as_they_do_in_kubectl(tmp_path):
+    text = GOOD.replace("team", "null").replace("authority: ca.crt", r'authority-data: "YWJj\nZGVm\n"')
+    (tmp_path / "config").write_text(text)
+    access = load_access(tmp_path / "config")
+    assert (access.namespace, access.cluster.certificate_authority_data) == ("default", b"abcdef")
