@@ -21,7 +21,7 @@ _PLATFORMS = {
     ("Darwin", "x86_64"),
     ("Darwin", "arm64"),
 }
-_PLAN_INSTEAD = "`kubestow plan -f examples/` needs no cluster and works everywhere."
+_PLAN_INSTEAD = "`kubestow plan -f FILE` needs no cluster and works everywhere."
 
 
 def cache_directory() -> Path:
