@@ -4,6 +4,7 @@ from scheduler.config import schema
 from scheduler.config.document import Place
 from scheduler.config.schema import OldFile, Plugin, PluginConfig, PluginSet, Profile
 
+_OF_PROFILE = ("schedulerName", "plugins", "pluginConfig")
 _GONE = {
     "healthzBindAddress": "use --listen",
     "metricsBindAddress": "use --listen",
@@ -13,10 +14,10 @@ _GONE = {
 
 def top_level_profile(old: OldFile, root: Place) -> Profile:
     """The profile of a file that lists none."""
-    if old.profiles:
-        for name in old.written().keys() & {"schedulerName", "plugins", "pluginConfig"}:
-            raise (root / name).error("move this into one of the profiles")
-    return Profile(schedulerName=old.scheduler_name, plugins=old.plugins, pluginConfig=old.plugin_config)
+    fields = {name: value for name, value in old.written().items() if name in _OF_PROFILE}
+    if fields and old.profiles:
+        raise (root / next(iter(fields))).error("move this into one of the profiles")
+    return Profile.model_validate(fields)
 
 
 def with_global_settings(profile: Profile, old: OldFile) -> Profile:

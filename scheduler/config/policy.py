@@ -196,4 +196,5 @@ def read_policy(document: Document, warnings: list[str]) -> tuple[Profile, list[
     if translation.problems:
         raise ConfigError(*translation.problems)
     configs = [PluginConfig(name=name, args=args) for name, args in translation.arguments.items()]
-    return Profile(plugins=translation.plugins, pluginConfig=configs), policy.extenders
+    profile = Profile.model_validate({"plugins": translation.plugins, "pluginConfig": configs})
+    return profile, policy.extenders

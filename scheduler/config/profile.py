@@ -18,6 +18,7 @@ from scheduler.config.settings import (
     Strategy,
     TargetLoadPacking,
 )
+from scheduler.model.pod import Pod
 
 DEFAULT_SCHEDULER = "default-scheduler"
 OWN_SCHEDULER = "kubestow"
@@ -133,6 +134,10 @@ class Configuration:
     def profile(self, scheduler_name: str) -> Profile | None:
         """The profile that serves pods with this `schedulerName`, if any does."""
         return next((profile for profile in self.profiles if profile.name == scheduler_name), None)
+
+    def profile_for(self, pod: Pod) -> Profile:
+        """The pod's own profile or, for a pod of another scheduler, the first."""
+        return self.profile(pod.scheduler_name) or self.profiles[0]
 
 
 def stock_profile(name: str = DEFAULT_SCHEDULER) -> Profile:

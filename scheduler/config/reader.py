@@ -101,7 +101,7 @@ class _Reading:
     def read(self, document: Document) -> Loaded:
         if document.kind != schema.KIND:
             version = "Policy"
-            old = schema.OldFile(apiVersion=version, kind=schema.KIND)
+            old = schema.OldFile.model_validate({"apiVersion": version, "kind": schema.KIND})
             file, places = self._from_policy(old, document, document.place)
         elif (version := _version(document)) == "v1":
             file, places = self._current(document)

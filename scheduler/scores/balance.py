@@ -42,4 +42,5 @@ def _deviation(fractions: Floats, offered: Mask) -> Floats:
     general = np.sqrt(((fractions - mean) ** 2 * offered).sum(axis=0) / number)
     # kube-scheduler has its own formula for two, which rounds differently.
     spread = fractions.max(axis=0, where=offered, initial=0) - fractions.min(axis=0, where=offered, initial=1)
-    return np.where(number == 2, spread / 2, general)
+    deviation: Floats = np.where(number == 2, spread / 2, general)
+    return deviation

@@ -4,7 +4,7 @@ import numpy as np
 
 from scheduler.model.node import Node
 from scheduler.rules.ask import Ask
-from scheduler.scores.points import BEST, Candidates, Points
+from scheduler.scores.points import BEST, Candidates, Points, floored
 from scheduler.state.arrays import Ints
 from scheduler.state.nodes import Codes, NodeTable
 
@@ -36,7 +36,7 @@ def _points(nodes: NodeTable, held: Codes, images: tuple[str, ...]) -> Ints | No
     if total.max() <= _TOO_SMALL_TO_MATTER:
         return None
     least, most = _TOO_SMALL_TO_MATTER, _LARGEST_PER_CONTAINER * len(images)
-    return BEST * (total.clip(least, most) - least) // (most - least)
+    return floored((total.clip(least, most) - least) * float(BEST) / (most - least))
 
 
 def _with_tag(image: str) -> str:

@@ -29,7 +29,7 @@ def _compute(ask: Ask, rows: Rows) -> Ints:
         if not counts_for(resource, requests):
             continue
         have = supply(nodes, resource)
-        requested = usage.requested_for_scoring(resource)[rows] + float(requests.get(resource, 0))
+        requested = (usage.requested_for_scoring(resource)[rows] + requests.get(resource, 0)).astype(np.float64)
         points = _percent(requested, have.divisor[rows], free=settings.strategy is Strategy.LEAST_ALLOCATED)
         counted: Ints | int = weight if have.everywhere else have.offered[rows] * weight
         if by_ratio:
