@@ -15,6 +15,8 @@ class NodeClassSettings:
     settings: NodeSettings = field(default_factory=NodeSettings)
     problem: str = ""
     """Why nothing can be launched with it, if so."""
+    hash: str = ""
+    """Changes when the class does in a way that running nodes do not follow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,3 +56,5 @@ class Machine:
     leaving: bool = False
     """It is being drained, so it takes no pods and counts towards neither limits nor minimums."""
     pool_hash: str = ""
+    predicted: Resources = NO_RESOURCES
+    """The allocatable that its pods were planned with."""
