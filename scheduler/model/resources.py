@@ -72,3 +72,12 @@ def pod_requests(containers: Iterable[Container], pod_level: Resources, overhead
 def scoring_requests(containers: Iterable[Container], pod_level: Resources, overhead: Resources) -> Resources:
     """Like pod_requests, but a container that asks for no CPU or memory counts as a small one."""
     return added({**peak(containers, lambda each: _SCORING_DEFAULTS | each.requests), **pod_level}, overhead)
+
+
+def placed_scoring_requests(
+    containers: tuple[Container, ...], pod_level: Resources, overhead: Resources
+) -> Resources:
+    """How a pod with pod-level requests counts once placed: small only in what it asks for nowhere."""
+    named = added(overhead, pod_level, *(each.requests for each in containers))
+    defaults = {name: amount for name, amount in _SCORING_DEFAULTS.items() if name not in named}
+    return added({**peak(containers, lambda each: defaults | each.requests), **pod_level}, overhead)

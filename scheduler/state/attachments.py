@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -20,31 +20,22 @@ if TYPE_CHECKING:
 
 
 class Attachable(NamedTuple):
-    """A volume that takes one of a node's slots."""
+    """A volume that takes one of a node's slots. An in-tree one counts for the driver that took over."""
 
-    source: str
-    """A CSI driver or an in-tree plugin."""
+    driver: str
     handle: str
-
-    @property
-    def driver(self) -> str:
-        return csi_driver(self.source)
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        return self.driver, self.handle
 
 
 def attachables(cluster: Cluster, pod: Pod) -> Iterator[Attachable]:
     for disk in pod.disks:
         if plugin := IN_TREE_BY_FIELD.get(disk.kind):
-            yield Attachable(plugin.name, disk_handle(disk.identity))
+            yield Attachable(plugin.driver, disk_handle(disk.identity))
     for claim in cluster.storage.claims_of(pod):
         if volume := cluster.get(Volume, claim.volume):
             if volume.driver:
-                yield Attachable(volume.driver, volume.handle)
+                yield Attachable(csi_driver(volume.driver), volume.handle)
         elif (storage_class := cluster.storage.class_of(claim)) and storage_class.provisions:
-            yield Attachable(storage_class.provisioner, f"claim:{claim.key}")
+            yield Attachable(csi_driver(storage_class.provisioner), f"claim:{claim.key}")
 
 
 def is_migrated(cluster: Cluster, node: Node, plugin: str) -> bool:
@@ -56,7 +47,7 @@ def is_migrated(cluster: Cluster, node: Node, plugin: str) -> bool:
 
 class _Counted(NamedTuple):
     row: int
-    mounted: set[tuple[str, str]]
+    mounted: set[Attachable]
 
 
 class Attachments:
@@ -64,7 +55,7 @@ class Attachments:
         self._cluster, self._view = cluster, view
         self.stale: set[str] = set(view.nodes.row_of)
         self._counted: dict[str, _Counted] = {}
-        self._rows_of: dict[tuple[str, str], set[int]] = {}
+        self._rows_of: dict[Attachable, set[int]] = {}
         self._room: Columns[str] = Columns(view)
         self._limited: Columns[str] = Columns(view)
         self._migrated: Columns[str] = Columns(view)
@@ -88,14 +79,13 @@ class Attachments:
         row = self._view.nodes.row_of[node]
         return max(0, int(self._room.of(driver)[row])) if self._limited.of(driver)[row] else None
 
-    def exceeded(self, wanted: Mapping[tuple[str, str], Attachable], rows: Rows) -> Mask:
+    def exceeded(self, wanted: set[Attachable], rows: Rows) -> Mask:
         """Where these volumes, apart from those already mounted there, do not fit."""
         needed: Columns[str] = Columns(self._view)
-        for identity, volume in wanted.items():
-            new = np.ones(self._view.nodes.size, np.int64)
-            new[list(self._rows_of.get(identity, ()))] = 0
+        for volume in wanted:
             column = needed.of(volume.driver)
-            column += new * self.migrated(volume.source) if volume.source in IN_TREE else new
+            column += 1
+            column[list(self._rows_of.get(volume, ()))] -= 1
         over = np.zeros_like(self._view.nodes.present[rows])
         for driver, column in needed.items():
             limited = self._limited.of(driver)[rows] > 0
@@ -103,10 +93,10 @@ class Attachments:
         return over
 
     def _clear(self, counted: _Counted) -> None:
-        for identity in counted.mounted:
-            self._rows_of[identity].discard(counted.row)
-            if not self._rows_of[identity]:
-                del self._rows_of[identity]
+        for volume in counted.mounted:
+            self._rows_of[volume].discard(counted.row)
+            if not self._rows_of[volume]:
+                del self._rows_of[volume]
         for columns in (self._limited, self._migrated):
             for key in list(columns):
                 columns.of(key)[counted.row] = 0
@@ -116,11 +106,10 @@ class Attachments:
         reported = cluster.get(CSINode, node.name)
         migrated = {plugin for plugin in IN_TREE if is_migrated(cluster, node, plugin)}
         mounted = {
-            volume.identity
+            volume
             for pod in self._view.pods_on(node.name)
             if pod.claims or pod.disks
             for volume in attachables(cluster, pod)
-            if volume.source not in IN_TREE or volume.source in migrated
         }
         used = Counter(driver for driver, _ in mounted | self._attached(node))
         for driver, limit in {**node.attach_limits, **(reported.limits if reported else {})}.items():
@@ -128,14 +117,14 @@ class Attachments:
             self._room.of(driver)[row] = limit - used[driver]
         for plugin in migrated:
             self._migrated.of(plugin)[row] = 1
-        for identity in mounted:
-            self._rows_of.setdefault(identity, set()).add(row)
+        for volume in mounted:
+            self._rows_of.setdefault(volume, set()).add(row)
         self._counted[node.name] = _Counted(row, mounted)
 
-    def _attached(self, node: Node) -> set[tuple[str, str]]:
+    def _attached(self, node: Node) -> set[Attachable]:
         """What VolumeAttachments hold on the node, even after their pods have gone."""
         return {
-            (attachment.driver, volume.handle)
+            Attachable(attachment.driver, volume.handle)
             for attachment in self._cluster.storage.attached_to.members(node.name)
             if (volume := self._cluster.get(Volume, attachment.volume))
             and volume.driver

@@ -1,7 +1,7 @@
 """How much of each resource the pods on each node have asked for."""
 
 from scheduler.model.pod import Pod
-from scheduler.model.resources import CPU, MEMORY, PODS
+from scheduler.model.resources import CPU, MEMORY, PODS, placed_scoring_requests
 from scheduler.state.arrays import Ints
 from scheduler.state.view import Columns, View
 
@@ -16,8 +16,11 @@ class Usage:
         self._requested.of(PODS)[row] += sign
         for resource, amount in shape.requests.items():
             self._requested.of(resource)[row] += sign * amount
+        scoring = shape.scoring_requests
+        if shape.pod_level_requests:
+            scoring = placed_scoring_requests(shape.containers, shape.pod_level_requests, shape.overhead)
         for resource in (CPU, MEMORY):
-            self._scoring.of(resource)[row] += sign * shape.scoring_requests.get(resource, 0)
+            self._scoring.of(resource)[row] += sign * scoring.get(resource, 0)
 
     def requested(self, resource: str) -> Ints:
         return self._requested.of(resource)

@@ -10,7 +10,7 @@ TOO_MANY_VOLUMES = Reason("node(s) exceed max volume count", preemption_helps=Tr
 
 
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
-    if wanted := {volume.identity: volume for volume in attachables(ask.cluster, ask.pod)}:
+    if wanted := set(attachables(ask.cluster, ask.pod)):
         yield TOO_MANY_VOLUMES, ask.cluster.storage.attachments(ask.view).exceeded(wanted, rows)
 
 

@@ -36,8 +36,7 @@ def volume_needs(cluster: Cluster, pod: Pod) -> VolumeNeeds:
         return NO_NEEDS
     storage = cluster.storage
     claims = storage.claims_of(pod)
-    identities = {volume.identity for volume in attachables(cluster, pod)}
-    attachments = FrozenMap(Counter(driver for driver, _ in identities))
+    attachments = FrozenMap(Counter(volume.driver for volume in set(attachables(cluster, pod))))
     demands = tuple(_demand(cluster, pod, claim) for claim in claims)
     return VolumeNeeds(
         (claim_fault(cluster, pod), demands, attachments, pod.disks),

@@ -1,0 +1,38 @@
+"""python -m benchmarks.differential [--pods 10000] [--preemptors 400] [--seed 0]"""
+
+import argparse
+import itertools
+import sys
+
+from benchmarks.differential.compare import comparison
+
+_PODS_A_CLUSTER, _ISLANDS_A_CLUSTER = 250, 50
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Compare Kubestow's decisions with kube-scheduler's.")
+    parser.add_argument("--pods", type=int, default=10_000, help="how many pods' verdicts to compare")
+    parser.add_argument("--preemptors", type=int, default=400, help="how many more pods may preempt")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first cluster")
+    options = parser.parse_args()
+    with comparison() as run:
+        tally, seeds, shown = run.tally, itertools.count(options.seed), 0
+
+        def report_progress() -> int:
+            print(*tally.differences[shown:], f"{tally.compared['verdicts']} verdicts", sep="\n", flush=True)
+            return len(tally.differences)
+
+        while tally.compared["verdicts"] < options.pods:
+            run.placements(next(seeds), _PODS_A_CLUSTER)
+            shown = report_progress()
+        for number, done in enumerate(range(0, options.preemptors, _ISLANDS_A_CLUSTER)):
+            run.preemptions(options.seed + number, min(_ISLANDS_A_CLUSTER, options.preemptors - done))
+            shown = report_progress()
+    for title, counts in (("Nodes refused", tally.refusals), ("Compared", tally.compared)):
+        print(f"\n{title}:", *(f"{count:9} {what}" for what, count in counts.most_common()), sep="\n")
+    print(f"\n{len(tally.differences)} differences")
+    return 1 if tally.differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
