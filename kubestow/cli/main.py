@@ -10,6 +10,8 @@ import typer
 from kubestow.cli.errors import BAD_INPUT, UserError, say
 
 COMMANDS: dict[str, str] = {
+    "catalog": "kubestow.cli.catalog:catalog",
+    "run": "kubestow.cli.run:run",
     "config": "kubestow.cli.config:app",
 }
 """Each subcommand's module:attribute, which is a function or a Typer group."""

@@ -1,0 +1,175 @@
+"""`kubestow catalog`: list what can be bought, or export it for `--catalog`."""
+
+import json
+import sys
+from datetime import UTC, datetime
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Annotated, Any
+
+import typer
+
+from cloud.catalog.csvfile import write_catalog
+from cloud.offerings import MIB, Catalog, Offering
+from kubestow.cli.errors import UserError, say, user_errors
+from kubestow.cli.options import CatalogOption, offline_catalog
+from scheduler.model.quantity import QuantityError, parse_amount
+
+
+class Cloud(StrEnum):
+    AWS = "aws"
+    SIMULATED = "simulated"
+    NONE = "none"
+
+
+class Architecture(StrEnum):
+    AMD64 = "amd64"
+    ARM64 = "arm64"
+
+
+class Capacity(StrEnum):
+    ON_DEMAND = "on-demand"
+    SPOT = "spot"
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def catalog(
+    types: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TYPE]...", help="Names, families or patterns: m5.large c7g 'g6*'."),
+    ] = None,
+    cloud: Annotated[
+        Cloud, typer.Option(help="With aws, ask the account; otherwise work offline.")
+    ] = Cloud.NONE,
+    catalog_file: CatalogOption = None,
+    region: Annotated[str | None, typer.Option(help="The AWS region, in place of AWS_REGION.")] = None,
+    zone: Annotated[list[str] | None, typer.Option(help="Only this zone. May be repeated.")] = None,
+    arch: Annotated[Architecture | None, typer.Option(help="Only this architecture.")] = None,
+    capacity_type: Annotated[Capacity | None, typer.Option(help="Only this way of buying.")] = None,
+    min_cpu: Annotated[int, typer.Option(min=0, help="At least this many vCPUs.")] = 0,
+    min_memory: Annotated[
+        str, typer.Option(metavar="QUANTITY", help="At least this much, such as 16Gi.")
+    ] = "0",
+    min_gpus: Annotated[int, typer.Option(min=0, help="At least this many GPUs.")] = 0,
+    max_price: Annotated[float | None, typer.Option(min=0, help="At most this many dollars an hour.")] = None,
+    output: Annotated[
+        Output, typer.Option("--output", "-o", help="csv is what --catalog reads.")
+    ] = Output.TABLE,
+) -> None:
+    """List instance types and their prices, cheapest first."""
+    memory_bytes = _memory(min_memory)
+    if region and cloud != Cloud.AWS:
+        raise UserError("--region needs --cloud aws; the offline catalog is that of us-east-1")
+    if cloud == Cloud.AWS:
+        found = _ask_aws(region, offline_catalog(catalog_file) if catalog_file else None)
+    else:
+        found = offline_catalog(catalog_file)
+
+    def wanted(offering: Offering) -> bool:
+        machine = offering.instance_type
+        return (
+            (not types or any(fnmatchcase(machine.name, one) or machine.family == one for one in types))
+            and (not zone or offering.zone in zone)
+            and arch in (None, machine.arch)
+            and capacity_type in (None, offering.capacity_type)
+            and machine.vcpus >= min_cpu
+            and machine.memory_mib * MIB >= memory_bytes
+            and machine.gpu_count >= min_gpus
+            and (max_price is None or offering.price <= max_price)
+        )
+
+    offerings = sorted(filter(wanted, found.offerings), key=lambda one: (one.price, one.key))
+    if output == Output.CSV:
+        write_catalog(offerings, found.priced_at, sys.stdout)
+    elif output == Output.JSON:
+        print(json.dumps(_as_json(found, offerings), indent=2))
+    elif offerings:
+        print(_as_table(offerings))
+    for warning in found.warnings:
+        say(f"warning: {warning}")
+    say(_summary(found, offerings))
+
+
+def _memory(text: str) -> int:
+    try:
+        amount = parse_amount("memory", text)
+    except QuantityError as error:
+        raise UserError(f"--min-memory: {error}") from error
+    if 0 < amount < MIB:
+        raise UserError(f"--min-memory: {text} is {amount} bytes; give a unit, as in 16Gi")
+    return amount
+
+
+def _ask_aws(region: str | None, price_list: Catalog | None) -> Catalog:
+    import asyncio
+    from contextlib import closing
+
+    from cloud.aws.api import Api
+    from cloud.aws.catalog import LiveCatalog
+    from cloud.aws.options import AwsOptions
+    from cloud.provider import CloudError
+
+    with user_errors(CloudError), closing(Api(AwsOptions(cluster_name="", region=region))) as api:
+        return asyncio.run(LiveCatalog(api, price_list, lambda: datetime.now(UTC)).get())
+
+
+def _summary(found: Catalog, offerings: list[Offering]) -> str:
+    shown = len({offering.instance_type.name for offering in offerings})
+    age = found.age(datetime.now(UTC))
+    dated = "of unknown date" if age is None else f"of {found.priced_at:%Y-%m-%d} (days old: {age.days})"
+    return f"{shown} of {len(found.types)} types, from {found.source}, with prices {dated}."
+
+
+def _as_json(found: Catalog, offerings: list[Offering]) -> dict[str, Any]:
+    return {
+        "source": found.source,
+        "pricedAt": found.priced_at and found.priced_at.isoformat(),
+        "offerings": [
+            {
+                "instanceType": one.instance_type.name,
+                "zone": one.zone,
+                "capacityType": one.capacity_type,
+                "hourlyCost": one.price,
+                "numaZones": one.instance_type.numa and len(one.instance_type.numa),
+                "labels": one.labels(),
+            }
+            for one in offerings
+        ],
+    }
+
+
+def _as_table(offerings: list[Offering]) -> str:
+    by_type: dict[str, list[Offering]] = {}
+    for offering in offerings:
+        by_type.setdefault(offering.instance_type.name, []).append(offering)
+    rows = [("TYPE", "ARCH", "VCPUS", "MEMORY", "GPUS", "NUMA", "ZONES", "ON-DEMAND $/H", "SPOT $/H")]
+    for name, some in by_type.items():
+        machine = some[0].instance_type
+        card = machine.labels().get("karpenter.k8s.aws/instance-gpu-name", "gpu")
+        rows.append(
+            (
+                name,
+                machine.arch,
+                str(machine.vcpus),
+                f"{machine.memory_mib / 1024:g}Gi",
+                f"{machine.gpu_count} x {card}" if machine.gpu_count else "-",
+                str(len(machine.numa)) if machine.numa else "unknown",
+                ",".join(sorted({one.zone.removeprefix(one.region) for one in some})),
+                _price_range(some, Capacity.ON_DEMAND),
+                _price_range(some, Capacity.SPOT),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _price_range(offerings: list[Offering], capacity_type: str) -> str:
+    prices = [offering.price for offering in offerings if offering.capacity_type == capacity_type]
+    if not prices:
+        return "-"
+    return "-".join(f"{price:.4f}" for price in sorted({min(prices), max(prices)}))
