@@ -92,9 +92,8 @@ class Comparison:
         ours = {nodes.node(row).name for row in diagnosis.feasible.nonzero()[0]}
         one_by_one = {name for name in nodes.row_of if fits(ask, name)}
         why = {name: list(map(str, reasons_on(ask, name))) for name in ours ^ decision.feasible}
-        if not self._expect(
-            "verdicts", pod, (ours, one_by_one), (decision.feasible,) * 2, f"{why} {decision.message}"
-        ):
+        differing = sorted((ours ^ decision.feasible) | (one_by_one ^ decision.feasible))
+        if not self._expect("verdicts", pod, differing, [], f"nodes in dispute, {why} {decision.message}"):
             return
         if decision.totals:
             self._compare_scores(ask, decision)
@@ -102,7 +101,7 @@ class Comparison:
             self._compare_messages(ask, diagnosis.message(), decision.message)
 
     def _compare_messages(self, ask: Ask, ours: str, theirs: str) -> None:
-        # When a PreFilter refuses the pod, 1.34's DRA plugin fails with this in place of the preemption detail.
+        # When a PreFilter refuses the pod, 1.34's DRA plugin puts this error where preemption would report.
         if theirs.endswith(". not found"):
             theirs = theirs.removesuffix(" not found")
         elif not isinstance(outcome := preempt(ask.cluster, ask.pod, ask.profile), Preemption):

@@ -48,7 +48,7 @@ class Storage:
         if dice.chance(0.12):
             claim["metadata"]["name"] = f"{pod['metadata']['name']}-{volume_name}"
             if dice.chance(0.9):
-                self.ephemeral.append((pod["metadata"]["name"] if dice.chance(0.9) else "", claim))
+                self.ephemeral.append((pod["metadata"]["name"] if running or dice.chance(0.9) else "", claim))
             return {"ephemeral": {"volumeClaimTemplate": {"spec": claim["spec"]}}}
         if running or dice.chance(0.4):
             self._bind(claim)

@@ -5,7 +5,7 @@ import numpy as np
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.state.arrays import Ints
-from scheduler.state.census import tally
+from scheduler.state.counts import tally
 from scheduler.state.view import Columns, View
 
 

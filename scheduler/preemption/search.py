@@ -106,7 +106,7 @@ class _Search:
             hopeful &= ~(crowded & mask)
         for rule in active_rules(ask):
             self._refusals.append(
-                (rule, shortfalls if rule is RESOURCES else list(rule.check(ask, EVERY_ROW)))
+                (rule, shortfalls if rule is RESOURCES else list(rule.reported(ask, EVERY_ROW)))
             )
         levels_short[list(self._rows_with_reservations())] = -1
         rows = hopeful.nonzero()[0]

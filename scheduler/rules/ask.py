@@ -1,6 +1,6 @@
 """The question that is put to every rule and score, and the form of a rule's answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from scheduler.config.profile import Profile
@@ -79,3 +79,13 @@ class Rule:
     """Whether pods without claims or disks are spared it."""
     obstacles: Callable[[Ask], PodTest] | None = None
     """Tells preemption which placed pods could be the cause of a refusal. Without it, any could."""
+    first_reason_only: bool = False
+    """Whether kube-scheduler stops at the first of this rule's reasons that applies to a node."""
+
+    def reported(self, ask: Ask, rows: Rows) -> Iterator[Refusal]:
+        """The refusals as kube-scheduler would report them."""
+        undecided = ask.view.nodes.present[rows]
+        for reason, mask in self.check(ask, rows):
+            yield reason, mask & undecided
+            if self.first_reason_only:
+                undecided = undecided & ~mask

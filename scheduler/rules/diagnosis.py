@@ -59,7 +59,7 @@ def diagnose(ask: Ask) -> Diagnosis:
     by_name = (_BY_NAME,) if _BY_NAME.name in ask.profile.filters else ()
     for rule in (*by_name, *active_rules(ask)):
         merged: dict[Reason, Mask] = {}
-        for reason, mask in rule.check(ask, EVERY_ROW):
+        for reason, mask in rule.reported(ask, EVERY_ROW):
             merged[reason] = merged.get(reason, np.False_) | (mask & remaining)
         for reason, rows in merged.items():
             if reason.about_pod or rows.any():
@@ -72,6 +72,6 @@ def reasons_on(ask: Ask, node: str) -> list[Reason]:
     """The reasons of the first rule that refuses a node of the view. There are none if the pod fits."""
     row = ask.view.nodes.row_of[node]
     for rule in active_rules(ask):
-        if reasons := [reason for reason, mask in rule.check(ask, slice(row, row + 1)) if mask[0]]:
+        if reasons := [reason for reason, mask in rule.reported(ask, slice(row, row + 1)) if mask[0]]:
             return list(dict.fromkeys(reasons))
     return []

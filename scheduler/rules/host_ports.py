@@ -8,7 +8,7 @@ from scheduler.model.constraints import HostPort
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.state.arrays import Rows
-from scheduler.state.census import tally
+from scheduler.state.counts import tally
 from scheduler.state.view import View
 
 PORT_TAKEN = Reason("node(s) didn't have free ports for the requested pod ports", preemption_helps=True)

@@ -41,9 +41,7 @@ def check_names(ask: Ask, rows: Rows) -> Iterator[Refusal]:
 
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
     nodes, shape, added = ask.view.nodes, ask.pod.shape, ask.profile.added_affinity
-    allowed = nodes.present[rows]
     if added is not None and added.required is not None:
-        allowed = nodes.matching_any(added.required)[rows]
-        yield NOT_ENFORCED, ~allowed
+        yield NOT_ENFORCED, ~nodes.matching_any(added.required)[rows]
     if shape.node_selector or shape.node_affinity is not None:
-        yield NOT_SELECTED, allowed & ~selected_nodes(nodes, shape)[rows]
+        yield NOT_SELECTED, ~selected_nodes(nodes, shape)[rows]

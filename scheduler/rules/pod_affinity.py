@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
-from scheduler.state.arrays import Mask, Rows
+from scheduler.state.arrays import Rows
 from scheduler.state.census import Census, PodSet, member_test
-from scheduler.state.nodes import Codes
 from scheduler.state.terms import PlacedTerms
 
 NO_COMPANION = Reason("node(s) didn't match pod affinity rules")
@@ -24,45 +21,29 @@ def companions(ask: Ask) -> PodSet:
 
 
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
-    nodes, shape = ask.view.nodes, ask.pod.shape
-    undecided = nodes.present[rows]
+    shape = ask.pod.shape
     if shape.affinity:
-        lonely = ~_accompanied(ask, rows)
-        yield NO_COMPANION, lonely
-        undecided = undecided & ~lonely
+        yield from _unaccompanied(ask, rows)
     for term in shape.anti_affinity:
-        holders = ask.view.ledger(Census).per_node(ask.pods_of(term)).nonzero()[0]
-        domains = nodes.label(term.topology_key)
-        repelled = _occupied(domains, holders)[domains.of_row[rows]] & undecided
-        yield REPELLED, repelled
-        undecided = undecided & ~repelled
-    for term, weights in ask.view.ledger(PlacedTerms).anti_affinity.about(ask.pod, ask.namespace_labels):
-        domains = nodes.label(term.topology_key)
-        holders = np.fromiter(weights, np.intp, len(weights))
-        yield UNWELCOME, _occupied(domains, holders)[domains.of_row[rows]] & undecided
+        domains = ask.view.ledger(Census).of(ask.pods_of(term)).by_domain(term.topology_key)
+        if domains.occupied:
+            yield REPELLED, domains.above(0, rows)
+    if placed := ask.view.ledger(PlacedTerms).anti_affinity:
+        for term, holders in placed.selecting(ask.pod, ask.namespace_labels):
+            yield UNWELCOME, holders.by_domain(term.topology_key).above(0, rows)
 
 
-def _accompanied(ask: Ask, rows: Rows) -> Mask:
-    nodes, wanted = ask.view.nodes, companions(ask)
-    holders = ask.view.ledger(Census).per_node(wanted).nonzero()[0]
-    labelled = accompanied = nodes.present[rows]
-    any_anywhere = False
-    for term in ask.pod.shape.affinity:
-        domains = nodes.label(term.topology_key)
-        occupied = _occupied(domains, holders)
-        any_anywhere |= bool(occupied.any())
-        labelled = labelled & (domains.of_row[rows] > 0)
-        accompanied = accompanied & occupied[domains.of_row[rows]]
+def _unaccompanied(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    wanted = companions(ask)
+    counts = ask.view.ledger(Census).of(wanted)
+    by_key = {term.topology_key: counts.by_domain(term.topology_key) for term in ask.pod.shape.affinity}
     # The first of a group that seeks its own kind has to start somewhere.
-    return labelled if not any_anywhere and ask.pod in wanted else accompanied
-
-
-def _occupied(domains: Codes, holders: Rows) -> Mask:
-    """By code, whether any of these rows is in the domain."""
-    occupied = np.zeros(len(domains.values), np.bool_)
-    occupied[domains.of_row[holders]] = True
-    occupied[0] = False
-    return occupied
+    first = not any(domains.occupied for domains in by_key.values()) and ask.pod in wanted
+    for key, domains in by_key.items():
+        if not first:
+            yield NO_COMPANION, ~domains.above(0, rows)
+        elif (unlabelled := ask.view.nodes.lacking(key)) is not None:
+            yield NO_COMPANION, unlabelled[rows]
 
 
 def obstacles(ask: Ask) -> PodTest:

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-import numpy as np
-
 from scheduler.rules import (
     cordon,
     host_ports,
@@ -26,15 +24,15 @@ RULES = (
     Rule("Supported", supported.check, always=True),
     Rule("NodeUnschedulable", cordon.check),
     Rule("TaintToleration", taints.check),
-    Rule("NodeAffinity", node_affinity.check),
+    Rule("NodeAffinity", node_affinity.check, first_reason_only=True),
     Rule("NodePorts", host_ports.check, obstacles=host_ports.obstacles),
     RESOURCES,
     Rule("VolumeRestrictions", restrictions.check, about_volumes=True, obstacles=restrictions.obstacles),
     Rule("NodeVolumeLimits", limits.check, about_volumes=True, obstacles=limits.obstacles),
     Rule("VolumeBinding", binding.check, about_volumes=True),
     Rule("VolumeZone", zone.check, about_volumes=True),
-    Rule("PodTopologySpread", spread.check, obstacles=spread.obstacles),
-    Rule("InterPodAffinity", pod_affinity.check, obstacles=pod_affinity.obstacles),
+    Rule("PodTopologySpread", spread.check, obstacles=spread.obstacles, first_reason_only=True),
+    Rule("InterPodAffinity", pod_affinity.check, obstacles=pod_affinity.obstacles, first_reason_only=True),
 )
 
 
@@ -50,17 +48,25 @@ def _enabled(filters: frozenset[str], has_volumes: bool) -> tuple[Rule, ...]:
 
 def refusals(ask: Ask, rows: Rows = EVERY_ROW) -> Iterator[Refusal]:
     for rule in active_rules(ask):
-        yield from rule.check(ask, rows)
+        yield from rule.reported(ask, rows)
 
 
 def feasible(ask: Ask, rows: Rows = EVERY_ROW) -> Mask:
     """For each of the rows, whether it is a node that the pod fits."""
     refused = ~ask.view.nodes.present[rows]
-    for _, mask in refusals(ask, rows):
-        np.logical_or(refused, mask, out=refused)
+    for rule in active_rules(ask):
+        for _, mask in rule.check(ask, rows):
+            refused |= mask
     return ~refused
 
 
 def fits(ask: Ask, node: str) -> bool:
     row = ask.view.nodes.row_of.get(node)
-    return row is not None and not any(mask[0] for _, mask in refusals(ask, slice(row, row + 1)))
+    if row is None:
+        return False
+    rows = slice(row, row + 1)
+    for rule in active_rules(ask):
+        for _, mask in rule.check(ask, rows):
+            if mask[0]:
+                return False
+    return True

@@ -10,9 +10,11 @@ from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector, matches
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.rules.node_affinity import selected_nodes
-from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.arrays import Mask, Rows
 from scheduler.state.census import Census, PodSet, member_test
 from scheduler.state.cluster import Cluster
+from scheduler.state.counts import DomainCounts
+from scheduler.state.nodes import NodeTable
 from scheduler.state.selector_index import SelectorIndex
 
 SKEWED = Reason("node(s) didn't match pod topology spread constraints", preemption_helps=True)
@@ -86,33 +88,34 @@ def eligible_nodes(ask: Ask, spread: Spread, required_keys: Sequence[str]) -> Ma
     )
 
 
-def domain_counts(ask: Ask, spread: Spread, eligible: Mask) -> Ints:
-    """Matching pods by the code of their domain."""
-    domains = ask.view.nodes.label(spread.topology_key)
-    if not spread.selector:  # kube-scheduler counts no pod for an empty selector
-        return np.zeros(len(domains.values), np.int64)
-    per_node = ask.view.ledger(Census).per_node(counted_pods(ask.pod, spread))
-    return domains.totals(per_node * eligible)
-
-
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
     constraints = constraints_of(ask, hard=True)
     keys = [each.topology_key for each in constraints]
-    undecided = ask.view.nodes.present[rows]
     for spread in constraints:
-        domains = ask.view.nodes.label(spread.topology_key)
+        if (unlabelled := ask.view.nodes.lacking(spread.topology_key)) is not None:
+            yield UNLABELLED, unlabelled[rows]
+        if not spread.selector:  # kube-scheduler counts no pod for an empty selector
+            continue
         eligible = eligible_nodes(ask, spread, keys)
-        counts = domain_counts(ask, spread, eligible)
-        exists = np.zeros(len(counts), np.bool_)
-        exists[domains.of_row[eligible]] = True
-        least = counts[exists].min() if np.count_nonzero(exists) >= spread.min_domains else 0
-        full = counts + matches(spread.selector, ask.pod.labels) - least > spread.max_skew
-        here = domains.of_row[rows]
-        unlabelled = here == 0
-        skewed = full[here] & ~unlabelled
-        yield UNLABELLED, unlabelled & undecided
-        yield SKEWED, skewed & undecided
-        undecided = undecided & ~(unlabelled | skewed)
+        pods = ask.view.ledger(Census).of(counted_pods(ask.pod, spread))
+        counts = pods.by_domain(spread.topology_key, eligible)
+        if counts.occupied:
+            least = _emptiest(ask.view.nodes, spread, eligible, counts)
+            yield (
+                SKEWED,
+                counts.above(least + spread.max_skew - matches(spread.selector, ask.pod.labels), rows),
+            )
+
+
+def _emptiest(nodes: NodeTable, spread: Spread, eligible: Mask, counts: DomainCounts) -> int:
+    def count_domains() -> tuple[int, Mask]:
+        # The mask is kept with the number, so that no other mask can get its id meanwhile.
+        return int(np.count_nonzero(np.bincount(nodes.label(spread.topology_key).of_row[eligible]))), eligible
+
+    domains, _ = nodes.cached(("domains", spread.topology_key, id(eligible)), count_domains)
+    if counts.occupied < domains or domains < spread.min_domains:
+        return 0
+    return int(counts.by_code[counts.by_code > 0].min())
 
 
 def obstacles(ask: Ask) -> PodTest:

@@ -9,4 +9,6 @@ UNTOLERATED = Reason("node(s) had untolerated taint(s)")
 
 
 def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
-    yield UNTOLERATED, ~ask.view.nodes.tolerated_by(ask.pod.shape.tolerations)[rows]
+    nodes, tolerations = ask.view.nodes, ask.pod.shape.tolerations
+    if len(nodes.taints().values) > 1:
+        yield UNTOLERATED, ~nodes.tolerated_by(tolerations)[rows]

@@ -7,10 +7,11 @@ from scheduler.model.frozen import Labels
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector, matches
 from scheduler.state.arrays import Ints
+from scheduler.state.counts import RowCounts, tally
 from scheduler.state.selector_index import SelectorIndex
-from scheduler.state.view import Columns, View
+from scheduler.state.view import View
 
-_MOST_COLUMNS = 1024
+_MOST_SETS = 1024
 _Kin = tuple[str, Labels, bool]
 """Pods that no selector can tell apart: their namespace, their labels and whether they are terminating."""
 
@@ -48,7 +49,9 @@ class Census:
     def __init__(self, view: View) -> None:
         self._rows_of_kin: dict[_Kin, dict[int, int]] = {}
         self._kin_by_label: dict[tuple[str, str], set[_Kin]] = {}
-        self._columns: Columns[PodSet] = Columns(view)
+        self._nodes = view.nodes
+        self._counts: dict[PodSet, RowCounts] = {}
+        self._counts_of_kin: dict[_Kin, list[RowCounts]] = {}
         self._counted: SelectorIndex[PodSet] = SelectorIndex()
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
@@ -59,28 +62,41 @@ class Census:
             for label in pod.labels.items():
                 self._kin_by_label.setdefault(label, set()).add(kin)
         tally(rows, row, sign)
+        for counts in self._counting(kin):
+            counts.add(row, sign)
         if not rows:
             self._forget(kin)
-        for pods in self._counted.matching(pod.labels):
-            if pods.admits(pod.namespace, pod.terminating):
-                self._columns.of(pods)[row] += sign
 
-    def per_node(self, pods: PodSet) -> Ints:
-        """Callers must not alter the column."""
-        if pods in self._columns:
-            return self._columns.of(pods)
-        if len(self._columns) >= _MOST_COLUMNS:
-            oldest = next(iter(self._columns))
-            del self._columns[oldest]
+    def of(self, pods: PodSet) -> RowCounts:
+        """Counted on first use, and kept up to date from then on."""
+        counts = self._counts.get(pods)
+        if counts is not None:
+            return counts
+        if len(self._counts) >= _MOST_SETS:
+            oldest = next(iter(self._counts))
+            del self._counts[oldest]
             self._counted.remove(oldest, oldest.selector)
-        column = self._columns.of(pods)
+        counts = self._counts[pods] = RowCounts(self._nodes)
         self._counted.add(pods, pods.selector)
+        self._counts_of_kin.clear()
         for kin in self._candidates(pods.selector):
             namespace, labels, terminating = kin
             if pods.admits(namespace, terminating) and matches(pods.selector, labels):
                 for row, number in self._rows_of_kin[kin].items():
-                    column[row] += number
-        return column
+                    tally(counts.rows, row, number)
+        return counts
+
+    def per_node(self, pods: PodSet) -> Ints:
+        """Callers must not alter the column."""
+        return self.of(pods).column()
+
+    def _counting(self, kin: _Kin) -> list[RowCounts]:
+        found = self._counts_of_kin.get(kin)
+        if found is None:
+            namespace, labels, terminating = kin
+            sets = (pods for pods in self._counted.matching(labels) if pods.admits(namespace, terminating))
+            found = self._counts_of_kin[kin] = [self._counts[pods] for pods in sets]
+        return found
 
     def _candidates(self, selector: Selector) -> Iterable[_Kin]:
         """The kin that carry the rarest of the labels that the selector lists."""
@@ -95,15 +111,8 @@ class Census:
 
     def _forget(self, kin: _Kin) -> None:
         del self._rows_of_kin[kin]
+        self._counts_of_kin.pop(kin, None)
         for label in kin[1].items():
             self._kin_by_label[label].discard(kin)
             if not self._kin_by_label[label]:
                 del self._kin_by_label[label]
-
-
-def tally(counts: dict[int, int], row: int, change: int) -> None:
-    """Adds to a sparse count, dropping the entry when it reaches zero."""
-    if total := counts.get(row, 0) + change:
-        counts[row] = total
-    else:
-        counts.pop(row, None)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from scheduler.state.arrays import Ints, Mask
 
 T = TypeVar("T")
 _MOST_CACHED = 2048
+_MISSING = object()
 
 
 class Codes:
@@ -34,11 +35,6 @@ class Codes:
     def where(self, test: Callable[[Any], bool]) -> Mask:
         """Tests each distinct value once."""
         return np.fromiter(map(test, self.values), np.bool_, len(self.values))[self.of_row]
-
-    def totals(self, amounts: Ints) -> Ints:
-        """Sums an amount per node into an amount per code."""
-        rows = amounts.nonzero()[0]
-        return np.bincount(self.of_row[rows], amounts[rows], len(self.values)).astype(np.int64)
 
 
 class NodeTable:
@@ -103,22 +99,22 @@ class NodeTable:
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Something that depends on the nodes alone, kept until one changes. Callers must not alter it."""
-        try:
-            return cast(T, self._cache[key])
-        except KeyError:
+        value: T = self._cache.get(key, _MISSING)
+        if value is _MISSING:
             if len(self._cache) >= _MOST_CACHED:
                 self._cache.clear()
             value = self._cache[key] = build()
-            return value
+        return value
 
     def label(self, key: str) -> Codes:
         return self._codes.get(key) or self.codes(key, lambda node: node.value(key))
 
     def taints(self) -> Codes:
-        return self.codes(Taint, lambda node: node.taints or None)
+        return self._codes.get(Taint) or self.codes(Taint, lambda node: node.taints or None)
 
     def allocatable(self, resource: str) -> Ints:
-        return self.amounts(resource, lambda node: node.allocatable.get(resource, 0))
+        known = self._amounts.get(resource)
+        return known[0] if known else self.amounts(resource, lambda node: node.allocatable.get(resource, 0))
 
     def matching(self, selector: Selector) -> Mask:
         def build() -> Mask:
@@ -143,6 +139,14 @@ class NodeTable:
             return blocking_taint(taints or (), tolerations) is None
 
         return self.cached(("tolerated", tolerations), lambda: self.taints().where(test))
+
+    def lacking(self, key: str) -> Mask | None:
+        """The nodes without a label, or None if all have it."""
+        return self.cached(("lacking", key), lambda: self.unless_empty(self.label(key).of_row == 0))
+
+    def unless_empty(self, mask: Mask) -> Mask | None:
+        """None if the mask holds no node, so that a rule which refuses nothing can say nothing."""
+        return mask if (mask & self.present).any() else None
 
     def _allowing(self, requirement: Requirement) -> Mask:
         codes = self.label(requirement.key)

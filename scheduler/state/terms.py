@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from scheduler.model.constraints import AffinityTerm
 from scheduler.model.pod import Pod
-from scheduler.state.census import tally
+from scheduler.state.counts import RowCounts
+from scheduler.state.nodes import NodeTable
 from scheduler.state.selector_index import SelectorIndex
 from scheduler.state.view import View
 
@@ -12,37 +13,45 @@ from scheduler.state.view import View
 class TermTally:
     """For each term, the summed weight of the pods that carry it, by row."""
 
-    def __init__(self) -> None:
-        self._rows: dict[AffinityTerm, dict[int, int]] = {}
+    def __init__(self, nodes: NodeTable) -> None:
+        self._nodes = nodes
+        self._counts: dict[AffinityTerm, RowCounts] = {}
         self._index: SelectorIndex[AffinityTerm] = SelectorIndex()
 
     def add(self, term: AffinityTerm, row: int, weight: int) -> None:
-        rows = self._rows.get(term)
-        if rows is None:
-            rows = self._rows[term] = {}
+        counts = self._counts.get(term)
+        if counts is None:
+            counts = self._counts[term] = RowCounts(self._nodes)
             self._index.add(term, term.selector)
-        tally(rows, row, weight)
-        if not rows:
-            del self._rows[term]
+        counts.add(row, weight)
+        if not counts.rows:
+            del self._counts[term]
             self._index.remove(term, term.selector)
+
+    def selecting(
+        self, pod: Pod, namespace_labels: Mapping[str, str]
+    ) -> list[tuple[AffinityTerm, RowCounts]]:
+        terms = self._index.matching(pod.labels) if self._counts else ()
+        return [(term, self._counts[term]) for term in terms if term.covers(pod.namespace, namespace_labels)]
 
     def about(
         self, pod: Pod, namespace_labels: Mapping[str, str]
-    ) -> Iterator[tuple[AffinityTerm, Mapping[int, int]]]:
+    ) -> list[tuple[AffinityTerm, Mapping[int, int]]]:
         """The terms that select the pod, each with its weight by row."""
-        for term in self._index.matching(pod.labels):
-            if term.covers(pod.namespace, namespace_labels):
-                yield term, self._rows[term]
+        return [(term, counts.rows) for term, counts in self.selecting(pod, namespace_labels)]
+
+    def __len__(self) -> int:
+        return len(self._counts)
 
     def __iter__(self) -> Iterator[AffinityTerm]:
-        return iter(self._rows)
+        return iter(self._counts)
 
 
 class PlacedTerms:
     def __init__(self, view: View) -> None:
-        self.affinity = TermTally()
-        self.anti_affinity = TermTally()
-        self.preferred = TermTally()
+        self.affinity = TermTally(view.nodes)
+        self.anti_affinity = TermTally(view.nodes)
+        self.preferred = TermTally(view.nodes)
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
         shape = pod.shape

@@ -1,7 +1,7 @@
 """One account of which nodes exist and which pods are on them."""
 
 from collections.abc import Callable, Iterable
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class View:
             for name, row in self.nodes.row_of.items():
                 for pod in self.pods_on(name):
                     ledger.count(row, pod, 1)
-        return cast(L, ledger)
+        return ledger  # type: ignore[return-value]  # spares the hot path a call of cast
 
     def set_node(self, name: str, node: Node | None) -> None:
         """Pods outlast their node here, because the two are watched apart and arrive in any order."""

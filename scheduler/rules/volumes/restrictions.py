@@ -9,7 +9,7 @@ from scheduler.model.volumes import READ_WRITE_ONCE_POD, VolumeClaim
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.rules.volumes.faults import NO_CLAIM
 from scheduler.state.arrays import Mask, Rows
-from scheduler.state.census import tally
+from scheduler.state.counts import tally
 from scheduler.state.view import View
 
 DISK_TAKEN = Reason("node(s) had no available disk", preemption_helps=True)
