@@ -14,14 +14,11 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
 from kubestow.observability.authorizer import Authorizer
+from kubestow.observability.errors import ListenError
 from kubestow.observability.health import Health
 from kubestow.tls import load_key_pair
 
 PROBES = ("/healthz", "/livez", "/readyz")
-
-
-class ListenError(Exception):
-    """A listener cannot be opened. The message is one line for the user."""
 
 
 def parse_address(text: str) -> tuple[str, int]:

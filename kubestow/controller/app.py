@@ -1,0 +1,142 @@
+"""The controller from start to shutdown."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import time
+from collections.abc import AsyncIterator, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from kubestow.controller.context import Context
+from kubestow.controller.demand import Demand
+from kubestow.controller.leases import Leases, during
+from kubestow.controller.listeners import Listeners, serve
+from kubestow.controller.scheduling.loop import Scheduler
+from kubestow.controller.scheduling.stand_ins import StandIns
+from kubestow.controller.settings import Settings
+from kubestow.controller.tasks import surviving
+from kubestow.controller.watches import Watches
+from kubestow.kube.client import Client
+from kubestow.kube.discovery import check_version
+from kubestow.kube.errors import Forbidden
+from kubestow.kube.events import EventRecorder
+from kubestow.observability.health import Health
+from scheduler.state.cluster import Cluster
+
+if TYPE_CHECKING:
+    from kubestow.clouds import Cloud
+    from kubestow.controller.fleet.autoscaler import Autoscaler
+
+log = logging.getLogger(__name__)
+
+
+class Controller:
+    def __init__(
+        self, client: Client, settings: Settings, cloud: "Cloud | None", listeners: Listeners
+    ) -> None:
+        self._client, self._listeners, self._cloud = client, listeners, cloud
+        self._leases = leases = Leases(client, settings)
+        self._context = context = Context(
+            client.fenced(leases.schedules),
+            Cluster(),
+            settings,
+            EventRecorder(client),
+            Health(),
+            leases.schedules,
+        )
+        self._watches = Watches(client, context.cluster, context.events, context.health)
+        self._demand = Demand(self._launches_nodes)
+        self._stand_ins = StandIns(context.cluster)
+        self._autoscaler: Autoscaler | None = None
+        self._synced = False
+        self._listed_in_term = -1
+        self._term_began = 0.0
+
+    async def run(self) -> None:
+        """Runs until cancelled, or until a loop dies. What is started last is stopped first."""
+        context, leases = self._context, self._leases
+        version = await check_version(self._client)
+        context.health.ready_when("watches", lambda: self._synced)
+        await self._prepare()
+        async with contextlib.AsyncExitStack() as stack:
+            tasks = await stack.enter_async_context(asyncio.TaskGroup())
+
+            async def start(loop: Coroutine[Any, Any, None]) -> None:
+                await stack.enter_async_context(_running(tasks, loop))
+
+            stack.push_async_callback(context.events.flush)
+            await start(leases.campaign_to_schedule())
+            await self._first_word_on_lease()
+            await start(context.events.run())
+            await start(self._watches.run())
+            await stack.enter_async_context(serve(self._listeners, context))
+            await self._watches.synced()
+            self._settle()
+            log.info("Watching Kubernetes %s", version.text, extra={"profiles": self._profile_names()})
+            if self._autoscaler is not None:
+                await start(leases.autoscaler.run())
+                await start(self._autoscaler.run())
+            if any(profile.metrics_source for profile in context.settings.configuration.profiles):
+                from kubestow.load.refresh import follow_load
+
+                await start(follow_load(context.cluster, context.settings.configuration, self._client))
+            await start(during(leases.scheduler, self._schedule))
+            await asyncio.Event().wait()
+
+    async def _prepare(self) -> None:
+        await self._watches.discover()
+        if self._cloud is not None:
+            from kubestow.controller.fleet.autoscaler import Autoscaler
+
+            self._autoscaler = Autoscaler(
+                self._context, self._cloud, self._leases, self._watches, self._demand, self._stand_ins
+            )
+            await self._autoscaler.prepare()
+
+    async def _first_word_on_lease(self) -> None:
+        """Lists that begin once the lease is ours show all that the last leader did, with no catching up."""
+        elector = self._leases.scheduler
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(2.0):
+                while not (self._leases.schedules() or elector.holder or elector.error):  # noqa: ASYNC110
+                    await asyncio.sleep(0.005)
+        if isinstance(elector.error, Forbidden):
+            raise Forbidden(403, f"{elector.error}. `kubestow doctor` lists what is missing")
+        if self._leases.schedules():
+            self._listed_in_term = elector.term
+
+    def _settle(self) -> None:
+        if self._autoscaler is not None:
+            self._autoscaler.fleet.mirror.start()
+        self._synced = True
+        gc.freeze()  # or each full collection would walk every pod of the cluster
+
+    async def _schedule(self) -> None:
+        self._term_began = time.monotonic()
+        while self._listed_in_term != self._leases.scheduler.term:
+            with surviving("scheduling", "catching up"):
+                await self._watches.catch_up_with_binds()
+                break
+            await asyncio.sleep(1.0)
+        await Scheduler(self._context, self._demand, self._stand_ins).run()
+
+    def _launches_nodes(self) -> bool:
+        if self._autoscaler is None:
+            return False
+        # The second lease follows the first; meanwhile pods must not be offered to other autoscalers.
+        patience = 2 * self._context.settings.configuration.leader_election.lease_duration_seconds
+        return self._leases.autoscaler.held() or time.monotonic() < self._term_began + patience
+
+    def _profile_names(self) -> list[str]:
+        return [profile.name for profile in self._context.settings.configuration.profiles]
+
+
+@contextlib.asynccontextmanager
+async def _running(tasks: asyncio.TaskGroup, loop: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    task = tasks.create_task(loop)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

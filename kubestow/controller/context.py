@@ -1,0 +1,64 @@
+"""What every loop is given."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from kubestow.controller import metrics
+from kubestow.controller.settings import Settings
+from kubestow.kube.client import Client
+from kubestow.kube.events import EventRecorder, Reference
+from kubestow.kube.resources import PODS
+from kubestow.observability.health import Health
+from scheduler.config.profile import Profile
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+
+class Divergence(StrEnum):
+    """How the world can break a plan."""
+
+    NO_CAPACITY = "NoCapacity"
+    NODE_NEVER_READY = "NodeNeverReady"
+    NODE_LOST = "NodeLost"
+    NODE_SMALLER = "NodeSmallerThanPredicted"
+    ROOM_TAKEN = "RoomTaken"
+    HIGHER_PRIORITY = "HigherPriorityPod"
+    RULES_BROKEN = "RulesNoLongerHold"
+    KUBELET_REJECTED = "KubeletRejected"
+
+
+for _reason in Divergence:
+    metrics.DIVERGENCE.labels(_reason.value)
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    client: Client
+    """Fenced by the lease under which the loop runs."""
+    cluster: Cluster
+    settings: Settings
+    events: EventRecorder
+    health: Health
+    may_act: Callable[[], bool]
+    """Whether that lease is still held. Ask it just before any call that the client cannot fence."""
+    now: Callable[[], float] = time.time
+
+    def serves(self, pod: Pod) -> bool:
+        return self.settings.configuration.profile(pod.scheduler_name) is not None
+
+    def profile_for(self, pod: Pod) -> Profile:
+        return self.settings.configuration.profile_for(pod)
+
+    def diverged(self, why: Divergence, regarding: Reference, note: str) -> None:
+        metrics.DIVERGENCE.labels(why.value).inc()
+        self.events.record(regarding, "Warning", "PlanDiverged", "Replanning", f"{why}: {note}")
+        log.warning("The plan for %s %s is broken: %s", regarding.resource.kind, regarding.name, note)
+
+
+def about(pod: Pod) -> Reference:
+    return Reference(PODS, pod.name, pod.uid, pod.namespace)

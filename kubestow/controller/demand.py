@@ -1,0 +1,38 @@
+"""Where the scheduling loop asks for new nodes, and the provisioning loop answers."""
+
+from collections.abc import Callable, Mapping
+
+from kubestow.controller.tasks import Bell
+from scheduler.model.pod import Pod
+
+
+class Demand:
+    """A pod that gets a node is answered by its reservation, and one that gets none through `refuse`."""
+
+    def __init__(self, is_served: Callable[[], bool]) -> None:
+        self.is_served = is_served
+        """Whether this instance launches nodes, or is about to."""
+        self.wanted: dict[str, Pod] = {}
+        self.refused: dict[str, str] = {}
+        """Why no node can be launched, by pod."""
+        self.grew = Bell()
+        self.on_refusal: Callable[[str], None] = lambda key: None
+
+    def ask(self, pod: Pod) -> None:
+        if pod.key not in self.wanted:
+            self.grew.ring()
+        self.wanted[pod.key] = pod
+
+    def refuse(self, key: str, reason: str) -> None:
+        if self.wanted.pop(key, None) is not None:
+            self.refused[key] = reason
+            self.on_refusal(key)
+
+    def ask_again(self, pods: Mapping[str, Pod]) -> None:
+        """Puts the refused pods up once more, because what can be launched may have changed."""
+        self.wanted.update((key, pods[key]) for key in self.refused if key in pods)
+        self.refused.clear()
+
+    def withdraw(self, key: str) -> None:
+        self.wanted.pop(key, None)
+        self.refused.pop(key, None)

@@ -1,0 +1,1 @@
+"""The loops that launch, keep and end the nodes that Kubestow owns."""

@@ -1,0 +1,100 @@
+"""Puts the autoscaler's loops together, and runs each under the leases that it needs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from cloud.provider import Provider
+from kubestow.clouds import Cloud
+from kubestow.controller.context import Context
+from kubestow.controller.demand import Demand
+from kubestow.controller.fleet.lifecycle import Lifecycle
+from kubestow.controller.fleet.mirror import Mirror
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.pools import Pools
+from kubestow.controller.fleet.provisioner import Provisioner
+from kubestow.controller.fleet.store import Claims, decode_claim
+from kubestow.controller.fleet.supply import Supply
+from kubestow.controller.leases import Leases, during
+from kubestow.controller.scheduling.stand_ins import StandIns
+from kubestow.controller.watches import Watches
+from kubestow.kube.resources import NODE_CLAIMS, NODE_POOLS
+
+INSTALL_CRDS = (
+    "Install Kubestow's resources with `kubestow crds | kubectl apply -f -`, or run with --cloud none"
+)
+
+
+class Autoscaler:
+    def __init__(
+        self,
+        context: Context,
+        cloud: Cloud,
+        leases: Leases,
+        watches: Watches,
+        demand: Demand,
+        stand_ins: StandIns,
+    ) -> None:
+        context = replace(
+            context, client=context.client.fenced(leases.autoscaler.held), may_act=leases.autoscaler.held
+        )
+        claims = Claims()
+        provider: Provider = cloud.provider
+        self._cloud, self._leases, self._watches = cloud, leases, watches
+        self._demand, self._stand_ins = demand, stand_ins
+        self.fleet = Fleet(
+            context,
+            provider,
+            claims,
+            Mirror(context.cluster, claims, context.now),
+            Pools(context.cluster, claims),
+            Supply(context, provider, needs_node_class=cloud.needs_node_class),
+        )
+
+    async def prepare(self) -> None:
+        """Raises UnsupportedCluster without the CRDs, and CloudError without a catalog."""
+        fleet, watches = self.fleet, self._watches
+        for resource in (NODE_POOLS, NODE_CLAIMS):
+            await watches.discovery.require(resource, INSTALL_CRDS)
+        await fleet.supply.refresh()
+        watches.follow(NODE_POOLS, msgspec.json.decode, fleet.pools.seen, fleet.pools.gone)
+        self._claim_watch = watches.follow(NODE_CLAIMS, decode_claim, fleet.claims.seen, fleet.claims.gone)
+
+    async def run(self) -> None:
+        await _together(
+            self.fleet.supply.run,
+            partial(self._leases.make_way, lambda: bool(self.fleet.claims.by_name)),
+            partial(during, self._leases.autoscaler, self._look_after_nodes),
+        )
+
+    async def _look_after_nodes(self) -> None:
+        """What goes on for as long as the autoscaler's lease is held, even without the scheduler's."""
+        fleet = self.fleet
+        await self._claim_watch.relist()
+        fleet.mirror.show_all()
+        fleet.mirror.trusts_stored = False
+        try:
+            await _together(
+                self._cloud.run,
+                Lifecycle(fleet).run,
+                partial(fleet.pools.run, fleet.context),
+                partial(during, self._leases.scheduler, self._plan),
+            )
+        finally:
+            fleet.mirror.trusts_stored = True
+
+    async def _plan(self) -> None:
+        """What needs both leases."""
+        await _together(Provisioner(self.fleet, self._demand).run)
+
+
+async def _together(*loops: Callable[[], Awaitable[None]]) -> None:
+    async def run(loop: Callable[[], Awaitable[None]]) -> None:
+        await loop()
+
+    async with asyncio.TaskGroup() as tasks:
+        for loop in loops:
+            tasks.create_task(run(loop))

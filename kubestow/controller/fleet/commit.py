@@ -1,0 +1,74 @@
+"""Turns a plan into reservations and NodeClaims, checking it against what changed while it was made."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+
+from autoscaler.plan import Assignment, Launch, Plan
+from autoscaler.pool import Pool
+from autoscaler.templates.daemons import stand_ins_for
+from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.tasks import note_failure
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Expected
+
+_TURN_SECONDS = 0.005
+_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+async def commit(fleet: Fleet, plan: Plan, still_wanted: Callable[[Assignment], bool]) -> list[Assignment]:
+    """Returns the assignments that now hold room. A launch that is left without pods is dropped."""
+    cluster = fleet.context.cluster
+    pools = {launch.name: pool for launch in plan.launches if (pool := cluster.get(Pool, launch.pool))}
+    launches = {claim_name(each.pool): each for each in plan.launches if each.name in pools}
+    names = {launch.name: name for name, launch in launches.items()}
+    try:
+        for name, launch in launches.items():
+            node = planned.expected_node(planned.planned_node(launch.node, pools[launch.name]), name)
+            cluster.expect(node)
+            for daemon in stand_ins_for(cluster, node):
+                cluster.reserve(daemon, name)
+        held = await _reserve(fleet, plan, names, still_wanted)
+        used = {each.node for each in held}
+        needed = {name: each for name, each in launches.items() if name in used or each.purpose != "pods"}
+        await asyncio.gather(*(_create(fleet, name, each, pools[each.name]) for name, each in needed.items()))
+    finally:
+        for name in launches.keys() - fleet.claims.by_name.keys():
+            for pod in fleet.mirror.reserved_on(name):
+                cluster.release(pod.key)
+            cluster.drop(Expected, name)
+    return [each for each in held if each.node not in launches or each.node in fleet.claims.by_name]
+
+
+def claim_name(pool: str) -> str:
+    return f"{pool[:50].rstrip('.-')}-{''.join(secrets.choice(_LETTERS) for _ in range(6))}"
+
+
+async def _reserve(
+    fleet: Fleet, plan: Plan, names: dict[str, str], still_wanted: Callable[[Assignment], bool]
+) -> list[Assignment]:
+    context, cluster, held = fleet.context, fleet.context.cluster, []
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    for each in plan.placements:
+        # A launching node takes its real name when it registers, which may have happened meanwhile.
+        assignment = Assignment(each.pod, names.get(each.node) or fleet.mirror.name_of(each.node))
+        ask = Ask(cluster, cluster.planned, each.pod, context.profile_for(each.pod))
+        if still_wanted(assignment) and fits(ask, assignment.node):
+            cluster.reserve(each.pod, assignment.node)
+            held.append(assignment)
+        if time.monotonic() > turn_ends:
+            await asyncio.sleep(0)
+            turn_ends = time.monotonic() + _TURN_SECONDS
+    return held
+
+
+async def _create(fleet: Fleet, name: str, launch: Launch, pool: Pool) -> None:
+    spec = planned.spec_of(launch, pool, planned.reservations_on(fleet.context.cluster, name))
+    try:
+        await fleet.claims.create(fleet.context.client, name, spec)
+    except Exception as error:
+        note_failure("provisioning", f"NodeClaim {name}", error)
+        fleet.supply.pool_failed(pool.name, fleet.context.now(), f"a NodeClaim could not be written: {error}")

@@ -1,0 +1,175 @@
+"""From a claim to an instance. The exact request is stored first, so repeating it is harmless."""
+
+import logging
+
+from autoscaler import labels
+from autoscaler.api.nodeclaim import Choice, LaunchAttempt, NodeClaim, Phase, PlannedNode
+from autoscaler.fleet import Market, NodeClassSettings
+from autoscaler.pool import Pool
+from autoscaler.templates.nodes import node_for, settings_of
+from cloud.offerings import Offering
+from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, CloudError, Instance, LaunchFailed, LaunchSpec
+from kubestow.controller import metrics
+from kubestow.controller.context import Divergence
+from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.parts import Fleet, about_claim
+from kubestow.kube.errors import Fenced
+from kubestow.kube.timestamps import second_time, unix_time
+from scheduler.model.resources import is_extended
+from scheduler.model.taints import NO_EXECUTE, Taint
+
+log = logging.getLogger(__name__)
+
+LAUNCH_TIMEOUT = 300.0
+
+
+async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Pending to Launching."""
+    context = fleet.context
+    pool = context.cluster.get(Pool, claim.spec.node_pool)
+    reserved = fleet.mirror.reserved_on(fleet.mirror.name_of(claim.name))
+    if pool is None or (claim.spec.purpose == "pods" and all(pod.is_daemon for pod in reserved)):
+        await fleet.claims.delete(context.client, claim)  # nothing needs it any more
+    elif not (offerings := _still_available(fleet, claim)):
+        await fleet.abandon(claim, Divergence.NO_CAPACITY, "none of its offerings has capacity")
+    elif age_of(fleet, claim) > LAUNCH_TIMEOUT:
+        await _give_up(fleet, claim, "it could not be launched in time")
+    else:
+        try:
+            request = await fleet.provider.prepare(_launch_spec(fleet, claim, pool, offerings))
+        except CloudError as error:
+            await _note_delay(fleet, claim, error)
+            raise
+        attempt = claim.status.launch.model_copy(
+            update={"number": claim.status.launch.number + 1, "request": request}
+        )
+        await fleet.write_status(claim, phase=Phase.LAUNCHING, launch=attempt)
+    return None
+
+
+async def launch_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Launching to Launched, or back to Pending after a definite failure."""
+    if not fleet.context.may_act():
+        raise Fenced("the lease has been lost")
+    try:
+        instance = await fleet.provider.launch(claim.status.launch.request, claim.status.launch.number)
+    except LaunchFailed as failure:
+        await _record_failure(fleet, claim, failure)
+    except CloudError as error:
+        if age_of(fleet, claim) <= LAUNCH_TIMEOUT:
+            await _note_delay(fleet, claim, error)
+            raise
+        # Should an instance exist after all, its tags lead the collector to it.
+        await _give_up(fleet, claim, f"it could not be launched in time: {error}")
+        if (deleted := fleet.claims.by_name.get(claim.name)) is not None:
+            await fleet.claims.finalize(fleet.context.client, deleted)
+    else:
+        await record_instance(fleet, claim, instance)
+    return None
+
+
+async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) -> None:
+    context = fleet.context
+    fleet.supply.set_aside(instance.unavailable)
+    key = (instance.instance_type, instance.zone, instance.capacity_type)
+    choice = next((each for each in claim.spec.offerings if each.key == key), None) or Choice(
+        instance_type=key[0], zone=key[1], capacity_type=key[2], hourly_cost=claim.choice.hourly_cost
+    )
+    if (node := _node_on(fleet, claim, choice)) != claim.spec.node:
+        claim = await fleet.claims.write_spec(context.client, claim, node=node)
+    node_class = context.cluster.get(NodeClassSettings, claim.spec.node_class)
+    await fleet.write_status(
+        claim,
+        phase=Phase.LAUNCHED,
+        launch=LaunchAttempt(number=claim.status.launch.number),
+        provider_id=instance.provider_id,
+        image_id=instance.image_id,
+        node_class_hash="" if node_class is None else node_class.hash,
+        offering=choice,
+        launch_time=second_time(context.now()),
+        conditions=fleet.conditions(claim, "Launched", True, "Launched"),
+    )
+    metrics.LAUNCHES.labels(claim.spec.node_pool, "launched").inc()
+    note = f"Launched {choice.capacity_type} {choice.instance_type} in {choice.zone}"
+    context.events.record(about_claim(claim), "Normal", "Launched", "Launching", note)
+    log.info(note, extra={"nodeclaim": claim.name, "instance": instance.provider_id})
+
+
+def age_of(fleet: Fleet, claim: NodeClaim) -> float:
+    return fleet.context.now() - (unix_time(claim.metadata.creation_timestamp) or 0.0)
+
+
+def _still_available(fleet: Fleet, claim: NodeClaim) -> tuple[Offering, ...]:
+    refused = set(claim.status.launch.refused)
+    usable = (each for each in claim.spec.offerings if "/".join(each.key) not in refused)
+    found = (_offering(fleet, each) for each in usable if not fleet.supply.is_set_aside(each.key))
+    return tuple(each for each in found if each is not None)
+
+
+def _offering(fleet: Fleet, choice: Choice) -> Offering | None:
+    market = fleet.context.cluster.get(Market, Market.KEY)
+    return None if market is None else market.catalog.find(*choice.key)
+
+
+def _launch_spec(fleet: Fleet, claim: NodeClaim, pool: Pool, offerings: tuple[Offering, ...]) -> LaunchSpec:
+    node = claim.spec.node
+    # The offering's labels wait for registration, so that nodes can share their boot data.
+    shared = {key: value for key, value in node.labels.items() if not labels.describes_offering(key)}
+    return LaunchSpec(
+        claim_name=claim.name,
+        claim_uid=claim.metadata.uid or "",
+        pool=pool.name,
+        offerings=offerings,
+        node_class=claim.spec.node_class or None,
+        labels={**shared, NODECLAIM_LABEL: claim.name},
+        taints=(
+            *planned.taints_of((*node.taints, *node.startup_taints)),
+            Taint(UNREGISTERED_TAINT, "", NO_EXECUTE),
+        ),
+        kubelet=settings_of(fleet.context.cluster, pool).kubelet,
+        extended_resources={
+            name: amount
+            for name, amount in planned.amounts(node.capacity).items()
+            if is_extended(name) or name.startswith("hugepages-")
+        },
+    )
+
+
+def _node_on(fleet: Fleet, claim: NodeClaim, choice: Choice) -> PlannedNode:
+    """The claim's node as it will be on this offering, which may be a fallback."""
+    cluster, stored = fleet.context.cluster, claim.spec.node
+    pool, offering = cluster.get(Pool, claim.spec.node_pool), _offering(fleet, choice)
+    if choice == claim.spec.offerings[0] or pool is None or offering is None:
+        return stored
+    fallback = planned.planned_node(node_for(cluster, pool, offering, claim.name, stored.labels), pool)
+    return fallback.model_copy(update={"taints": stored.taints, "startup_taints": stored.startup_taints})
+
+
+async def _record_failure(fleet: Fleet, claim: NodeClaim, failure: LaunchFailed) -> None:
+    fleet.supply.set_aside(failure.unavailable)
+    metrics.LAUNCHES.labels(claim.spec.node_pool, failure.reason).inc()
+    refused = sorted({*claim.status.launch.refused, *map("/".join, failure.unavailable)})
+    claim = await fleet.write_status(
+        claim,
+        phase=Phase.PENDING,
+        launch=LaunchAttempt(number=claim.status.launch.number, refused=refused),
+        conditions=fleet.conditions(claim, "Launched", False, failure.reason, str(failure)),
+    )
+    if not failure.unavailable:
+        if claim.status.launch.number < 3:
+            raise failure
+        await _give_up(fleet, claim, f"the cloud refused to launch it: {failure}")
+
+
+async def _note_delay(fleet: Fleet, claim: NodeClaim, error: CloudError) -> None:
+    conditions = fleet.conditions(claim, "Launched", False, type(error).__name__, str(error))
+    if not any(
+        each.type == "Launched" and each.reason == type(error).__name__ for each in claim.status.conditions
+    ):
+        await fleet.write_status(claim, conditions=conditions)
+
+
+async def _give_up(fleet: Fleet, claim: NodeClaim, why: str) -> None:
+    created = unix_time(claim.metadata.creation_timestamp) or 0.0
+    fleet.supply.pool_failed(claim.spec.node_pool, created, f"NodeClaim {claim.name} failed: {why}")
+    await fleet.abandon(claim, Divergence.NODE_NEVER_READY, why)

@@ -1,0 +1,107 @@
+"""Walks each NodeClaim through its phases, one task a claim, and keeps its stored reservations current."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from autoscaler.api.nodeclaim import NodeClaim, Phase
+from autoscaler.fleet import Machine
+from cloud.provider import CloudError
+from kubestow.controller.fleet import launch, planned, registration, termination
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.tasks import Bell, Errands, note_failure
+from kubestow.kube.errors import Conflict, NotFound
+from scheduler.state.cluster import Hold, Placement
+
+Step = Callable[[Fleet, NodeClaim], Awaitable[float | None]]
+"""Does what a phase calls for, and says in how many seconds to look again if nothing happens before."""
+
+_STEPS: dict[Phase, Step] = {
+    Phase.PENDING: launch.request_instance,
+    Phase.LAUNCHING: launch.launch_instance,
+    Phase.LAUNCHED: registration.register,
+    Phase.REGISTERED: registration.initialize,
+    Phase.READY: registration.tend,
+}
+_STEPS_WHEN_DELETED: dict[Phase, Step] = {
+    Phase.PENDING: termination.let_go,
+    # Only repeating the call tells whether there is an instance to end.
+    Phase.LAUNCHING: launch.launch_instance,
+    Phase.LAUNCHED: termination.begin,
+    Phase.REGISTERED: termination.begin,
+    Phase.READY: termination.begin,
+    Phase.DRAINING: termination.drain,
+    Phase.TERMINATING: termination.end_instance,
+}
+_LOOK_AGAIN_SECONDS = 60.0
+_GATHER_SECONDS = 0.2
+_FIRST_RETRY, _LONGEST_RETRY = 0.5, 30.0
+
+
+class Lifecycle:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._bells: dict[str, Bell] = {}
+        self._errands = Errands("nodeclaims")
+
+    async def run(self) -> None:
+        fleet = self._fleet
+        fleet.claims.listeners.append(self._on_claim)
+        fleet.context.cluster.listeners.append(self._on_change)
+        fleet.mirror.on_node_change = self._wake
+        try:
+            async with self._errands:
+                for name in fleet.claims.by_name:
+                    self._wake(name)
+                await asyncio.Event().wait()
+        finally:
+            fleet.claims.listeners.remove(self._on_claim)
+            fleet.context.cluster.listeners.remove(self._on_change)
+            fleet.mirror.on_node_change = lambda claim: None
+
+    def _on_claim(self, name: str, old: NodeClaim | None, new: NodeClaim | None) -> None:
+        self._wake(name)
+
+    def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
+        if kind is not Placement:
+            return
+        for placement in (old, new):
+            machine = placement and self._fleet.context.cluster.get(Machine, placement.node)
+            if machine and (placement.hold is Hold.RESERVED or machine.leaving):
+                self._wake(machine.claim)
+
+    def _wake(self, name: str) -> None:
+        if name in self._bells:
+            self._bells[name].ring()
+        elif name in self._fleet.claims.by_name:
+            self._bells[name] = Bell()
+            self._errands.start(self._follow(name))
+
+    async def _follow(self, name: str) -> None:
+        retry = _FIRST_RETRY
+        try:
+            while (claim := self._fleet.claims.by_name.get(name)) is not None:
+                try:
+                    pause = await self._step(claim)
+                except (Conflict, NotFound):
+                    await asyncio.sleep(_GATHER_SECONDS)
+                except Exception as error:
+                    note_failure("nodeclaims", name, error, CloudError)
+                    await asyncio.sleep(retry)
+                    retry = min(retry * 2, _LONGEST_RETRY)
+                else:
+                    retry = _FIRST_RETRY
+                    await self._bells[name].wait(_LOOK_AGAIN_SECONDS if pause is None else pause)
+                    if claim.status.phase in (Phase.READY, Phase.DRAINING):
+                        await asyncio.sleep(_GATHER_SECONDS)  # pods come and go in bursts
+        finally:
+            del self._bells[name]
+
+    async def _step(self, claim: NodeClaim) -> float | None:
+        fleet = self._fleet
+        if claim.deleting:
+            return await _STEPS_WHEN_DELETED[claim.status.phase](fleet, claim)
+        held = planned.reservations_on(fleet.context.cluster, fleet.mirror.name_of(claim.name))
+        if held != claim.spec.reservations:
+            claim = await fleet.claims.write_spec(fleet.context.client, claim, reservations=held)
+        return await _STEPS[claim.status.phase](fleet, claim)

@@ -1,0 +1,50 @@
+"""Changes to Node objects, each with the version that it was decided on as a precondition."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from kubestow.controller.context import Context
+from kubestow.kube.decode.nodes import decode_node
+from kubestow.kube.resources import NODES
+from scheduler.model.node import Node
+from scheduler.model.taints import NO_SCHEDULE, Taint
+
+DISRUPTED = Taint("kubestow.io/disrupted", "", NO_SCHEDULE)
+
+
+async def edit_node(
+    context: Context,
+    node: Node,
+    *,
+    labels: Mapping[str, str | None] | None = None,
+    annotations: Mapping[str, str | None] | None = None,
+    add_taints: Iterable[Taint] = (),
+    remove_taints: Iterable[str] = (),
+    add_finalizer: str = "",
+    remove_finalizer: str = "",
+) -> Node:
+    """Returns the node as written. A value of None removes a label or an annotation. Raises Conflict."""
+    # The taints are read afresh because the list is replaced whole, and the model lacks their timeAdded.
+    current = await context.client.get(NODES, node.name)
+    unwanted = set(remove_taints)
+    taints = [each for each in current["spec"].get("taints", ()) if each["key"] not in unwanted]
+    present = {(each["key"], each["effect"]) for each in taints}
+    taints += [_as_json(each) for each in add_taints if (each.key, each.effect) not in present]
+    finalizers = [each for each in current["metadata"].get("finalizers", ()) if each != remove_finalizer]
+    if add_finalizer and add_finalizer not in finalizers and "deletionTimestamp" not in current["metadata"]:
+        finalizers.append(add_finalizer)
+    metadata = {
+        "uid": node.uid,
+        "resourceVersion": current["metadata"]["resourceVersion"],
+        "labels": dict(labels or {}),
+        "annotations": dict(annotations or {}),
+        "finalizers": finalizers,
+    }
+    written = await context.client.patch(NODES, node.name, {"metadata": metadata, "spec": {"taints": taints}})
+    return decode_node(msgspec.json.encode(written))
+
+
+def _as_json(taint: Taint) -> dict[str, Any]:
+    return {"key": taint.key, "value": taint.value, "effect": taint.effect}

@@ -1,0 +1,52 @@
+"""What the loops that launch and end nodes share."""
+
+from dataclasses import dataclass
+
+from autoscaler.api.base import Condition, with_condition
+from autoscaler.api.nodeclaim import NodeClaim
+from cloud.provider import Provider
+from kubestow.controller.context import Context, Divergence
+from kubestow.controller.fleet.mirror import Mirror
+from kubestow.controller.fleet.pools import Pools
+from kubestow.controller.fleet.store import Claims
+from kubestow.controller.fleet.supply import Supply
+from kubestow.kube.events import Reference
+from kubestow.kube.resources import NODE_CLAIMS
+from kubestow.kube.timestamps import second_time
+
+
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    context: Context
+    """Fenced by the autoscaler's lease."""
+    provider: Provider
+    claims: Claims
+    mirror: Mirror
+    pools: Pools
+    supply: Supply
+
+    async def write_status(self, claim: NodeClaim, **changes: object) -> NodeClaim:
+        return await self.claims.write_status(self.context.client, claim, **changes)
+
+    def conditions(
+        self, claim: NodeClaim, type: str, holds: bool, reason: str, message: str = ""
+    ) -> list[Condition]:
+        """The claim's conditions, with this one set."""
+        condition = Condition(
+            type=type,
+            status="True" if holds else "False",
+            reason=reason,
+            message=message,
+            last_transition_time=second_time(self.context.now()),
+        )
+        return with_condition(claim.status.conditions, condition)
+
+    async def abandon(self, claim: NodeClaim, why: Divergence, note: str) -> None:
+        """Deletes a claim that the world has failed, which sends its pods to be planned again."""
+        if not claim.deleting:
+            await self.claims.delete(self.context.client, claim)
+            self.context.diverged(why, about_claim(claim), note)
+
+
+def about_claim(claim: NodeClaim) -> Reference:
+    return Reference(NODE_CLAIMS, claim.name, claim.metadata.uid or "")

@@ -1,0 +1,103 @@
+"""Converts between what a plan says of a node and the form in which its claim stores that."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from autoscaler.api.nodeclaim import Choice, ClaimTaint, NodeClaimSpec, PlannedNode, Reservation
+from autoscaler.plan import Launch
+from autoscaler.pool import Pool
+from cloud.offerings import Offering
+from scheduler.model.frozen import FrozenMap, Resources
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.pod import Pod
+from scheduler.model.quantity import format_amount, parse_amount
+from scheduler.model.shape import digest
+from scheduler.model.taints import Taint
+from scheduler.state.cluster import Cluster
+
+
+def spec_of(launch: Launch, pool: Pool, reservations: list[Reservation], purpose: str = "") -> NodeClaimSpec:
+    return NodeClaimSpec(
+        node_pool=pool.name,
+        pool_hash=pool.hash,
+        node_class=pool.node_class,
+        purpose=purpose or launch.purpose,
+        offerings=[choice_of(each, pool) for each in (launch.offering, *launch.fallbacks)],
+        node=planned_node(launch.node, pool),
+        termination_grace_seconds=pool.termination_grace_period,
+        reservations=reservations,
+    )
+
+
+def choice_of(offering: Offering, pool: Pool) -> Choice:
+    return Choice(
+        instance_type=offering.instance_type.name,
+        zone=offering.zone,
+        capacity_type=offering.capacity_type,
+        hourly_cost=round(pool.price(offering), 6),
+    )
+
+
+def planned_node(node: Node, pool: Pool) -> PlannedNode:
+    return PlannedNode(
+        labels={key: value for key, value in node.labels.items() if value != node.labels.get(HOSTNAME)},
+        annotations=dict(node.annotations),
+        taints=_stored(node.taints),
+        startup_taints=_stored(pool.startup_taints),
+        capacity=quantities(node.capacity),
+        allocatable=quantities(node.allocatable),
+        attach_limits=dict(node.attach_limits),
+    )
+
+
+def expected_node(planned: PlannedNode, name: str) -> Node:
+    return Node(
+        name,
+        FrozenMap({**planned.labels, HOSTNAME: name}),
+        amounts(planned.allocatable),
+        amounts(planned.capacity),
+        taints_of(planned.taints),
+        annotations=FrozenMap(planned.annotations),
+        attach_limits=FrozenMap(planned.attach_limits),
+    )
+
+
+def reservations_on(cluster: Cluster, node: str) -> list[Reservation]:
+    """DaemonSets' stand-ins are left out, because they follow from the node."""
+    held = (
+        pod for pod in cluster.planned.pods_on(node) if pod.key in cluster.reservations and not pod.is_daemon
+    )
+    return [reservation_of(cluster, pod) for pod in sorted(held, key=lambda pod: pod.key)]
+
+
+def reservation_of(cluster: Cluster, placed: Pod) -> Reservation:
+    own = (cluster.get(Pod, placed.key) or placed).annotations
+    return Reservation(
+        pod=placed.key,
+        uid=placed.uid,
+        owner="" if placed.owner is None else f"{placed.owner.kind}/{placed.owner.name}",
+        shape=digest(placed.shape),
+        annotations=dict(placed.annotations.items() - own.items()),
+    )
+
+
+def as_placed(pod: Pod, reservation: Reservation) -> Pod:
+    if not reservation.annotations:
+        return pod
+    return replace(pod, annotations=FrozenMap({**pod.annotations, **reservation.annotations}))
+
+
+def taints_of(stored: Iterable[ClaimTaint]) -> tuple[Taint, ...]:
+    return tuple(Taint(each.key, each.value, each.effect) for each in stored)
+
+
+def amounts(stored: Mapping[str, str]) -> Resources:
+    return FrozenMap({name: parse_amount(name, text) for name, text in stored.items()})
+
+
+def quantities(resources: Mapping[str, int]) -> dict[str, str]:
+    return {name: format_amount(name, amount) for name, amount in resources.items()}
+
+
+def _stored(taints: Iterable[Taint]) -> list[ClaimTaint]:
+    return [ClaimTaint(key=each.key, value=each.value, effect=each.effect) for each in taints]

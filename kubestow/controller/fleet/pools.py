@@ -1,0 +1,149 @@
+"""NodePools: read into the cluster state, taught by real nodes, and told their status."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, replace
+
+from autoscaler import status
+from autoscaler.api.base import Condition, InvalidResource, Metadata, with_condition
+from autoscaler.api.nodeclaim import NodeClaim
+from autoscaler.api.nodepool import NodePoolStatus
+from autoscaler.api.read import read_pool
+from autoscaler.fleet import Machine
+from autoscaler.pool import Correction, Pool
+from kubestow.controller import metrics
+from kubestow.controller.context import Context
+from kubestow.controller.fleet.store import FINALIZER, Claims
+from kubestow.controller.tasks import Bell, surviving
+from kubestow.kube.client import Object
+from kubestow.kube.errors import Conflict, NotFound
+from kubestow.kube.resources import NODE_POOLS
+from kubestow.kube.timestamps import second_time
+from scheduler.model.node import Node
+from scheduler.state.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 10.0
+_GATHER_SECONDS = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class _Seen:
+    metadata: Metadata
+    status: Object
+    fault: InvalidResource | None
+
+
+class Pools:
+    """An invalid pool is left out of the cluster state: it launches nothing, and its nodes are left alone."""
+
+    def __init__(self, cluster: Cluster, claims: Claims) -> None:
+        self._cluster, self._claims = cluster, claims
+        self._seen: dict[str, _Seen] = {}
+        self._unsaved: dict[str, tuple[Correction, ...]] = {}
+        self._bell = Bell()
+        claims.listeners.append(lambda *_: self._bell.ring())
+
+    def seen(self, raw: Object) -> None:
+        metadata, fault = Metadata.model_validate(raw["metadata"]), None
+        try:
+            pool = read_pool(raw)
+        except InvalidResource as error:
+            fault = error
+            self._cluster.drop(Pool, metadata.name)
+            known = self._seen.get(metadata.name)
+            if known is None or known.metadata.generation != metadata.generation:
+                log.warning("%s", error)
+        else:
+            if pool.corrections == self._unsaved.get(pool.name):
+                del self._unsaved[pool.name]
+            self._put(replace(pool, corrections=self._unsaved.get(pool.name, pool.corrections)))
+        self._seen[metadata.name] = _Seen(metadata, raw.get("status") or {}, fault)
+        self._bell.ring()
+
+    def gone(self, name: str, uid: str = "") -> None:
+        self._seen.pop(name, None)
+        self._unsaved.pop(name, None)
+        self._cluster.drop(Pool, name)
+
+    def learn(self, claim: NodeClaim, node: Node) -> None:
+        """Takes effect at once, and is saved with the pool's next status."""
+        pool, machine = self._cluster.get(Pool, claim.spec.node_pool), self._cluster.get(Machine, node.name)
+        if pool is None or machine is None or machine.offering is None or claim.spec.pool_hash != pool.hash:
+            return
+        corrections = status.learned(self._cluster, pool, machine.offering, node)
+        if corrections != pool.corrections:
+            self._unsaved[pool.name] = corrections
+            self._put(replace(pool, corrections=corrections))
+            self._bell.ring()
+
+    async def run(self, context: Context) -> None:
+        try:
+            while True:
+                for seen in list(self._seen.values()):
+                    with surviving("nodepools", seen.metadata.name):
+                        try:
+                            await self._reconcile(context, seen)
+                        except (Conflict, NotFound):
+                            self._bell.ring()
+                await self._bell.wait(_REFRESH_SECONDS)
+                await asyncio.sleep(_GATHER_SECONDS)
+        finally:
+            metrics.NODES.clear()
+            metrics.HOURLY_COST.clear()
+
+    def _put(self, pool: Pool) -> None:
+        if pool != self._cluster.get(Pool, pool.name):
+            self._cluster.put(pool)
+
+    async def _reconcile(self, context: Context, seen: _Seen) -> None:
+        metadata = seen.metadata
+        if metadata.deletion_timestamp is None:
+            if FINALIZER not in metadata.finalizers:
+                return await _set_finalizers(context, metadata, [*metadata.finalizers, FINALIZER])
+        elif claims := [
+            each for each in self._claims.by_name.values() if each.spec.node_pool == metadata.name
+        ]:
+            await asyncio.gather(*(self._claims.delete(context.client, claim) for claim in claims))
+        elif FINALIZER in metadata.finalizers:
+            await _set_finalizers(
+                context, metadata, [each for each in metadata.finalizers if each != FINALIZER]
+            )
+            for gauge in (metrics.NODES, metrics.HOURLY_COST):
+                gauge.labels(metadata.name)
+                gauge.remove(metadata.name)
+            return None
+        return await self._write_status(context, seen)
+
+    async def _write_status(self, context: Context, seen: _Seen) -> None:
+        name, old = seen.metadata.name, NodePoolStatus.model_validate(seen.status)
+        new, reason, problem = status.pool_status(self._cluster, name, old)
+        if seen.fault is not None:
+            reason, problem = "Invalid", f"{seen.fault.field}: {seen.fault.problem}"
+        ready = Condition(
+            type="Ready",
+            status="False" if problem else "True",
+            reason=reason,
+            message=problem,
+            last_transition_time=second_time(context.now()),
+            observed_generation=seen.metadata.generation,
+        )
+        new = new.model_copy(update={"conditions": with_condition(old.conditions, ready)})
+        metrics.NODES.labels(name).set(new.nodes)
+        metrics.HOURLY_COST.labels(name).set(new.hourly_cost)
+        if new.to_json() != seen.status:
+            patch = [
+                {
+                    "op": "replace",
+                    "path": "/metadata/resourceVersion",
+                    "value": seen.metadata.resource_version,
+                },
+                {"op": "add", "path": "/status", "value": new.to_json()},
+            ]
+            await context.client.patch(NODE_POOLS, name, patch, how="json", subresource="status")
+
+
+async def _set_finalizers(context: Context, metadata: Metadata, finalizers: list[str]) -> None:
+    patch = {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}}
+    await context.client.patch(NODE_POOLS, metadata.name, patch)

@@ -1,0 +1,142 @@
+"""From an instance to a node that can take its pods, and the care of it from then on."""
+
+import logging
+
+from autoscaler.api.nodeclaim import NodeClaim, Phase
+from autoscaler.fleet import Machine
+from autoscaler.pool import Pool
+from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT
+from kubestow.controller.context import Divergence
+from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.nodes import edit_node
+from kubestow.controller.fleet.parts import Fleet, about_claim
+from kubestow.controller.fleet.store import FINALIZER
+from kubestow.kube.resources import NODES
+from kubestow.kube.timestamps import second_time, unix_time
+from scheduler.model.node import Node
+from scheduler.model.resources import is_extended
+
+log = logging.getLogger(__name__)
+
+_PASSING_TAINTS = frozenset(
+    {
+        UNREGISTERED_TAINT,
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+        "node.kubernetes.io/network-unavailable",
+        "node.cloudprovider.kubernetes.io/uninitialized",
+    }
+)
+# How long a new node's room is kept for pods that something else must make or bind.
+_KEPT_SECONDS = 60.0
+_MINUTE = 60.0
+
+
+async def register(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Launched to Registered."""
+    node = fleet.mirror.node_of(claim)
+    if node is None:
+        return await _wait(fleet, claim, "Registered", "NodeNotFound", "its node has not joined")
+    await edit_node(
+        fleet.context,
+        node,
+        labels={**claim.spec.node.labels, NODECLAIM_LABEL: claim.name},
+        annotations=claim.spec.node.annotations,
+        add_taints=planned.taints_of(claim.spec.node.taints),
+        remove_taints=[UNREGISTERED_TAINT],
+        add_finalizer=FINALIZER,
+    )
+    conditions = fleet.conditions(claim, "Registered", True, "Registered")
+    await fleet.write_status(claim, phase=Phase.REGISTERED, node_name=node.name, conditions=conditions)
+    return None
+
+
+async def initialize(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Registered to Ready."""
+    if (node := await _living_node(fleet, claim)) is None:
+        return None
+    if missing := _not_yet(fleet, claim, node):
+        return await _wait(fleet, claim, "Ready", *missing)
+    # Before its pods are tried, so that any that do not fit are planned again with the real figures.
+    fleet.pools.learn(claim, node)
+    conditions = fleet.conditions(claim, "Ready", True, "Ready")
+    await fleet.write_status(
+        claim, phase=Phase.READY, ready_time=second_time(fleet.context.now()), conditions=conditions
+    )
+    fleet.supply.pool_succeeded(claim.spec.node_pool)
+    fleet.context.events.record(
+        about_claim(claim), "Normal", "Ready", "Initializing", f"Node {node.name} is ready"
+    )
+    log.info("A node is ready", extra={"nodeclaim": claim.name, "node": node.name})
+    return None
+
+
+async def tend(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Looks after a Ready claim."""
+    if (node := await _living_node(fleet, claim)) is None:
+        return None
+    context = fleet.context
+    left = (unix_time(claim.status.ready_time) or 0.0) + _KEPT_SECONDS - context.now()
+    if left > 0:
+        return left
+    for pod in fleet.mirror.reserved_on(node.name):
+        if (pod.is_daemon and "@" in pod.key) or not ("@" in pod.key or context.serves(pod)):
+            context.cluster.release(pod.key)
+    pool, machine = context.cluster.get(Pool, claim.spec.node_pool), context.cluster.get(Machine, node.name)
+    if pool and machine and machine.last_pod_event and (pool.disruption.consolidate_after or 0) > _MINUTE:
+        await fleet.write_status(
+            claim, last_pod_event_time=second_time(machine.last_pod_event // _MINUTE * _MINUTE)
+        )
+    return _MINUTE
+
+
+async def _living_node(fleet: Fleet, claim: NodeClaim) -> Node | None:
+    """The claim's node. If someone has deleted it, the claim follows."""
+    node = fleet.mirror.node_of(claim)
+    if node is not None and node.deleted is None:
+        return node
+    if node is None and claim.status.node_name:
+        # The watch of nodes may merely be behind that of claims, and ending a good node cannot be undone.
+        found = await fleet.context.client.find(NODES, claim.status.node_name)
+        if found is not None and found["spec"].get("providerID") == claim.status.provider_id:
+            return None
+    if claim.status.phase is Phase.READY:
+        await fleet.claims.delete(fleet.context.client, claim)
+    else:
+        await fleet.abandon(claim, Divergence.NODE_LOST, "its node was deleted before it was ready")
+    return None
+
+
+def _not_yet(fleet: Fleet, claim: NodeClaim, node: Node) -> tuple[str, str] | None:
+    """What the node still lacks, as a reason and a message."""
+    if not node.ready:
+        return "NodeNotReady", "its node is not Ready"
+    passing = _PASSING_TAINTS | {each.key for each in claim.spec.node.startup_taints}
+    if taint := next((each.key for each in node.taints if each.key in passing), None):
+        return "StartupTaint", f"its node still has the taint {taint}"
+    if node.labels.get(NODECLAIM_LABEL) != claim.name:
+        return "NodeNotLabelled", "its node does not show its labels yet"
+    # Only devices that its pods ask for: a cluster need not run a plugin for everything that a type has.
+    asked = {
+        name
+        for pod in fleet.mirror.reserved_on(node.name)
+        for name in pod.shape.requests
+        if is_extended(name)
+    }
+    if absent := sorted(
+        name for name in asked & claim.spec.node.allocatable.keys() if not node.allocatable.get(name)
+    ):
+        return "DevicesNotAdvertised", f"its node does not advertise {', '.join(absent)}"
+    return None
+
+
+async def _wait(fleet: Fleet, claim: NodeClaim, condition: str, reason: str, message: str) -> float | None:
+    launched = unix_time(claim.status.launch_time) or 0.0
+    timeout = fleet.context.settings.registration_timeout
+    if (left := launched + timeout - fleet.context.now()) > 0:
+        await fleet.write_status(claim, conditions=fleet.conditions(claim, condition, False, reason, message))
+        return left
+    why = f"after {timeout:g} s, {message}"
+    fleet.supply.pool_failed(claim.spec.node_pool, launched, f"NodeClaim {claim.name} failed: {why}")
+    await fleet.abandon(claim, Divergence.NODE_NEVER_READY, why)
+    return None

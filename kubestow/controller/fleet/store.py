@@ -1,0 +1,116 @@
+"""The NodeClaims as last seen or written. Every write is conditional on the version that was read."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from autoscaler.api.base import parse
+from autoscaler.api.nodeclaim import TRANSITIONS, NodeClaim, NodeClaimSpec, NodeClaimStatus
+from autoscaler.labels import NODE_POOL
+from kubestow.kube.client import Client, Object
+from kubestow.kube.errors import AlreadyExists, Conflict, NotFound, ServerError, TooManyRequests, Unreachable
+from kubestow.kube.resources import NODE_CLAIMS
+
+FINALIZER = "kubestow.io/termination"
+
+
+def decode_claim(raw: bytes | msgspec.Raw) -> NodeClaim:
+    return parse(NodeClaim, msgspec.json.decode(raw))
+
+
+class Claims:
+    def __init__(self) -> None:
+        self.by_name: dict[str, NodeClaim] = {}
+        self.listeners: list[Callable[[str, NodeClaim | None, NodeClaim | None], None]] = []
+        """Each is told the name, the old claim and the new one."""
+
+    def seen(self, claim: NodeClaim) -> None:
+        """Takes in a watched claim, unless the reply to one of our own writes was newer."""
+        known = self.by_name.get(claim.name)
+        if known is None or known.metadata.uid != claim.metadata.uid or _version(claim) > _version(known):
+            self._set(claim.name, claim)
+
+    def gone(self, name: str, uid: str = "") -> None:
+        if name in self.by_name:
+            self._set(name, None)
+
+    async def create(self, client: Client, name: str, spec: NodeClaimSpec) -> NodeClaim:
+        """Keeps trying until the outcome is known, because the claim's pods wait on the answer."""
+        metadata = {"name": name, "labels": {NODE_POOL: spec.node_pool}, "finalizers": [FINALIZER]}
+        while True:
+            try:
+                try:
+                    written = await client.create(NODE_CLAIMS, {"metadata": metadata, "spec": spec.to_json()})
+                except AlreadyExists:  # an earlier try arrived, though its reply did not
+                    written = await client.get(NODE_CLAIMS, name)
+            except (Unreachable, ServerError, TooManyRequests):
+                await asyncio.sleep(1.0)
+            else:
+                self.seen(claim := parse(NodeClaim, written))
+                return claim
+
+    async def write_spec(self, client: Client, claim: NodeClaim, **changes: Any) -> NodeClaim:
+        return await self._update(client, claim, {"spec": claim.spec.model_copy(update=changes)})
+
+    async def write_status(self, client: Client, claim: NodeClaim, **changes: Any) -> NodeClaim:
+        status = claim.status.model_copy(update=changes)
+        step = (claim.status.phase, status.phase)
+        assert step[0] is step[1] or step in TRANSITIONS, f"a claim cannot go from {step[0]} to {step[1]}"
+        return claim if status == claim.status else await self._update(client, claim, {"status": status})
+
+    async def delete(self, client: Client, claim: NodeClaim) -> None:
+        if not claim.deleting:
+            with suppress(NotFound, Conflict):
+                await client.delete(NODE_CLAIMS, claim.name, uid=claim.metadata.uid)
+            await self.refresh(client, claim.name)
+
+    async def finalize(self, client: Client, claim: NodeClaim) -> None:
+        """Lets a deleted claim go."""
+        kept = [each for each in claim.metadata.finalizers if each != FINALIZER]
+        patch = {"metadata": {"resourceVersion": claim.metadata.resource_version, "finalizers": kept}}
+        await self._patch(client, claim, patch, "merge", "")
+
+    async def refresh(self, client: Client, name: str) -> None:
+        """Believes the API server even if its version is older, as it is after etcd has been restored."""
+        known = self.by_name.get(name)
+        found = await client.find(NODE_CLAIMS, name)
+        if self.by_name.get(name) is known and known is not None:
+            self._set(name, None if found is None else parse(NodeClaim, found))
+
+    async def _update(
+        self, client: Client, claim: NodeClaim, parts: Mapping[str, NodeClaimSpec | NodeClaimStatus]
+    ) -> NodeClaim:
+        ((part, value),) = parts.items()
+        patch = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": claim.metadata.resource_version},
+            {"op": "add", "path": f"/{part}", "value": value.to_json()},
+        ]
+        written = parse(
+            NodeClaim, await self._patch(client, claim, patch, "json", "" if part == "spec" else part)
+        )
+        if claim.name in self.by_name:
+            self.seen(written)
+        return written
+
+    async def _patch(
+        self, client: Client, claim: NodeClaim, patch: object, how: Any, subresource: str
+    ) -> Object:
+        try:
+            return await client.patch(NODE_CLAIMS, claim.name, patch, how=how, subresource=subresource)
+        except (Conflict, NotFound):
+            await self.refresh(client, claim.name)
+            raise
+
+    def _set(self, name: str, claim: NodeClaim | None) -> None:
+        old = self.by_name.pop(name, None)
+        if claim is not None:
+            self.by_name[name] = claim
+        for listener in self.listeners:
+            listener(name, old, claim)
+
+
+def _version(claim: NodeClaim) -> int:
+    return int(claim.metadata.resource_version or 0)

@@ -1,0 +1,57 @@
+"""The controller's Prometheus metrics. Those named scheduler_* mean what kube-scheduler's do."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+
+def _doubling(start: float, count: int) -> list[float]:
+    return [start * 2**step for step in range(count)]
+
+
+ATTEMPTS = Counter("scheduler_schedule_attempts", "Attempts to schedule pods.", ["profile", "result"])
+ATTEMPT_SECONDS = Histogram(
+    "scheduler_scheduling_attempt_duration_seconds",
+    "Time of one attempt, binding included.",
+    ["profile", "result"],
+    buckets=_doubling(0.001, 15),
+)
+ALGORITHM_SECONDS = Histogram(
+    "scheduler_scheduling_algorithm_duration_seconds", "Time to choose a node.", buckets=_doubling(0.001, 15)
+)
+POD_SECONDS = Histogram(
+    "scheduler_pod_scheduling_sli_duration_seconds",
+    "Time from entering the queue to being bound.",
+    ["attempts"],
+    buckets=_doubling(0.01, 20),
+)
+POD_ATTEMPTS = Histogram(
+    "scheduler_pod_scheduling_attempts", "Attempts that a bound pod took.", buckets=_doubling(1, 5)
+)
+PENDING = Gauge("scheduler_pending_pods", "Pods without a node, by where they wait.", ["queue"])
+INCOMING = Counter("scheduler_queue_incoming_pods", "Pods added to a queue, by cause.", ["queue", "event"])
+PREEMPTIONS = Counter("scheduler_preemption_attempts", "Searches for victims.")
+VICTIMS = Histogram("scheduler_preemption_victims", "Victims of one preemption.", buckets=_doubling(1, 7))
+
+DIVERGENCE = Counter("kubestow_plan_divergence", "Times that the world broke a plan.", ["reason"])
+RESERVED = Gauge("kubestow_reserved_pods", "Pods for which room is held.")
+PLAN_SECONDS = Histogram("kubestow_plan_duration_seconds", "Time of one plan.", buckets=_doubling(0.05, 12))
+PLAN_REPAIRS = Counter("kubestow_plan_repairs", "Placements that the rules refused when a plan was replayed.")
+PLAN_COST = Gauge("kubestow_plan_hourly_cost_dollars", "Price of what the last plan launched.")
+PLAN_BOUND = Gauge("kubestow_plan_lower_bound_dollars", "Proven bound of the last plan; NaN if it had none.")
+PLANNER_RESTARTS = Counter(
+    "kubestow_planner_restarts", "Planner processes that crashed or hung.", ["planner"]
+)
+
+LAUNCHES = Counter("kubestow_launches", "Launch attempts.", ["nodepool", "result"])
+TERMINATIONS = Counter("kubestow_terminations", "Nodes that were ended.", ["nodepool"])
+NODES = Gauge("kubestow_nodes", "Nodes that a pool owns.", ["nodepool"])
+HOURLY_COST = Gauge("kubestow_hourly_cost_dollars", "Price of a pool's nodes.", ["nodepool"])
+CATALOG_AGE = Gauge("kubestow_catalog_age_seconds", "Age of the oldest price; NaN if it is unknown.")
+
+LEADER = Gauge("kubestow_leader", "Whether this instance holds a lease.", ["lease"])
+BAD_OBJECTS = Counter("kubestow_unreadable_objects", "Objects that could not be decoded.", ["kind"])
+ERRORS = Counter("kubestow_errors", "Steps that failed and will be tried again.", ["loop"])
+
+
+def count_attempt(profile: str, result: str, seconds: float) -> None:
+    ATTEMPTS.labels(profile, result).inc()
+    ATTEMPT_SECONDS.labels(profile, result).observe(seconds)

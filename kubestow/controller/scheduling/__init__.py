@@ -1,0 +1,1 @@
+"""The loop that takes pending pods to their nodes."""

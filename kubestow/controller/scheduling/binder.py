@@ -1,0 +1,124 @@
+"""Takes a pod from chosen to bound: holds its room at once, and writes the binding on the side."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from kubestow.controller import metrics
+from kubestow.controller.context import Context, about
+from kubestow.controller.scheduling.queue import Entry
+from kubestow.controller.tasks import Bell, Errands
+from kubestow.controller.volumes import VolumeBindingError, VolumeWork, bind_volumes, volume_work
+from kubestow.kube.errors import Conflict, KubeError, NotFound, ServerError, Unreachable
+from kubestow.kube.resources import PODS
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Hold, Placement
+
+log = logging.getLogger(__name__)
+
+# Deciding far ahead of the API server would let a backlog of low priority delay a newcomer of high.
+_MOST_AHEAD = 128
+_TRIES = 3
+
+
+class Binder:
+    def __init__(self, context: Context, errands: Errands, on_failure: Callable[[Entry, str], None]) -> None:
+        self._context, self._errands, self._on_failure = context, errands, on_failure
+        self._ahead = 0
+        self._caught_up = Bell()
+
+    @property
+    def is_behind(self) -> bool:
+        return self._ahead >= _MOST_AHEAD
+
+    async def catch_up(self) -> None:
+        while self.is_behind:
+            await self._caught_up.wait(None)
+
+    def bind(self, entry: Entry, placed: Pod, node: str, began: float) -> None:
+        """`placed` is the pod with the annotations that its place calls for."""
+        cluster = self._context.cluster
+        reservation = cluster.reservations.get(placed.key)
+        cluster.assume(placed, node)
+        self._ahead += 1
+        self._errands.start(self._bind(entry, placed, node, began, reservation))
+
+    async def _bind(
+        self, entry: Entry, pod: Pod, node: str, began: float, reservation: Placement | None
+    ) -> None:
+        try:
+            try:
+                if (work := volume_work(self._context.cluster, pod)) is not None:
+                    await self._bind_volumes(work)
+                await self._write(entry.pod, pod, node)
+            finally:
+                self._count_done()
+        except Exception as error:
+            if not await self._was_bound_anyway(pod, error):
+                self._undo(entry, pod, reservation, error)
+        else:
+            self._report(entry, node, began)
+
+    async def _bind_volumes(self, work: VolumeWork) -> None:
+        self._count_done()  # provisioning a volume may take minutes, and must not hold up other pods
+        try:
+            timeout = self._context.profile_for(work.pod).volume_bind_timeout_seconds
+            await bind_volumes(self._context.client, self._context.cluster, work, timeout)
+        finally:
+            self._ahead += 1
+
+    async def _write(self, stored: Pod, placed: Pod, node: str) -> None:
+        added = dict(placed.annotations.items() - stored.annotations.items())
+        for attempt in range(1, _TRIES + 1):
+            try:
+                await self._context.client.bind(placed.namespace, placed.name, placed.uid, node, added)
+                return
+            except (Unreachable, ServerError):
+                if attempt == _TRIES:
+                    raise
+                await asyncio.sleep(0.25 * attempt)
+
+    async def _was_bound_anyway(self, pod: Pod, error: Exception) -> bool:
+        """After an unclear failure the room stays held until the API server says that the pod is unbound."""
+        if not isinstance(error, Conflict | NotFound | Unreachable | ServerError):
+            return False
+        while self._is_assumed(pod):
+            try:
+                found = await self._context.client.find(PODS, pod.name, pod.namespace)
+            except KubeError:
+                await asyncio.sleep(1.0)
+                continue
+            # In every other case the watch is about to settle the matter.
+            return found is None or found["metadata"]["uid"] != pod.uid or bool(found["spec"].get("nodeName"))
+        return True
+
+    def _undo(self, entry: Entry, pod: Pod, reservation: Placement | None, error: Exception) -> None:
+        if not self._is_assumed(pod):
+            return
+        foreseen = isinstance(error, KubeError | VolumeBindingError)
+        log.warning("Could not bind %s: %s", pod.key, error, exc_info=None if foreseen else error)
+        if reservation is not None and isinstance(error, KubeError):
+            self._context.cluster.reserve(reservation.pod, reservation.node)
+        else:
+            self._context.cluster.release(pod.key)
+        self._on_failure(entry, f"Binding rejected: {error}")
+
+    def _is_assumed(self, pod: Pod) -> bool:
+        held = self._context.cluster.get(Placement, pod.key)
+        return held is not None and held.hold is Hold.ASSUMED and held.pod.uid == pod.uid
+
+    def _count_done(self) -> None:
+        self._ahead -= 1
+        if self._ahead <= _MOST_AHEAD // 2:
+            self._caught_up.ring()
+
+    def _report(self, entry: Entry, node: str, began: float) -> None:
+        pod, now, attempts = entry.pod, time.monotonic(), max(entry.attempts, 1)
+        note = f"Successfully assigned {pod.key} to {node}"
+        self._context.events.record(
+            about(pod), "Normal", "Scheduled", "Binding", note, controller=pod.scheduler_name
+        )
+        metrics.count_attempt(pod.scheduler_name, "scheduled", now - began)
+        metrics.POD_SECONDS.labels("15+" if attempts >= 15 else attempts).observe(now - entry.since)
+        metrics.POD_ATTEMPTS.observe(attempts)

@@ -1,0 +1,92 @@
+"""Writes why a pod waits into its PodScheduled condition, behind the binds."""
+
+import asyncio
+from dataclasses import dataclass
+
+from kubestow.controller.context import Context
+from kubestow.controller.tasks import note_failure
+from kubestow.kube.errors import Conflict, KubeError, NotFound
+from kubestow.kube.resources import PODS
+from kubestow.kube.timestamps import second_time
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Hold, Placement
+
+UNSCHEDULABLE = "Unschedulable"
+WAITING_FOR_NODE = "WaitingForNode"
+SCHEDULER_ERROR = "SchedulerError"
+
+_WRITERS = 4
+_RETRY_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Status:
+    uid: str
+    reason: str
+    message: str
+    nominated_node: str
+
+
+class Conditions:
+    """Only the latest word on each pod is written, and only while the pod is unbound."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._latest: dict[str, _Status] = {}
+        self._keys: asyncio.Queue[str] = asyncio.Queue()
+
+    def set(self, pod: Pod, reason: str, message: str, nominated_node: str = "") -> None:
+        if pod.key not in self._latest:
+            self._keys.put_nowait(pod.key)
+        self._latest[pod.key] = _Status(pod.uid, reason, message, nominated_node)
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._write_forever() for _ in range(_WRITERS)))
+
+    async def _write_forever(self) -> None:
+        while True:
+            key = await self._keys.get()
+            status = self._latest[key]
+            if not await self._write(key, status):
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._keys.put_nowait, key)
+            elif self._latest[key] is status:
+                del self._latest[key]
+            else:
+                self._keys.put_nowait(key)
+
+    async def _write(self, key: str, status: _Status) -> bool:
+        """False if it is to be tried again."""
+        cluster = self._context.cluster
+        pod, held = cluster.get(Pod, key), cluster.get(Placement, key)
+        if pod is None or pod.uid != status.uid or not pod.needs_node:
+            return True
+        if held is not None and held.hold is Hold.ASSUMED:
+            return False
+        if status == _Status(pod.uid, pod.waiting_reason, pod.waiting_message, pod.nominated_node):
+            return True
+        condition = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": status.reason,
+            "message": status.message,
+        }
+        if not pod.waiting_reason:
+            condition["lastTransitionTime"] = second_time(self._context.now())
+        patch = {
+            # Without the precondition, a slow write could mark a pod unscheduled after it was bound.
+            "metadata": {"resourceVersion": pod.resource_version},
+            "status": {"conditions": [condition], "nominatedNodeName": status.nominated_node or None},
+        }
+        try:
+            await self._context.client.patch(
+                PODS, pod.name, patch, pod.namespace, how="strategic", subresource="status"
+            )
+        except NotFound:
+            pass
+        except Conflict:
+            return False
+        except KubeError as error:
+            note_failure("conditions", key, error)
+            await asyncio.sleep(_RETRY_SECONDS)
+            return False
+        return True

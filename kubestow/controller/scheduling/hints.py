@@ -1,0 +1,55 @@
+"""Which changes in the cluster can help a pod that a given rule has refused."""
+
+from typing import Any
+
+from autoscaler.fleet import Machine
+from scheduler.model.node import Node
+from scheduler.model.objects import (
+    DaemonSet,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    ReplicaController,
+    RuntimeClass,
+    Service,
+)
+from scheduler.model.pod import Pod
+from scheduler.rules.registry import RULES
+from scheduler.state.cluster import Expected, Placement
+
+_ALL = frozenset(rule.name for rule in RULES)
+_NONE: frozenset[str] = frozenset()
+_ABOUT_NODES = frozenset({"Supported", "NodeUnschedulable", "TaintToleration", "NodeAffinity"})
+_ABOUT_NEIGHBOURS = frozenset({"InterPodAffinity", "PodTopologySpread"})
+_OWN_OBJECTS = _ALL - _ABOUT_NODES - _ABOUT_NEIGHBOURS - {"NodeResourcesFit", "NodePorts"}
+_NEVER = (Pod, Machine, DaemonSet, LimitRange, PriorityClass, RuntimeClass, ReplicaController)
+
+
+def is_any_help(kind: type, old: Any, new: Any) -> bool:
+    """Whether the change can help a pod whatever refused it: there is a new node, or one has changed."""
+    if kind is Node:
+        return new is not None and (old is None or not old.schedules_like(new))
+    return kind is Expected and new is None
+
+
+def rules_helped(kind: type, old: Any, new: Any) -> frozenset[str]:
+    if kind is Placement:
+        return _helped_by_move(old, new)
+    if kind is Node or kind is Expected:
+        return _ABOUT_NEIGHBOURS if new is None or old is None else _NONE
+    if kind is Namespace or kind is Service:
+        return _ABOUT_NEIGHBOURS
+    if issubclass(kind, _NEVER) or old == new:
+        return _NONE
+    return _OWN_OBJECTS  # volumes, topologies and the like, which only their own rules read
+
+
+def _helped_by_move(old: Placement | None, new: Placement | None) -> frozenset[str]:
+    if old is None:
+        return _ABOUT_NEIGHBOURS
+    if new is None or new.node != old.node or new.pod.shape != old.pod.shape:
+        return _ALL - _ABOUT_NODES
+    if new.pod.annotations != old.pod.annotations:
+        return _OWN_OBJECTS | _ABOUT_NEIGHBOURS
+    same = new.hold is old.hold and new.pod.labels == old.pod.labels and new.pod.deleted == old.pod.deleted
+    return _NONE if same else _ABOUT_NEIGHBOURS

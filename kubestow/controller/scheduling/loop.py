@@ -1,0 +1,258 @@
+"""The scheduling loop: keeps the queue in step with the cluster, and binds what fits."""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Any
+
+from autoscaler.fleet import Machine
+from kubestow.controller import metrics
+from kubestow.controller.context import Context, about
+from kubestow.controller.demand import Demand
+from kubestow.controller.scheduling import hints
+from kubestow.controller.scheduling.binder import Binder
+from kubestow.controller.scheduling.conditions import SCHEDULER_ERROR, WAITING_FOR_NODE, Conditions
+from kubestow.controller.scheduling.misfits import Misfits
+from kubestow.controller.scheduling.preemptor import Preemptor
+from kubestow.controller.scheduling.queue import Entry, Queue, Stage
+from kubestow.controller.scheduling.reservations import Reservations
+from kubestow.controller.scheduling.stand_ins import StandIns, daemon_stand_in_key, own_room
+from kubestow.controller.tasks import Bell, Errands, note_failure, surviving
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.placement import choose
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Expected, Hold, Placement
+
+_TURN_SECONDS = 0.005
+_TICK_SECONDS = 1.0
+_LAST_BINDS_SECONDS = 2.0
+_RETRY_ALL_SECONDS = 300.0
+
+
+class Scheduler:
+    """Lives for one term of the scheduler's lease."""
+
+    def __init__(self, context: Context, demand: Demand, stand_ins: StandIns) -> None:
+        configuration = context.settings.configuration
+        self._context, self._cluster = context, context.cluster
+        self._demand, self._stand_ins = demand, stand_ins
+        self._queue = Queue(configuration.pod_initial_backoff_seconds, configuration.pod_max_backoff_seconds)
+        self._errands = Errands("scheduling", grace=_LAST_BINDS_SECONDS)
+        self._conditions = Conditions(context)
+        self._binder = Binder(context, self._errands, self._failed)
+        self._reservations = Reservations(context, self._queue)
+        preemptor = Preemptor(context, self._errands, self._reservations.nominated)
+        self._misfits = Misfits(context, self._queue, self._conditions, preemptor, demand)
+        self._bell = Bell()
+        self._helped: frozenset[str] | None = frozenset()
+        self._turn_ends = 0.0
+
+    async def run(self) -> None:
+        self._cluster.listeners.append(self._on_change)
+        self._demand.on_refusal = self._on_refusal
+        try:
+            async with self._errands, asyncio.TaskGroup() as group:
+                group.create_task(self._conditions.run())
+                group.create_task(self._tick_forever())
+                self._take_stock()
+                await self._schedule_forever()
+        finally:
+            self._cluster.listeners.remove(self._on_change)
+            self._give_everything_back()
+            self._context.health.forget("scheduling")
+
+    def _take_stock(self) -> None:
+        for pod in list(self._cluster.all(Pod).values()):
+            if pod.needs_node:
+                self._on_pod(pod.key, pod)
+
+    def _give_everything_back(self) -> None:
+        """The next leader knows only what is stored, so nothing else may hold room here."""
+        for key in self._queue.entries:
+            held = self._cluster.get(Placement, key)
+            if held is not None and (held.hold is Hold.ASSUMED or key in self._reservations.nominated):
+                self._cluster.release(key)
+            self._demand.withdraw(key)
+        self._demand.on_refusal = lambda key: None
+        metrics.PENDING.clear()
+
+    async def _schedule_forever(self) -> None:
+        heartbeat = self._context.health.heartbeat("scheduling", 120)
+        while True:
+            heartbeat()
+            self._wake_parked()
+            for ready in self._reservations.bindable(time.monotonic()):
+                if ready is not None:
+                    self._binder.bind(ready[0], ready[1].pod, ready[1].node, time.monotonic())
+                with heartbeat.idle():
+                    await self._give_way()
+            entry = self._queue.pop(time.monotonic())
+            if entry is not None:
+                self._attempt(entry)
+            if entry is None and not self._reservations.has_work:
+                due = self._queue.next_due()
+                await self._bell.wait(
+                    _TICK_SECONDS if due is None else min(due - time.monotonic(), _TICK_SECONDS)
+                )
+            elif self._binder.is_behind or time.monotonic() > self._turn_ends:
+                with heartbeat.idle():
+                    await self._give_way()
+
+    async def _give_way(self) -> None:
+        if self._binder.is_behind or time.monotonic() > self._turn_ends:
+            await asyncio.sleep(0)
+            await self._binder.catch_up()
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
+
+    def _attempt(self, entry: Entry) -> None:
+        pod, began = entry.pod, time.monotonic()
+        try:
+            node = None if self._misfits.is_known(pod) else self._choose(pod)
+            metrics.ALGORITHM_SECONDS.observe(time.monotonic() - began)
+            if node is None:
+                self._misfits.handle(entry)
+                metrics.count_attempt(pod.scheduler_name, "unschedulable", time.monotonic() - began)
+            else:
+                if (kept := daemon_stand_in_key(pod)) is not None:
+                    self._cluster.release(kept)
+                self._binder.bind(entry, pod, node, began)
+        except Exception as error:
+            note_failure("scheduling", pod.key, error)
+            self._failed(entry, f"Kubestow failed on this pod: {error!r}")
+
+    def _choose(self, pod: Pod) -> str | None:
+        profile = self._context.profile_for(pod)
+        nomination = self._cluster.reservations.get(pod.key)
+        if nomination is None and not pod.is_daemon:
+            return choose(self._cluster, pod, profile)
+        with own_room(self._cluster, pod):
+            asks = (
+                Ask(self._cluster, view, pod, profile)
+                for view in (self._cluster.planned, self._cluster.bound)
+            )
+            if nomination is not None and all(fits(ask, nomination.node) for ask in asks):
+                return nomination.node
+            return choose(self._cluster, pod, profile)
+
+    def _failed(self, entry: Entry, message: str) -> None:
+        pod = entry.pod
+        metrics.count_attempt(pod.scheduler_name, "error", 0.0)
+        if self._queue.entries.get(pod.key) is not entry:
+            return
+        self._context.events.record(
+            about(pod), "Warning", "FailedScheduling", "Scheduling", message, controller=pod.scheduler_name
+        )
+        self._conditions.set(pod, SCHEDULER_ERROR, message)
+        planned = pod.key in self._cluster.reservations and pod.key not in self._reservations.nominated
+        entry.attempts += planned
+        self._queue.back_off(entry, time.monotonic())
+        if planned:
+            self._queue.take(entry)
+        self._bell.ring()
+
+    def _on_refusal(self, key: str) -> None:
+        entry = self._queue.entries.get(key)
+        if entry is not None and entry.stage in (Stage.UNSCHEDULABLE, Stage.BACKOFF):
+            self._queue.activate(entry)
+            self._bell.ring()
+
+    def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
+        if kind is Pod:
+            return self._on_pod(key, new)
+        if kind is Placement:
+            self._on_placement(key, old, new)
+        elif kind is Node or kind is Expected:
+            self._reservations.consider_node(key)
+        if hints.is_any_help(kind, old, new):
+            self._helped = None
+        elif not (rules := hints.rules_helped(kind, old, new)):
+            return None
+        elif self._helped is not None:
+            self._helped |= rules
+        self._misfits.forget_verdicts()
+        self._reservations.reconsider_blocked()
+        return self._bell.ring()
+
+    def _on_pod(self, key: str, pod: Pod | None) -> None:
+        entry = self._queue.entries.get(key)
+        if pod is None or not pod.needs_node or not self._context.serves(pod):
+            if entry is not None:
+                self._queue.remove(key)
+                self._demand.withdraw(key)
+                if pod is not None and not pod.node_name:
+                    self._cluster.release(key)
+            return
+        gated = bool(pod.gates) and self._context.profile_for(pod).scheduling_gates
+        if entry is None or (entry.stage is Stage.GATED and not gated):
+            self._admit(pod, gated)
+            return
+        changed = (entry.pod.shape, entry.pod.labels) != (pod.shape, pod.labels)
+        entry.pod = pod
+        if changed:
+            self._demand.withdraw(key)
+            if (held := self._cluster.reservations.get(key)) is not None:
+                self._cluster.reserve(replace(pod, annotations=held.pod.annotations), held.node)
+            if entry.stage is Stage.UNSCHEDULABLE:
+                self._queue.retry(entry, time.monotonic())
+                self._bell.ring()
+
+    def _admit(self, pod: Pod, gated: bool) -> None:
+        entry = self._queue.add(pod, time.monotonic(), gated=gated)
+        metrics.INCOMING.labels(entry.stage.value, "PodAdd").inc()
+        self._bell.ring()
+        if gated:
+            return
+        if (held := self._cluster.reservations.get(pod.key)) is not None:
+            self._on_placement(pod.key, None, held)
+        elif pod.nominated_node and self._cluster.get(Node, pod.nominated_node) is not None:
+            self._reservations.nominated.add(pod.key)
+            self._cluster.reserve(pod, pod.nominated_node)
+        else:
+            self._stand_ins.hand_over(pod)
+
+    def _on_placement(self, key: str, old: Placement | None, new: Placement | None) -> None:
+        entry = self._queue.entries.get(key)
+        if entry is None:
+            return
+        if new is None or new.hold is not Hold.RESERVED:
+            self._reservations.forget(key)
+        if new is None:
+            if old is not None and old.hold is Hold.RESERVED:
+                self._queue.activate(entry)
+            return
+        self._demand.withdraw(key)
+        if new.hold is Hold.RESERVED and key not in self._reservations.nominated:
+            self._queue.take(entry)
+            self._reservations.consider(key)
+            if old is None or old.hold is not Hold.ASSUMED:
+                entry.not_before = 0.0
+            if new.node in self._cluster.all(Expected):
+                self._conditions.set(entry.pod, WAITING_FOR_NODE, self._waiting_message(new.node))
+            self._bell.ring()
+
+    def _waiting_message(self, node: str) -> str:
+        machine = self._cluster.get(Machine, node)
+        return f"Room is held on the node of NodeClaim {node if machine is None else machine.claim}."
+
+    def _wake_parked(self) -> None:
+        helped, self._helped = self._helped, frozenset()
+        if helped is None or helped:
+            for entry in self._queue.wake(helped, time.monotonic()):
+                metrics.INCOMING.labels(entry.stage.value, "ClusterChange").inc()
+
+    async def _tick_forever(self) -> None:
+        """Does what no change in the cluster prompts."""
+        retried, was_served = time.monotonic(), self._demand.is_served()
+        while True:
+            with surviving("scheduling", "upkeep"):
+                self._reservations.reconsider_blocked()
+                served = self._demand.is_served()
+                if served != was_served or time.monotonic() - retried > _RETRY_ALL_SECONDS:
+                    self._helped, retried, was_served = None, time.monotonic(), served
+                for stage in Stage:
+                    if stage is not Stage.TAKEN:
+                        metrics.PENDING.labels(stage.value).set(self._queue.sizes[stage])
+                metrics.RESERVED.set(len(self._cluster.reservations))
+            await asyncio.sleep(_TICK_SECONDS)

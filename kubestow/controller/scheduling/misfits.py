@@ -1,0 +1,121 @@
+"""What happens to a pod that fits no ready node: it preempts, asks for a node, or is told why not."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from kubestow.controller import metrics
+from kubestow.controller.context import Context, about
+from kubestow.controller.demand import Demand
+from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, WAITING_FOR_NODE, Conditions
+from kubestow.controller.scheduling.preemptor import Preemptor
+from kubestow.controller.scheduling.queue import Entry, Queue
+from kubestow.controller.scheduling.stand_ins import own_room, pinned_node
+from kubestow.controller.settings import Preempt
+from scheduler.model.pod import Pod
+from scheduler.preemption.outcome import NoPreemption, Preemption
+from scheduler.preemption.search import preempt
+from scheduler.rules.ask import Ask
+from scheduler.rules.diagnosis import diagnose
+from scheduler.state.cluster import Expected
+
+
+@dataclass(slots=True)
+class _Verdict:
+    message: str
+    refused_by: frozenset[str]
+    is_pod_fault: bool
+    no_preemption: NoPreemption | None = None
+
+
+class Misfits:
+    def __init__(
+        self, context: Context, queue: Queue, conditions: Conditions, preemptor: Preemptor, demand: Demand
+    ) -> None:
+        self._context, self._queue, self._conditions = context, queue, conditions
+        self._preemptor, self._demand = preemptor, demand
+        self._verdicts: dict[Hashable, _Verdict] = {}
+
+    def is_known(self, pod: Pod) -> bool:
+        """Whether a pod just like it has failed, and nothing has changed since."""
+        return bool(self._verdicts) and self._likeness(pod) in self._verdicts
+
+    def forget_verdicts(self) -> None:
+        self._verdicts.clear()
+
+    def handle(self, entry: Entry) -> None:
+        pod = entry.pod
+        verdict = self._verdict(pod)
+        self._queue.park(entry, verdict.refused_by, time.monotonic())
+        refusal = self._demand.refused.get(pod.key)
+        may_get_node = (
+            self._demand.is_served() and refusal is None and not (pod.is_daemon or verdict.is_pod_fault)
+        )
+        outcome = self._preemption(pod, verdict)
+        message = verdict.message
+        if isinstance(outcome, NoPreemption):
+            message = f"{message} {outcome.detail}".strip()
+            if not outcome.keep_nomination:
+                self._preemptor.withdraw(pod)
+        elif not (may_get_node and self._prefers_new_node(outcome)):
+            self._preemptor.carry_out(pod, outcome)
+        if refusal:
+            message = f"{message.rstrip('.')}. No node can be launched for it: {refusal}"
+        self._context.events.record(
+            about(pod), "Warning", "FailedScheduling", "Scheduling", message, controller=pod.scheduler_name
+        )
+        held = self._context.cluster.reservations.get(pod.key)
+        if held is None and may_get_node:
+            self._demand.ask(pod)  # its condition waits for the answer, lest another autoscaler act on it
+        elif held is None or self._preemptor.has_nominated(pod):
+            reason = WAITING_FOR_NODE if self._awaits_own_node(pod) else UNSCHEDULABLE
+            self._conditions.set(pod, reason, message, "" if held is None else held.node)
+
+    def _prefers_new_node(self, preemption: Preemption) -> bool:
+        if preemption.expected:  # that node is not ready either, so breaking its plan gains little
+            return True
+        harmful = any(victim.priority >= 0 for victim in preemption.victims)
+        return harmful and self._context.settings.preempt is Preempt.LAST_RESORT
+
+    def _awaits_own_node(self, pod: Pod) -> bool:
+        if not pod.is_daemon:
+            return False
+        return pinned_node(pod) in self._context.cluster.all(Expected)
+
+    def _preemption(self, pod: Pod, verdict: _Verdict) -> Preemption | NoPreemption:
+        if self._preemptor.is_busy_for(pod):
+            return NoPreemption("", keep_nomination=True)
+        if verdict.no_preemption is not None:
+            return verdict.no_preemption
+        metrics.PREEMPTIONS.inc()
+        with own_room(self._context.cluster, pod, keep_nomination=True):
+            outcome = preempt(self._context.cluster, pod, self._context.profile_for(pod))
+        if isinstance(outcome, NoPreemption):
+            verdict.no_preemption = outcome
+        return outcome
+
+    def _verdict(self, pod: Pod) -> _Verdict:
+        likeness = self._likeness(pod)
+        if (known := self._verdicts.get(likeness)) is not None:
+            return known
+        cluster, profile = self._context.cluster, self._context.profile_for(pod)
+        with own_room(cluster, pod):
+            # Among the real nodes, as a user sees them; unless only what is planned stands in the way.
+            diagnoses = [diagnose(Ask(cluster, cluster.bound, pod, profile))]
+            if cluster.has_plans:
+                diagnoses.append(diagnose(Ask(cluster, cluster.planned, pod, profile)))
+        telling = next((each for each in diagnoses if not each.feasible.any()), None)
+        verdict = self._verdicts[likeness] = _Verdict(
+            _ONLY_PLANNED if telling is None else telling.message(),
+            frozenset(finding.rule for each in diagnoses for finding in each.findings),
+            diagnoses[0].pod_fault is not None,
+        )
+        return verdict
+
+    def _likeness(self, pod: Pod) -> Hashable:
+        if pod.claims or pod.disks or pod.is_daemon or pod.key in self._context.cluster.reservations:
+            return pod.key
+        return (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
+
+
+_ONLY_PLANNED = "the nodes that could take it are still starting, or their room is reserved."

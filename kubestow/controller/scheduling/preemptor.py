@@ -1,0 +1,105 @@
+"""Carries out a preemption: holds the room for the preemptor at once, then deletes the victims."""
+
+import asyncio
+import contextlib
+import logging
+
+from kubestow.controller import metrics
+from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.tasks import Errands
+from kubestow.kube.errors import Conflict, Invalid, NotFound
+from kubestow.kube.resources import PODS
+from kubestow.kube.timestamps import second_time
+from scheduler.model.pod import Pod
+from scheduler.preemption.outcome import Preemption
+
+log = logging.getLogger(__name__)
+
+_WATCH_LAG_SECONDS = 5.0
+
+
+class Preemptor:
+    def __init__(self, context: Context, errands: Errands, nominated: set[str]) -> None:
+        self._context, self._errands, self._nominated = context, errands, nominated
+        self._busy: set[str] = set()
+
+    def has_nominated(self, pod: Pod) -> bool:
+        return pod.key in self._nominated
+
+    def is_busy_for(self, pod: Pod) -> bool:
+        return pod.key in self._busy
+
+    def withdraw(self, pod: Pod) -> None:
+        if pod.key in self._nominated:
+            self._context.cluster.release(pod.key)
+
+    def carry_out(self, pod: Pod, preemption: Preemption) -> None:
+        cluster = self._context.cluster
+        for loser in preemption.taken:
+            if loser.key not in self._nominated:
+                note = f"{pod.key} has a higher priority and takes its room on {preemption.node}"
+                self._context.diverged(Divergence.HIGHER_PRIORITY, about(loser), note)
+            cluster.release(loser.key)
+        # With nobody to wait for, the room is simply the pod's own, like any that a plan holds.
+        if preemption.victims:
+            self._nominated.add(pod.key)
+        else:
+            self._nominated.discard(pod.key)
+        cluster.reserve(pod, preemption.node)
+        if preemption.victims:
+            metrics.VICTIMS.observe(len(preemption.victims))
+            self._busy.add(pod.key)
+            self._errands.start(self._delete_all(pod, preemption))
+
+    async def _delete_all(self, pod: Pod, preemption: Preemption) -> None:
+        try:
+            await asyncio.gather(
+                *(self._delete(pod, victim, preemption.node) for victim in preemption.victims)
+            )
+            await self._until_seen(preemption.victims)
+        except Exception:
+            self.withdraw(pod)
+            raise
+        finally:
+            self._busy.discard(pod.key)
+
+    async def _delete(self, preemptor: Pod, victim: Pod, node: str) -> None:
+        client, profile = self._context.client, preemptor.scheduler_name
+        condition = {
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": "PreemptionByScheduler",
+            "message": f"{profile}: preempting to accommodate a higher priority pod",
+            "lastTransitionTime": second_time(self._context.now()),
+        }
+        patch = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
+        with contextlib.suppress(NotFound, Conflict, Invalid):  # it is gone, or another has its name
+            await client.patch(
+                PODS, victim.name, patch, victim.namespace, how="strategic", subresource="status"
+            )
+            await client.delete(PODS, victim.name, victim.namespace, uid=victim.uid)
+            note = f"Preempted by pod {preemptor.uid} on node {node}"
+            self._context.events.record(
+                about(victim),
+                "Normal",
+                "Preempted",
+                "Preempting",
+                note,
+                related=about(preemptor),
+                controller=profile,
+            )
+            log.info(
+                "Preempted a pod", extra={"victim": victim.key, "preemptor": preemptor.key, "node": node}
+            )
+
+    async def _until_seen(self, victims: tuple[Pod, ...]) -> None:
+        """Until the watch shows them leaving, a second search would find them again, or others besides."""
+
+        def stays(victim: Pod) -> bool:
+            known = self._context.cluster.get(Pod, victim.key)
+            return known is not None and known.uid == victim.uid and not known.terminating
+
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_WATCH_LAG_SECONDS):
+                while any(map(stays, victims)):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)

@@ -1,0 +1,123 @@
+"""Pending pods in order of priority, with backoff, parked until something happens that can help them."""
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from scheduler.model.pod import Pod
+
+
+class Stage(StrEnum):
+    ACTIVE = "active"
+    BACKOFF = "backoff"
+    UNSCHEDULABLE = "unschedulable"
+    GATED = "gated"
+    TAKEN = "taken"
+    """Being bound, or waiting on a reservation."""
+
+
+@dataclass(slots=True)
+class Entry:
+    pod: Pod
+    since: float
+    stage: Stage = Stage.TAKEN
+    attempts: int = 0
+    not_before: float = 0.0
+    refused_by: frozenset[str] = frozenset()
+    ticket: int = 0
+    """Heap items with an older ticket are stale, which spares searching the heaps."""
+
+
+class Queue:
+    def __init__(self, initial_backoff: float, longest_backoff: float) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.sizes: Counter[Stage] = Counter()
+        self._initial, self._longest = initial_backoff, longest_backoff
+        self._active: list[tuple[int, float, int, Entry]] = []
+        self._backoff: list[tuple[float, int, Entry]] = []
+        self._parked: dict[frozenset[str], dict[str, Entry]] = {}
+        self._tickets = itertools.count(1)
+
+    def add(self, pod: Pod, now: float, *, gated: bool = False) -> Entry:
+        self.remove(pod.key)
+        entry = self.entries[pod.key] = Entry(pod, now)
+        self.sizes[entry.stage] += 1
+        if gated:
+            self._move(entry, Stage.GATED)
+        else:
+            self.activate(entry)
+        return entry
+
+    def remove(self, key: str) -> None:
+        if (entry := self.entries.get(key)) is not None:
+            self.take(entry)
+            self.sizes[Stage.TAKEN] -= 1
+            del self.entries[key]
+
+    def pop(self, now: float) -> Entry | None:
+        while self._backoff and self._backoff[0][0] <= now:
+            _, ticket, entry = heapq.heappop(self._backoff)
+            if ticket == entry.ticket:
+                self.activate(entry)
+        while self._active:
+            *_, ticket, entry = heapq.heappop(self._active)
+            if ticket == entry.ticket:
+                self.take(entry)
+                entry.attempts += 1
+                return entry
+        return None
+
+    def next_due(self) -> float | None:
+        return self._backoff[0][0] if self._backoff else None
+
+    def take(self, entry: Entry) -> None:
+        self._move(entry, Stage.TAKEN)
+
+    def activate(self, entry: Entry) -> None:
+        self._move(entry, Stage.ACTIVE)
+        heapq.heappush(self._active, (-entry.pod.priority, entry.pod.created, entry.ticket, entry))
+
+    def back_off(self, entry: Entry, now: float) -> None:
+        """Tries the pod again after its backoff, whatever happens meanwhile."""
+        entry.not_before = now + self._delay(entry)
+        self.retry(entry, now)
+
+    def park(self, entry: Entry, refused_by: frozenset[str], now: float) -> None:
+        self._move(entry, Stage.UNSCHEDULABLE)
+        entry.not_before = now + self._delay(entry)
+        entry.refused_by = refused_by
+        self._parked.setdefault(refused_by, {})[entry.pod.key] = entry
+
+    def retry(self, entry: Entry, now: float) -> None:
+        if entry.not_before <= now:
+            self.activate(entry)
+        else:
+            self._move(entry, Stage.BACKOFF)
+            heapq.heappush(self._backoff, (entry.not_before, entry.ticket, entry))
+
+    def wake(self, rules: frozenset[str] | None, now: float) -> list[Entry]:
+        """Retries the parked pods that any of these rules refused; None stands for all."""
+        helped = [group for refused_by, group in self._parked.items() if rules is None or rules & refused_by]
+        woken = [entry for group in helped for entry in group.values()]
+        for entry in woken:
+            self.retry(entry, now)
+        return woken
+
+    def parked(self) -> Iterable[Entry]:
+        return (entry for group in self._parked.values() for entry in group.values())
+
+    def _delay(self, entry: Entry) -> float:
+        return min(self._initial * 2.0 ** min(entry.attempts - 1, 30), self._longest)
+
+    def _move(self, entry: Entry, stage: Stage) -> None:
+        if entry.stage is Stage.UNSCHEDULABLE:
+            group = self._parked[entry.refused_by]
+            del group[entry.pod.key]
+            if not group:
+                del self._parked[entry.refused_by]
+        self.sizes[entry.stage] -= 1
+        self.sizes[stage] += 1
+        entry.stage, entry.ticket = stage, next(self._tickets)

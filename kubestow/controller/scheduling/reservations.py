@@ -1,0 +1,130 @@
+"""Binds pods to the room that a plan holds for them, as soon as the node and the rules allow."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from autoscaler.fleet import Machine
+from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.scheduling.queue import Entry, Queue
+from scheduler.model.node import Node
+from scheduler.model.pod import Owner, Pod
+from scheduler.placement import can_bind
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import active_rules
+from scheduler.state.cluster import Cluster, Expected, Placement
+from scheduler.state.view import View
+
+# These rules depend on pods elsewhere, so they may refuse now and agree once more of the plan is in place.
+_PATIENT_RULES = frozenset({"InterPodAffinity", "PodTopologySpread"})
+_SETTLING_SECONDS = 15.0
+
+
+class Reservations:
+    def __init__(self, context: Context, queue: Queue) -> None:
+        self._context, self._queue = context, queue
+        self._due: dict[str, None] = {}
+        self._blocked_since: dict[str, float] = {}
+        self._retry_blocked = False
+        self.nominated: set[str] = set()
+        """Pods whose reservation comes from preemption. They stay in the queue, free to go elsewhere."""
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._due) or (self._retry_blocked and bool(self._blocked_since))
+
+    def consider(self, key: str) -> None:
+        self._due[key] = None
+
+    def consider_node(self, node: str) -> None:
+        cluster = self._context.cluster
+        self._due.update(
+            (pod.key, None) for pod in cluster.planned.pods_on(node) if pod.key in cluster.reservations
+        )
+
+    def reconsider_blocked(self) -> None:
+        self._retry_blocked = True
+
+    def forget(self, key: str) -> None:
+        self._blocked_since.pop(key, None)
+        self.nominated.discard(key)
+
+    def bindable(self, now: float) -> Iterator[tuple[Entry, Placement] | None]:
+        """Yields once for each pod looked at: what to bind at once, or None if the pod must wait."""
+        keys, self._due = self._due, {}
+        if self._retry_blocked:
+            keys.update(dict.fromkeys(self._blocked_since))
+            self._retry_blocked = False
+        cluster = self._context.cluster
+        for key in keys:
+            held, entry = cluster.reservations.get(key), self._queue.entries.get(key)
+            if held is None or entry is None or key in self.nominated or held.node in cluster.all(Expected):
+                continue
+            if entry.not_before > now:  # its last binding was refused
+                self._blocked_since.setdefault(key, now)
+            elif can_bind(cluster, held.pod, held.node, self._context.profile_for(held.pod)):
+                yield entry, held
+            else:
+                self._wait_or_give_up(held, now)
+                yield None
+
+    def _wait_or_give_up(self, held: Placement, now: float) -> None:
+        cluster = self._context.cluster
+        waited = now - self._blocked_since.setdefault(held.key, now)
+        if cluster.get(Node, held.node) is None:
+            return self._give_up(held, Divergence.NODE_LOST, "the node is gone")
+        refusals = self._refusals(held)
+        lasting = {rule: reason for rule, reason in refusals.items() if rule not in _PATIENT_RULES}
+        leaving = any(pod.terminating for pod in cluster.bound.pods_on(held.node))
+        if "NodeResourcesFit" in lasting and not leaving:
+            return self._give_up(held, _why_no_room(cluster, held), lasting["NodeResourcesFit"])
+        patience = _SETTLING_SECONDS
+        if leaving or (not lasting and self._plan_may_still_hold(held)):
+            patience = self._context.settings.registration_timeout
+        if waited > patience:
+            self._give_up(held, Divergence.RULES_BROKEN, ", ".join(refusals.values()))
+        return None
+
+    def _plan_may_still_hold(self, held: Placement) -> bool:
+        """Whether nodes that the pod may be waiting for are on their way, or pods in its way are leaving."""
+        cluster, owner = self._context.cluster, held.pod.owner
+        if cluster.all(Expected):
+            return True
+        return owner is not None and owner in cluster.bound.ledger(_Leaving).owners
+
+    def _refusals(self, held: Placement) -> dict[str, str]:
+        """The first reason of each rule that keeps the pod off its node, among the pods really bound."""
+        cluster = self._context.cluster
+        ask = Ask(cluster, cluster.bound, held.pod, self._context.profile_for(held.pod))
+        row = cluster.bound.nodes.row_of[held.node]
+        found: dict[str, str] = {}
+        for rule in active_rules(ask):
+            for reason, mask in rule.check(ask, slice(row, row + 1)):
+                if mask[0]:
+                    found.setdefault(rule.name, str(reason))
+        return found
+
+    def _give_up(self, held: Placement, why: Divergence, detail: str) -> None:
+        self._context.diverged(why, about(held.pod), f"it cannot go to {held.node} as planned: {detail}")
+        self._context.cluster.release(held.key)
+
+
+def _why_no_room(cluster: Cluster, held: Placement) -> Divergence:
+    machine, node = cluster.get(Machine, held.node), cluster.get(Node, held.node)
+    predicted = {} if machine is None else machine.predicted
+    smaller = node is not None and any(
+        node.allocatable.get(name, 0) < predicted.get(name, 0) for name in held.pod.shape.requests
+    )
+    return Divergence.NODE_SMALLER if smaller else Divergence.ROOM_TAKEN
+
+
+class _Leaving:
+    """The controllers that have a terminating pod."""
+
+    def __init__(self, view: View) -> None:
+        self.owners: Counter[Owner | None] = Counter()
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        if pod.terminating:
+            self.owners[pod.owner] += sign
+            if not self.owners[pod.owner]:
+                del self.owners[pod.owner]

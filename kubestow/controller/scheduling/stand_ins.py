@@ -1,0 +1,93 @@
+"""Pods that hold room for others that do not exist yet, and which pod each of them waits for.
+
+A stand-in's key has an @, which no pod's name can have. A DaemonSet's is NAMESPACE/DAEMONSET@NODE.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import NODE_NAME_FIELD
+from scheduler.model.shape import digest
+from scheduler.placement import without
+from scheduler.state.cluster import Cluster, Hold, Placement
+
+_Lineage = tuple[str, str, str, str, str]
+
+
+def is_stand_in(pod: Pod) -> bool:
+    return "@" in pod.key
+
+
+def stand_in_for_replacement(pod: Pod) -> Pod:
+    """Holds room for the pod that this one's controller will make once it is evicted."""
+    return replace(pod, key=f"{pod.key}@moved", node_name="", deleted=None)
+
+
+def daemon_stand_in_key(pod: Pod) -> str | None:
+    """The key under which room may be kept for a DaemonSet's pod."""
+    if not pod.is_daemon or pod.owner is None:
+        return None
+    return f"{pod.namespace}/{pod.owner.name}@{pod.node_name or pinned_node(pod)}"
+
+
+def pinned_node(pod: Pod) -> str:
+    """The node that a DaemonSet made the pod for."""
+    pinned = (each for term in pod.shape.node_affinity or () for each in term if each.key == NODE_NAME_FIELD)
+    return next((name for each in pinned for name in each.values), "")
+
+
+def own_room(cluster: Cluster, pod: Pod, *, keep_nomination: bool = False) -> AbstractContextManager[None]:
+    """A trial in which the room that is held for this very pod is free."""
+    keys = (daemon_stand_in_key(pod), None if keep_nomination else pod.key)
+    return without(cluster, *(key for key in keys if key in cluster.reservations))
+
+
+class StandIns:
+    """Hands the room of stand-ins over to the pods that they wait for.
+
+    A replacement has a new name, so it is matched by owner and shape.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._waiting: dict[_Lineage, dict[str, Placement]] = {}
+        self.listeners: list[Callable[[Placement, Pod], None]] = []
+        """Each is told of a stand-in and the replacement that has taken it over."""
+        cluster.listeners.append(self._on_change)
+
+    def hand_over(self, pod: Pod) -> None:
+        """Gives a pending pod the room that was held for it, if there is any."""
+        if not self._waiting or pod.owner is None:
+            return
+        held = next(iter(self._waiting.get(_lineage(pod), {}).values()), None)
+        if held is not None:
+            self._cluster.release(held.key)
+            self._cluster.reserve(pod, held.node)
+            for listener in self.listeners:
+                listener(held, pod)
+
+    def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
+        if kind is not Placement:
+            return
+        if old is not None and _awaits_replacement(old.pod):
+            lineage = _lineage(old.pod)
+            del self._waiting[lineage][key]
+            if not self._waiting[lineage]:
+                del self._waiting[lineage]
+        if new is not None and _awaits_replacement(new.pod):
+            self._waiting.setdefault(_lineage(new.pod), {})[key] = new
+        elif new is not None and new.hold is Hold.BOUND and (kept := daemon_stand_in_key(new.pod)):
+            self._cluster.release(kept)  # another scheduler may have bound it
+
+
+def _awaits_replacement(pod: Pod) -> bool:
+    return is_stand_in(pod) and not pod.is_daemon
+
+
+def _lineage(pod: Pod) -> _Lineage:
+    kind, owner = ("", "") if pod.owner is None else (pod.owner.kind, pod.owner.name)
+    # A StatefulSet's pod comes back under its name, and with its volumes.
+    return (pod.namespace, kind, owner, digest(pod.shape), pod.name if kind == "StatefulSet" else "")

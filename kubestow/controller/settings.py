@@ -1,0 +1,33 @@
+"""What an operator can choose about a running controller. Times are seconds."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from autoscaler.plan import Options
+from scheduler.config.profile import Configuration
+
+
+class Preempt(StrEnum):
+    """What a pod that fits no node does first."""
+
+    FIRST = "first"
+    """Preempt at once, as kube-scheduler does. The victims' replacements get the new node."""
+    LAST_RESORT = "last-resort"
+    """Wait for a new node, and preempt only if none can be launched or the victims' priority is negative."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    configuration: Configuration
+    namespace: str = "kube-system"
+    """Where Kubestow's own leases are."""
+    preempt: Preempt = Preempt.FIRST
+    serve_other_schedulers: bool = True
+    """Whether pods that another scheduler finds unschedulable get nodes."""
+    batch_idle: float = 1.0
+    batch_longest: float = 10.0
+    time_limit: float = 3.0
+    preference_price: float = Options().preference_price
+    registration_timeout: float = 900.0
+    unavailable_for: float = 180.0
+    collect_interval: float = 120.0

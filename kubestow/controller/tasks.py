@@ -1,0 +1,79 @@
+"""The few ways in which the loops wait and run things on the side."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Coroutine, Iterator
+from typing import Any, Self
+
+from kubestow.controller import metrics
+from kubestow.kube.errors import Fenced, KubeError
+
+log = logging.getLogger(__name__)
+
+
+class Bell:
+    """Wakes one loop. A ring while the loop is busy is kept for its next wait."""
+
+    def __init__(self) -> None:
+        self._rung = asyncio.Event()
+        self.ring = self._rung.set
+
+    async def wait(self, timeout: float | None) -> bool:
+        """Whether it rang before the timeout."""
+        if not self._rung.is_set():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._rung.wait()
+        rung = self._rung.is_set()
+        self._rung.clear()
+        return rung
+
+
+class Errands:
+    """Short tasks that end with the `async with` block, after `grace` seconds. Each may fail alone."""
+
+    def __init__(self, loop_name: str, grace: float = 0.0) -> None:
+        self._name, self._grace = loop_name, grace
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        try:
+            if self._tasks and self._grace:
+                await asyncio.wait(self._tasks, timeout=self._grace)
+        finally:
+            for task in self._tasks:
+                task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            note_failure(self._name, "a task", error)
+
+
+@contextlib.contextmanager
+def surviving(loop_name: str, subject: str, *expected: type[Exception]) -> Iterator[None]:
+    """Logs and counts a failure of the block, so that one bad object never stops a loop."""
+    try:
+        yield
+    except Exception as error:
+        note_failure(loop_name, subject, error, *expected)
+
+
+def note_failure(loop_name: str, subject: str, error: BaseException, *expected: type[Exception]) -> None:
+    if isinstance(error, Fenced):
+        return
+    metrics.ERRORS.labels(loop_name).inc()
+    if isinstance(error, (KubeError, *expected)):
+        log.warning("%s: %s: %s", loop_name, subject, error)
+    else:
+        log.error("%s: %s: unexpected failure", loop_name, subject, exc_info=error)

@@ -1,0 +1,122 @@
+"""Keeps the cluster state in step with the API server."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from kubestow.controller import metrics
+from kubestow.kube.client import Client
+from kubestow.kube.decode.kinds import KINDS, Kind
+from kubestow.kube.discovery import Discovery
+from kubestow.kube.errors import Forbidden, KubeError
+from kubestow.kube.events import EventRecorder, Reference
+from kubestow.kube.informer import Informer
+from kubestow.kube.resources import PODS, Resource
+from kubestow.observability.health import Health
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_REDISCOVER_SECONDS = 30.0
+_CATCH_UP_SECONDS = 3.0
+
+
+class Watches:
+    def __init__(self, client: Client, cluster: Cluster, events: EventRecorder, health: Health) -> None:
+        self._client, self._cluster, self._events, self._health = client, cluster, events, health
+        self.discovery = Discovery(client)
+        self._informers: dict[str, Informer[Any]] = {}
+        self._optional: set[str] = set()
+        self._absent: list[Kind] = []
+        self._tasks: asyncio.TaskGroup | None = None
+
+    async def discover(self, *more: Resource) -> None:
+        """Raises UnsupportedCluster if a kind that is required is not served."""
+        await self.discovery.prefetch([*(kind.resource for kind in KINDS), *more])
+        self._absent = [kind for kind in KINDS if not await self._follow_kind(kind)]
+
+    def follow(
+        self,
+        resource: Resource,
+        decode: Callable[[Any], Any],
+        on_change: Callable[[Any], object],
+        on_delete: Callable[[str, str], object],
+        **selectors: Any,
+    ) -> Informer[Any]:
+        informer = self._informers[str(resource)] = Informer(
+            self._client,
+            resource,
+            decode,
+            on_change,
+            on_delete,
+            on_error=partial(self._report, resource),
+            heartbeat=self._health.heartbeat(f"watch {resource}"),
+            **selectors,
+        )
+        if self._tasks is not None:
+            self._tasks.create_task(informer.run())
+        return informer
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as self._tasks:
+            for informer in self._informers.values():
+                self._tasks.create_task(informer.run())
+            while self._absent:  # an optional API may be installed at any time
+                await asyncio.sleep(_REDISCOVER_SECONDS)
+                self.discovery.forget()
+                try:
+                    self._absent = [kind for kind in self._absent if not await self._follow_kind(kind)]
+                except KubeError as error:
+                    log.debug("Discovery failed: %s", error)
+
+    async def synced(self) -> None:
+        """Returns once everything is listed. Raises Forbidden if a kind that is required may not be."""
+        for name, informer in list(self._informers.items()):
+            while not informer.synced.is_set():
+                if isinstance(informer.error, Forbidden):
+                    if name in self._optional:
+                        break
+                    raise Forbidden(403, f"{informer.error}. `kubestow doctor` lists what is missing")
+                await asyncio.sleep(0.01)
+
+    async def catch_up_with_binds(self) -> None:
+        """A new leader must have seen the last binds of the old one, or it would hand their room out again.
+
+        The unbound pods are few, so comparing them is much quicker than listing all pods again.
+        """
+        unbound = await self._client.list(PODS, fields="spec.nodeName=")
+        uids = {pod["metadata"]["uid"] for pod in unbound}
+        stale = [pod for pod in self._cluster.all(Pod).values() if not pod.node_name and pod.uid not in uids]
+        try:
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                while any(self._cluster.get(Pod, pod.key) is pod for pod in stale):  # noqa: ASYNC110
+                    await asyncio.sleep(0.05)
+        except TimeoutError:
+            await self._informers[str(PODS)].relist()
+
+    async def _follow_kind(self, kind: Kind) -> bool:
+        if str(kind.resource) in self._informers:
+            return True
+        if kind.optional:
+            self._optional.add(str(kind.resource))
+            served = await self.discovery.optional(kind.resource, f"support for {kind.resource.kind} objects")
+        else:
+            served = await self.discovery.require(kind.resource)
+        if served is not None:
+            fields = _UNFINISHED if kind.model is Pod else ""
+            drop = self._cluster.drop
+            self.follow(
+                served, kind.decode, self._cluster.put, lambda key, _: drop(kind.model, key), fields=fields
+            )
+        return served is not None
+
+    def _report(self, resource: Resource, key: str, uid: str, raw: bytes, error: Exception) -> None:
+        metrics.BAD_OBJECTS.labels(resource.kind).inc()
+        namespace, _, name = key.rpartition("/")
+        self._events.record(
+            Reference(resource, name, uid, namespace), "Warning", "Unreadable", "Watching", str(error)
+        )

@@ -1,0 +1,131 @@
+"""Kubestow as a scheduler alone: no CRDs, no cloud, no controller manager."""
+
+import pytest
+
+from kubestow.sandbox.api import wait_until
+from kubestow.sandbox.cluster import Sandbox
+from tests.support import live
+from tests.support.live import node, node_of, pod, waiting
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Sandbox() as sandbox, live.controller(sandbox) as controller:
+        sandbox.api.apply([live.priority_class("high", 1000), live.priority_class("low", 1)])
+        yield sandbox, controller
+
+
+@pytest.fixture
+def controller(running):
+    return running[1]
+
+
+@pytest.fixture
+def api(running):
+    yield (api := running[0].api)
+    api.delete_all("pods")
+    api.delete_all("nodes")
+
+
+def test_a_pod_is_bound_and_told_so(api, controller):
+    api.create(node("a"))
+    api.create(pod("web"))
+
+    assert node_of(api, "web") == "a"
+    (event,) = wait_until(lambda: live.events(api, "web", "Scheduled"))
+    assert (event["note"], event["reportingController"]) == (
+        "Successfully assigned default/web to a",
+        "kubestow",
+    )
+    assert controller.metric("scheduler_schedule_attempts_total", result="scheduled") >= 1
+    assert controller.get("/healthz") == "ok"
+
+
+def test_another_schedulers_pod_is_left_alone_but_takes_its_room(api):
+    api.create(node("a"))
+    api.create(pod("theirs", scheduler="other"))
+    api.create(pod("resident", cpu="3", scheduler="other", nodeName="a"))
+    api.create(pod("ours", cpu="2"))
+
+    assert waiting(api, "ours").startswith("0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1")
+    assert "nodeName" not in api.get("pods", "theirs")["spec"]
+    assert wait_until(lambda: live.events(api, "ours", "FailedScheduling"))
+
+
+def test_a_waiting_pod_is_tried_again_when_something_can_help(api):
+    api.create(pod("first", cpu="3"))
+    assert waiting(api, "first") == "no nodes available to schedule pods"
+    api.create(node("a"))
+    assert node_of(api, "first") == "a"
+
+    api.create(pod("second", cpu="3"))
+    waiting(api, "second")
+    api.delete("pods", "first")
+    assert node_of(api, "second") == "a"
+
+
+def test_a_pod_follows_the_companion_that_comes_later(api):
+    api.create_all([node("a"), node("b")])
+    term = {"topologyKey": live.HOSTNAME, "labelSelector": {"matchLabels": {"app": "cache"}}}
+    api.create(
+        pod("web", affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+    )
+    assert "didn't match pod affinity rules" in waiting(api, "web")
+
+    api.create(pod("cache", labels={"app": "cache"}, nodeSelector={live.HOSTNAME: "b"}))
+    assert node_of(api, "web") == "b"
+
+
+def test_a_gated_pod_waits_for_its_gate(api, controller):
+    api.create(node("a"))
+    api.create(pod("gated", schedulingGates=[{"name": "example.com/wait"}]))
+    wait_until(lambda: controller.metric("scheduler_pending_pods", queue="gated") == 1)
+
+    api.patch("pods", "gated", {"spec": {"schedulingGates": None}})
+    assert node_of(api, "gated") == "a"
+
+
+def test_a_pod_with_resource_claims_stays_pending_and_is_told_why(api):
+    api.create(node("a"))
+    api.create(pod("dra", resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]))
+
+    assert "resourceClaims" in waiting(api, "dra")
+
+
+def test_a_burst_never_overfills_a_node(api):
+    api.create_all(node(f"n{number}") for number in range(5))
+    api.create_all(pod(f"p{number}", cpu="1") for number in range(30))
+
+    def settled():
+        pods = api.list("pods")
+        return all(live.condition(each, "PodScheduled") for each in pods) and pods
+
+    wait_until(lambda: len(api.list("pods", fields="spec.nodeName!=")) >= 20)
+    hosts = [each["spec"].get("nodeName") for each in wait_until(settled)]
+    assert [hosts.count(f"n{number}") for number in range(5)] == [4] * 5
+
+
+def test_case_11_the_room_stays_with_the_preemptor(api):
+    api.create(node("a"))
+    api.create(pod("victim", cpu="3", priorityClassName="low"))
+    node_of(api, "victim")
+
+    api.create(pod("preemptor", cpu="4", priorityClassName="high"))
+    api.create(pod("small", cpu="1", priorityClassName="high"))  # it would fit beside the victim
+
+    wait_until(lambda: api.get("pods", "preemptor")["status"].get("nominatedNodeName") == "a")
+    wait_until(lambda: "deletionTimestamp" in api.get("pods", "victim")["metadata"])
+    assert live.condition(api.get("pods", "victim"), "DisruptionTarget")["reason"] == "PreemptionByScheduler"
+    waiting(api, "small")
+    api.delete("pods", "victim")
+    assert node_of(api, "preemptor") == "a"
+    assert "nodeName" not in api.get("pods", "small")["spec"]
+    assert wait_until(lambda: live.events(api, "victim", "Preempted"))
+
+
+def test_it_goes_on_after_the_api_server_restarts(running, api):
+    api.create(node("a"))
+    running[0].restart_api_server()
+    api.create(pod("later"))
+
+    assert node_of(api, "later") == "a"
