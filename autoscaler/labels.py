@@ -10,6 +10,7 @@ OS = "kubernetes.io/os"
 INSTANCE_FAMILY = "karpenter.k8s.aws/instance-family"
 INSTANCE_CATEGORY = "karpenter.k8s.aws/instance-category"
 INSTANCE_SIZE = "karpenter.k8s.aws/instance-size"
+INSTANCE_GENERATION = "karpenter.k8s.aws/instance-generation"
 
 ALIASES = {
     "beta.kubernetes.io/arch": ARCH,

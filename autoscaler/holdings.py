@@ -1,0 +1,60 @@
+"""What each pool owns, and what its limits and minimum therefore leave."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from autoscaler.fleet import Machine
+from autoscaler.pool import NODES, Pool
+from scheduler.state.cluster import Cluster
+
+DOLLARS = "dollars an hour"
+"""Stands beside the resources in what `limits_left` returns."""
+
+
+@dataclass(slots=True)
+class Holdings:
+    machines: list[Machine] = field(default_factory=list)
+
+    def amount(self, pool: Pool, what: str) -> float:
+        if what == NODES:
+            return len(self.machines)
+        if what == DOLLARS:
+            return sum(each.price + pool.price_per_node for each in self.machines)
+        return sum(each.capacity.get(what, 0) for each in self.machines)
+
+    def capacity(self) -> dict[str, int]:
+        total: Counter[str] = Counter()
+        for machine in self.machines:
+            total.update(machine.capacity)
+        return dict(total)
+
+
+def staying(cluster: Cluster, pool: Pool) -> Holdings:
+    """The pool's machines that are not leaving. Otherwise a pool at its limit could never replace one."""
+
+    def build() -> dict[str, Holdings]:
+        by_pool: dict[str, Holdings] = {}
+        for machine in cluster.all(Machine).values():
+            if not machine.leaving:
+                by_pool.setdefault(machine.pool, Holdings()).machines.append(machine)
+        return by_pool
+
+    return cluster.derived(Machine, "staying", build).get(pool.name) or Holdings()
+
+
+def limits_of(pool: Pool) -> dict[str, float]:
+    return {**pool.limits, **({} if pool.max_per_hour is None else {DOLLARS: pool.max_per_hour})}
+
+
+def limits_left(cluster: Cluster, pool: Pool) -> dict[str, float]:
+    return {
+        what: max(0, most - staying(cluster, pool).amount(pool, what))
+        for what, most in limits_of(pool).items()
+    }
+
+
+def missing_nodes(cluster: Cluster, pool: Pool) -> int:
+    """How many nodes the pool is short of minNodes."""
+    if not pool.min_nodes or pool.deleting:
+        return 0
+    return max(0, pool.min_nodes - len(staying(cluster, pool).machines))

@@ -1,0 +1,132 @@
+"""Other offerings on which a planned node's pods would do as well: fallbacks, and an even use of zones."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.labels import CAPACITY_TYPE
+from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.steps.min_values import shortfall
+from autoscaler.solver.problem import NODE, NodeCap, PlannedNode, Problem
+from cloud.offerings import ON_DEMAND, SPOT, Offering
+from scheduler.model.node import INSTANCE_TYPE, ZONE
+from scheduler.state.arrays import Ints, Mask
+
+# Spot gets a wider margin, because its interruptions fall with the number of pools to draw on.
+_CLOSE_PRICE = {ON_DEMAND: 1.15, SPOT: 1.3}
+_MOST_OF_A_CAPACITY_TYPE = 60
+
+
+class Alternatives:
+    """For the new nodes of one solution. Any of them may take any of its alternatives."""
+
+    def __init__(self, draft: Draft, problem: Problem, nodes: Sequence[PlannedNode]) -> None:
+        self._draft, self._problem, self._sites = draft, problem, draft.sites
+        self._variant = self._sites.of_shelf(self._sites.shelf.variant, -1)
+        self._by_price = np.argsort(problem.kinds.cost, kind="stable")
+        self._capacity = np.ascontiguousarray(problem.kinds.capacity.T)
+        self._caps_of: dict[int, list[NodeCap]] = {}
+        for cap in problem.caps:
+            for group in cap.groups if isinstance(cap.limit, np.ndarray) else ():
+                self._caps_of.setdefault(group, []).append(cap)
+        used = [node.kind for node in nodes]
+        # What is left of a limit is shared out, so that it holds even if every launch falls back.
+        self._slack = [
+            (limit.maximum - limit.usage[used].sum()) / max(1, np.count_nonzero(limit.usage[used]))
+            for limit in problem.limits
+        ]
+        self._known: dict[Hashable, Ints] = {}
+        self._fallbacks: dict[Hashable, tuple[Offering, ...] | None] = {}
+
+    def in_emptiest_zone(self, node: PlannedNode, nodes_in_zone: Counter[str | None]) -> PlannedNode:
+        """The same type at the same price, wherever the fewest nodes are."""
+        kinds, sites, cost = self._serving(node), self._sites, self._problem.kinds.cost
+        twins = kinds[cost[kinds] == cost[node.kind]]
+        for label in (INSTANCE_TYPE, CAPACITY_TYPE):
+            codes = sites.domains(label).of_kind
+            twins = twins[codes[twins] == codes[node.kind]]
+        kind = min(twins.tolist(), key=lambda kind: nodes_in_zone[sites.node(kind).labels.get(ZONE)])
+        nodes_in_zone[sites.node(kind).labels.get(ZONE)] += 1
+        return replace(node, kind=kind)
+
+    def fallbacks(self, node: PlannedNode) -> tuple[Offering, ...] | None:
+        """None if the pool's minValues cannot be met."""
+        key = (node.kind, *node.pods.items())
+        if key not in self._fallbacks:
+            self._fallbacks[key] = self._choose(node)
+        return self._fallbacks[key]
+
+    def _choose(self, node: PlannedNode) -> tuple[Offering, ...] | None:
+        sites, kinds = self._sites, self._serving(node)
+        own, capacity_type = sites.template(node.kind), sites.domains(CAPACITY_TYPE).of_kind
+        alike = capacity_type[kinds] == capacity_type[node.kind]
+        chosen = [node.kind, *self._close(kinds[alike], own.offering.capacity_type, node.kind)]
+        if own.offering.capacity_type == SPOT and not alike.all():
+            chosen += self._close(kinds[~alike], ON_DEMAND, kinds[~alike][0])
+        while missing := shortfall(sites.shelf, own.pool, list(map(sites.number, chosen))):
+            values = sites.domains(missing[0]).of_kind
+            others = np.concatenate([kinds[alike], kinds[~alike]])
+            others = others[(values[others] >= 0) & ~np.isin(values[others], values[chosen])]
+            if not len(others):
+                return None
+            chosen.append(int(others[0]))
+        rest = [sites.template(kind).offering for kind in dict.fromkeys(chosen) if kind != node.kind]
+        return tuple(sorted(rest, key=lambda each: each.capacity_type != own.offering.capacity_type))
+
+    def _close(self, kinds: Ints, capacity_type: str, reference: int) -> list[int]:
+        cost = self._problem.kinds.cost
+        close = kinds[
+            cost[kinds] <= cost[reference] * _CLOSE_PRICE[SPOT if capacity_type == SPOT else ON_DEMAND]
+        ]
+        return [int(kind) for kind in close[:_MOST_OF_A_CAPACITY_TYPE]]
+
+    def _serving(self, node: PlannedNode) -> Ints:
+        """The kinds that could stand in for the node's, itself included, cheapest first."""
+        key = (node.kind, *node.pods.items())
+        if key not in self._known:
+            mask = self._holding(node) & self._interchangeable(node)
+            mask[node.kind] = True
+            self._known[key] = self._by_price[mask[self._by_price]].astype(np.int32)
+        return self._known[key]
+
+    def _holding(self, node: PlannedNode) -> Mask:
+        mask: Mask = self._variant == self._variant[node.kind]
+        groups = self._problem.groups
+        load = np.zeros(len(self._capacity), np.int64)
+        for number, count in node.pods.items():
+            load += np.multiply(groups[number].demand, count)
+            mask &= self._draft.allowed[number]
+            if (penalty := groups[number].penalty) is not None:
+                mask &= penalty <= penalty[node.kind]
+        for free, amount in zip(self._capacity, load, strict=True):
+            mask &= free >= amount
+        for cap in {cap: None for number in node.pods for cap in self._caps_of.get(number, ())}:
+            weights = cap.weights or (1,) * len(cap.groups)
+            held = sum(
+                node.pods.get(group, 0) * weight for group, weight in zip(cap.groups, weights, strict=True)
+            )
+            limit = np.asarray(cap.limit)
+            mask &= limit >= min(held, limit[node.kind])
+        return mask
+
+    def _interchangeable(self, node: PlannedNode) -> Mask:
+        """The kinds that look the same as the node's to the rest of the plan."""
+        draft, problem, mask = self._draft, self._problem, self._sites.is_new.copy()
+        for label in draft.frozen_keys.union(*(draft.tied_to[number] for number in node.pods)):
+            domains = self._sites.domains(label).of_kind
+            mask &= domains == domains[node.kind]
+        for limit, slack in zip(problem.limits, self._slack, strict=True):
+            mask &= limit.usage <= limit.usage[node.kind] + slack
+        for division in problem.compartments:
+            if any(number in division.needs for number in node.pods):
+                mask &= division.layout_of == division.layout_of[node.kind]
+        for each in problem.affinities:
+            if (
+                each.key == NODE
+                and node.kind in each.present
+                and not node.pods.keys().isdisjoint(each.groups)
+            ):
+                mask &= np.isin(np.arange(len(mask)), list(each.present))  # the companion is a daemon
+        return mask

@@ -1,0 +1,100 @@
+"""Gathers the pods that no rule can tell apart."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from autoscaler.pool import Pool
+from scheduler.config.profile import Profile
+from scheduler.model.constraints import Spread
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import Selector
+from scheduler.model.shape import Shape
+from scheduler.rules.ask import Ask
+from scheduler.rules.spread import constraints_of
+from scheduler.rules.volumes.needs import VolumeNeeds, volume_needs
+from scheduler.state.cluster import Cluster
+from scheduler.state.terms import PlacedTerms
+
+ProfileFor = Callable[[Pod], Profile]
+
+_READ_BY_RULES = frozenset({"scheduling.x-k8s.io/pod-group"})
+"""Labels that matter although no selector names them."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Batch:
+    """Pods that can stand in for each other. `ask` is about the first of them, in the planned view."""
+
+    ask: Ask
+    spread: tuple[Spread, ...]
+    volumes: VolumeNeeds
+    shared_claims: frozenset[str]
+    """The claims that other waiting pods mount too."""
+    pods: list[Pod] = field(default_factory=list)
+
+    @property
+    def shape(self) -> Shape:
+        return self.ask.pod.shape
+
+    @property
+    def hard_spread(self) -> list[Spread]:
+        return [each for each in self.spread if each.hard]
+
+    def obeys(self, rule: str) -> bool:
+        return rule in self.ask.profile.filters
+
+
+def batches_of(cluster: Cluster, pods: Sequence[Pod], profile_for: ProfileFor) -> list[Batch]:
+    """Highest priority first. Labels no selector reads, like a StatefulSet pod's index, don't count."""
+    lookalikes: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        key = (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
+        lookalikes.setdefault(key, []).append(pod)
+    asks = [Ask(cluster, cluster.planned, alike[0], profile_for(alike[0])) for alike in lookalikes.values()]
+    spreads = [_spread_of(ask) for ask in asks]
+    read = _labels_read({ask.pod.shape for ask in asks}, set(spreads))
+    by_owner = any(pool.max_share_percent is not None for pool in cluster.all(Pool).values())
+    mounts = Counter(key for pod in pods if pod.claims for key in set(pod.claim_keys))
+    batches: dict[Hashable, Batch] = {}
+    for ask, spread, alike in zip(asks, spreads, lookalikes.values(), strict=True):
+        likeness = (_likeness(ask, read), spread, ask.pod.owner if by_owner else None)
+        by_volumes: dict[Hashable, Batch] = {}
+        for pod in alike:
+            needs = volume_needs(cluster, pod)
+            shared = (
+                frozenset(key for key in pod.claim_keys if mounts[key] > 1) if pod.claims else frozenset()
+            )
+            volumes = (needs.signature, shared)
+            if volumes not in by_volumes:
+                new = Batch(Ask(cluster, ask.view, pod, ask.profile), spread, needs, shared)
+                by_volumes[volumes] = batches.setdefault((likeness, volumes), new)
+            by_volumes[volumes].pods.append(pod)
+    return sorted(batches.values(), key=lambda batch: -batch.shape.priority)
+
+
+def _spread_of(ask: Ask) -> tuple[Spread, ...]:
+    hard = constraints_of(ask, hard=True) if "PodTopologySpread" in ask.profile.filters else []
+    # Nobody asked for the built-in default spreading, so it is not worth a node.
+    asked = ask.pod.shape.spread or not ask.profile.system_default_constraints
+    return (*hard, *(constraints_of(ask, hard=False) if asked else ()))
+
+
+def _likeness(ask: Ask, read: frozenset[str]) -> Hashable:
+    pod, placed = ask.pod, ask.view.ledger(PlacedTerms)
+    selected_by = tuple(
+        frozenset(term for term, _ in terms.about(pod, ask.namespace_labels))
+        for terms in (placed.anti_affinity, placed.preferred)
+    )
+    labels = frozenset(label for label in pod.labels.items() if label[0] in read)
+    return pod.shape, pod.namespace, labels, pod.annotations, ask.profile.name, selected_by
+
+
+def _labels_read(shapes: Iterable[Shape], spreads: Iterable[tuple[Spread, ...]]) -> frozenset[str]:
+    def selectors() -> Iterator[Selector]:
+        for shape in shapes:
+            yield from (term.selector for term in shape.affinity + shape.anti_affinity)
+            yield from (weighted.term.selector for weighted in shape.pod_preferences)
+        yield from (each.selector for spread in spreads for each in spread)
+
+    return _READ_BY_RULES | {each.key for selector in selectors() for each in selector}

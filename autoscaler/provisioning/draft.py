@@ -1,0 +1,183 @@
+"""The solver's Problem while it is being written. Group N is batch N, and kind N is site N."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from autoscaler.plan import Options
+from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.sites import ROOM_RULE, Sites, Verdict
+from autoscaler.solver.problem import (
+    NODE,
+    UNLIMITED,
+    Affinity,
+    AntiAffinity,
+    Compartments,
+    Floats,
+    Gang,
+    Group,
+    Kinds,
+    Limit,
+    MinimumNodes,
+    NodeCap,
+    Problem,
+    Spread,
+)
+from scheduler.model.node import HOSTNAME
+from scheduler.model.resources import PODS
+from scheduler.model.selectors import anchor
+from scheduler.rules.resources import is_ignored
+from scheduler.state.arrays import Ints, Mask
+from scheduler.state.census import Census, PodSet
+from scheduler.state.cluster import Cluster
+from scheduler.state.usage import Usage
+from scheduler.state.view import View
+
+
+class Fidelity(IntEnum):
+    """How much the problem forbids that the rules allow. It decides what the solver's bound proves."""
+
+    EXACT = 0
+    SPREADS_WIDER = 1
+    TIGHTER = 2
+
+
+class Draft:
+    def __init__(
+        self,
+        cluster: Cluster,
+        options: Options,
+        batches: Sequence[Batch],
+        sites: Sites,
+        verdicts: Sequence[Verdict],
+        depth: int,
+    ) -> None:
+        self.cluster, self.options, self.batches, self.sites = cluster, options, batches, sites
+        self.depth = depth
+        """How many tiers of pools, below the heaviest that can take a pod, are open to it."""
+        self.fidelity = Fidelity.EXACT
+        self._masks: dict[bytes, Mask] = {}
+        self._penalties: dict[bytes, Floats] = {}
+        self.suitable = [self._shared(each.suitable) for each in verdicts]
+        self.allowed = list(self.suitable)
+        self.roomy = [each.roomy for each in verdicts]
+        self.penalty: list[Floats | None] = [None] * len(batches)
+        self.withheld: set[int] = set()
+        """The groups that were kept off a lighter pool."""
+        self.tied_to: list[set[str]] = [set() for _ in batches]
+        """For each group, the labels, hostname aside, whose value on its nodes matters to other pods."""
+        self.frozen_keys: set[str] = set()
+        """Labels for which it matters which values any node has."""
+        self.keys: list[str] = []
+        self.caps: list[NodeCap] = []
+        self.exact_caps: list[NodeCap] = []
+        """Caps that the rules enforce just so, and on which a bound may therefore rest."""
+        self.anti_affinities: list[AntiAffinity] = []
+        self.affinities: list[Affinity] = []
+        self.spreads: list[Spread] = []
+        self.limits: list[Limit] = []
+        self.minimums: list[MinimumNodes] = []
+        self.gangs: list[Gang] = []
+        self.compartments: list[Compartments] = []
+        self._by_label: dict[tuple[str, str], list[int]] = {}
+        for group, batch in enumerate(batches):
+            for label in batch.ask.pod.labels.items():
+                self._by_label.setdefault(label, []).append(group)
+
+    def fitting(self, group: int) -> Mask:
+        return self.allowed[group] & self.roomy[group]
+
+    def restrict(self, groups: Iterable[int], kinds: Mask) -> None:
+        if not kinds.all():
+            for group in groups:
+                self.allowed[group] = self._shared(self.allowed[group] & kinds)
+
+    def charge(self, group: int, prices: Floats) -> None:
+        """Adds a price for each pod on each kind. What the pod pays wherever it goes is left out."""
+        fitting = self.fitting(group)
+        if fitting.any() and (least := prices[fitting].min()) < prices[fitting].max():
+            before = self.penalty[group]
+            total = np.maximum(prices - least, 0) + (0 if before is None else before)
+            self.penalty[group] = self._penalties.setdefault(total.tobytes(), total)
+
+    def tighten(self, fidelity: Fidelity = Fidelity.TIGHTER) -> None:
+        self.fidelity = max(self.fidelity, fidelity)
+
+    def key(self, label: str, groups: Iterable[int]) -> int:
+        """The solver's key for a topology label, to whose domains these groups are now tied."""
+        if label == HOSTNAME:
+            return NODE
+        for group in groups:
+            self.tied_to[group].add(label)
+        if label not in self.keys:
+            self.keys.append(label)
+        return self.keys.index(label)
+
+    def members(self, pods: PodSet) -> tuple[int, ...]:
+        """The groups whose pods are in the set."""
+        candidates: Iterable[int] = range(len(self.batches))
+        if (listed := anchor(pods.selector)) is not None:
+            candidates = sorted(
+                g for value in listed.values for g in self._by_label.get((listed.key, value), ())
+            )
+        return tuple(group for group in candidates if self.batches[group].ask.pod in pods)
+
+    def nearby(self, pods: PodSet, label: str) -> Ints:
+        """For each kind, how many placed pods of the set share its domain, a template's daemons included."""
+        sites = self.sites
+        on_node = sites.gather(lambda view: view.ledger(Census).per_node(pods))
+        if label == HOSTNAME:
+            return on_node
+        domains = sites.domains(label)
+        around = domains.at_kinds(domains.total(sites.view.ledger(Census).per_node(pods)))
+        counts: Ints = around + on_node * (sites.is_new & (domains.of_kind >= 0))
+        return counts
+
+    def problem(self) -> Problem:
+        sites = self.sites
+        demands = [_demand(batch) for batch in self.batches]
+        resources = list(dict.fromkeys([PODS, *(name for demand in demands for name in demand)]))
+        domains = np.array([sites.domains(key).of_kind for key in self.keys], np.int64)
+        kinds = Kinds(
+            capacity=np.stack([self._free(name) for name in resources], axis=1),
+            cost=sites.of_shelf(sites.shelf.cost),
+            max_count=np.where(sites.is_new, UNLIMITED, 1),
+            domains=domains.reshape(len(self.keys), len(sites)).T.copy(),
+        )
+        groups = tuple(
+            Group(
+                tuple(demand.get(name, 0) for name in resources),
+                len(batch.pods),
+                batch.shape.priority,
+                self.allowed[group],
+                self.penalty[group],
+            )
+            for group, (batch, demand) in enumerate(zip(self.batches, demands, strict=True))
+        )
+        return Problem(
+            kinds,
+            groups,
+            (*self.exact_caps, *self.caps),
+            tuple(self.anti_affinities),
+            tuple(self.affinities),
+            tuple(self.spreads),
+            tuple(self.limits),
+            tuple(self.minimums),
+            tuple(self.gangs),
+            tuple(self.compartments),
+        )
+
+    def _free(self, resource: str) -> Ints:
+        def column(view: View) -> Ints:
+            return view.nodes.allocatable(resource) - view.ledger(Usage).requested(resource)
+
+        return np.maximum(self.sites.gather(column), 0)
+
+    def _shared(self, mask: Mask) -> Mask:
+        return self._masks.setdefault(mask.tobytes(), mask)
+
+
+def _demand(batch: Batch) -> dict[str, int]:
+    requests = batch.shape.requests.items() if batch.obeys(ROOM_RULE) else ()
+    return {PODS: 1} | {name: amount for name, amount in requests if not is_ignored(name, batch.ask.profile)}

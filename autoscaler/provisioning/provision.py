@@ -1,0 +1,212 @@
+"""The cheapest nodes for the pods that wait, and a place for each pod."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from autoscaler.headroom import headroom_pods, is_headroom
+from autoscaler.holdings import missing_nodes, staying
+from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
+from autoscaler.provisioning.batches import Batch, ProfileFor, batches_of
+from autoscaler.provisioning.bounds import bounds_of
+from autoscaler.provisioning.reasons import why_unplaced
+from autoscaler.provisioning.rounds import Rounds, open_node
+from autoscaler.provisioning.settling import settle
+from autoscaler.provisioning.sites import open_rows
+from autoscaler.templates.shelf import shelf_for
+from scheduler.config.profile import Profile, packing_profile
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.rules.volumes.needs import volume_needs
+from scheduler.state.cluster import Cluster, Expected
+
+_MOST_ROUNDS = 24
+_DEFAULTS = Options()
+
+
+def provision(
+    cluster: Cluster, pods: Iterable[Pod], profile_for: ProfileFor, options: Options = _DEFAULTS
+) -> Plan:
+    """Plans the pods anew, also those that hold a place now. The cluster is left as it was."""
+    waiting = list({pod.key: pod for pod in pods}.values())
+    with cluster.trial():
+        for pod in waiting:
+            cluster.release(pod.key)
+        return _Planner(cluster, waiting, profile_for, options).plan()
+
+
+class _Planner:
+    def __init__(self, cluster: Cluster, pods: list[Pod], profile_for: ProfileFor, options: Options) -> None:
+        self._cluster, self._pods, self._options = cluster, pods, options
+        self._served_by = profile_for
+        self._shelf = shelf_for(cluster, dict.fromkeys(pod.shape for pod in pods))
+        self._rounds = Rounds(cluster, self._shelf, options)
+        self._pools = list(self._shelf.pools.values())
+        self._missing = Counter(
+            {pool.name: missing_nodes(cluster, pool) for pool in self._pools if options.spare}
+        )
+        self._launches: list[Launch] = []
+        self._placed: list[Assignment] = []
+        self._repairs = 0
+
+    def plan(self) -> Plan:
+        with self._cluster.trial():
+            self._propose()
+            if not self._needs_second_look():
+                return self._finish()
+        while True:
+            self._drop_empty_launches()
+            with self._cluster.trial():
+                if self._replay_all():
+                    return self._finish()
+
+    def _propose(self) -> None:
+        # Headroom comes after the pods wherever it could take a ready node's room from them.
+        spare = [pool for pool in self._pools if pool.headroom and self._options.spare]
+        late = [pool for pool in spare if staying(self._cluster, pool).machines]
+        early = [pod for pool in spare if pool not in late for pod in headroom_pods(pool)]
+        batches = self._batches(_one_for_each_exclusive_claim(self._cluster, self._pods) + early)
+        if self._fit_as_they_are(batches):
+            batches = []
+        self._run_rounds(batches)
+        self._settle_the_rest()
+        if late:
+            self._run_rounds(self._batches([pod for pool in late for pod in headroom_pods(pool)]))
+
+    def _fit_as_they_are(self, batches: list[Batch]) -> bool:
+        """Whether a scheduler would bind every pod at once, in which case spreading wider buys no node."""
+        cluster = self._cluster
+        if self._options.keep_spread or not any(batch.hard_spread for batch in batches):
+            return False
+        rows, found = open_rows(cluster, [*self._options.avoid, *cluster.all(Expected)]), []
+        with cluster.trial():
+            for batch in batches:
+                found += (some := list(settle(cluster, batch, rows)))
+                if len(some) < len(batch.pods):
+                    return False
+        for each in found:
+            cluster.reserve(each.pod, each.node)
+        self._placed += found
+        return True
+
+    def _run_rounds(self, batches: list[Batch]) -> None:
+        """Goes on while the replay, or a heavier pool's limit, leaves pods that another round may place."""
+        depth = 0
+        for _ in range(_MOST_ROUNDS):
+            short = self._options.spare and any(missing_nodes(self._cluster, pool) for pool in self._pools)
+            if not batches and (self._rounds.done or not short):
+                return
+            result = self._rounds.run(batches, depth)
+            self._launches += result.launches
+            self._placed += result.placed
+            self._repairs += result.repairs
+            withdrew = len(result.launches) < sum(
+                result.draft.sites.is_new[n.kind] for n in result.solution.nodes
+            )
+            if not result.placed and not withdrew:
+                if not result.lighter_pools_remain:
+                    return
+                depth += 1
+            elif not (result.repairs or result.lighter_pools_remain):
+                return
+            batches = self._batches([pod for pods in result.left for pod in pods])
+
+    def _settle_the_rest(self) -> None:
+        batches = self._batches(self._unplaced())
+        rows = open_rows(self._cluster, self._options.avoid)
+        for batch in batches:
+            if not (self._options.keep_spread and batch.hard_spread):
+                self._placed += settle(self._cluster, batch, rows)
+
+    def _needs_second_look(self) -> bool:
+        """A node that came later, or goes again, changes the domains that earlier pods were judged by."""
+        return (
+            bool(self._repairs)
+            or any(each.launches for each in self._rounds.done[1:])
+            or (
+                bool(self._launches)
+                and len(self._placed) > sum(len(each.placed) for each in self._rounds.done)
+            )
+        )
+
+    def _drop_empty_launches(self) -> None:
+        used = {each.node for each in self._placed}
+        missing = self._missing - Counter(each.pool for each in self._launches if each.name in used)
+        kept = []
+        for launch in self._launches:
+            if launch.name in used or missing[launch.pool] > 0:
+                kept.append(launch)
+                missing[launch.pool] -= launch.name not in used
+        self._launches = kept
+
+    def _replay_all(self) -> bool:
+        """Replays the whole plan on its final nodes. What fails is taken out, and the answer is then no."""
+        cluster, waiting = self._cluster, self._placed
+        for launch in self._launches:
+            open_node(cluster, launch)
+        self._placed = []
+        while waiting:
+            refused = []
+            for each in waiting:
+                if fits(Ask(cluster, cluster.planned, each.pod, self._profile(each.pod)), each.node):
+                    cluster.reserve(each.pod, each.node)
+                    self._placed.append(each)
+                else:
+                    refused.append(each)
+            if len(refused) == len(waiting):
+                self._repairs += len(refused)
+                return False
+            waiting = refused
+        return True
+
+    def _finish(self) -> Plan:
+        launches, details = self._filled_launches(), self._options.details
+        unplaced = []
+        for batch in self._batches(self._unplaced()):
+            reason = why_unplaced(batch, self._shelf) if details else ""
+            unplaced += [Unplaced(pod, reason) for pod in batch.pods]
+        cost, keys = sum(each.price for each in launches), {each.pod.key for each in self._placed}
+        bounds = bounds_of(self._rounds.done, keys, cost) if details else (None, None)
+        return Plan(
+            launches,
+            tuple(each for each in self._placed if not is_headroom(each.pod)),
+            tuple(unplaced),
+            cost,
+            sum(self._shelf.pools[each.pool].price_per_node for each in launches),
+            *bounds,
+            self._repairs,
+        )
+
+    def _filled_launches(self) -> tuple[Launch, ...]:
+        pods_on: dict[str, list[Pod]] = {}
+        for each in self._placed:
+            pods_on.setdefault(each.node, []).append(each.pod)
+
+        def filled(launch: Launch) -> Launch:
+            if real := tuple(pod for pod in pods_on.get(launch.name, ()) if not is_headroom(pod)):
+                return replace(launch, pods=real)
+            return replace(launch, purpose="headroom" if launch.name in pods_on else "minNodes")
+
+        return tuple(map(filled, self._launches))
+
+    def _unplaced(self) -> list[Pod]:
+        return [pod for pod in self._pods if pod.key not in self._cluster.reservations]
+
+    def _batches(self, pods: Sequence[Pod]) -> list[Batch]:
+        return batches_of(self._cluster, pods, self._profile)
+
+    def _profile(self, pod: Pod) -> Profile:
+        return packing_profile("(headroom)") if is_headroom(pod) else self._served_by(pod)
+
+
+def _one_for_each_exclusive_claim(cluster: Cluster, pods: list[Pod]) -> list[Pod]:
+    """Of the pods that share a ReadWriteOncePod claim only one can run, so only one is worth a node."""
+    taken: set[str] = set()
+    kept = []
+    for pod in sorted(pods, key=lambda pod: -pod.priority):
+        claims = volume_needs(cluster, pod).alone
+        if taken.isdisjoint(claims):
+            taken |= claims
+            kept.append(pod)
+    return kept

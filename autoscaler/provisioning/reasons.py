@@ -1,0 +1,122 @@
+"""Why a pod has no place: what the nodes say, and for each pool what stands in the way of a launch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.holdings import DOLLARS, limits_left, limits_of
+from autoscaler.pool import Pool
+from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.sites import ROOM_RULE, node_rules
+from autoscaler.provisioning.steps.limits import ROUNDING, usage_of
+from autoscaler.provisioning.steps.min_values import shortfall
+from autoscaler.templates.offerings import why_halted
+from autoscaler.templates.shelf import Shelf, market_of
+from autoscaler.wording import spell_amount, spell_requirement, spell_taint
+from scheduler.model.taints import blocking_taint
+from scheduler.rules.ask import Ask
+from scheduler.rules.diagnosis import diagnose
+from scheduler.state.arrays import Mask
+from scheduler.state.cluster import Cluster
+
+_MOST_POOLS = 8
+
+
+def why_unplaced(batch: Batch, shelf: Shelf) -> str:
+    diagnosis = diagnose(batch.ask)
+    if diagnosis.pod_fault is not None:
+        return diagnosis.message()
+    about_nodes = diagnosis.message() + " " if diagnosis.nodes else ""
+    if diagnosis.feasible.any():
+        about_nodes = "The nodes that it fits are leaving, not ready, or closed to more of its workload. "
+    if not shelf.pools:
+        return f"{about_nodes}There is no NodePool to launch a node from."
+    pools = sorted(shelf.pools.values(), key=lambda pool: -pool.weight)
+    parts = [f"NodePool {pool.name}: {_why_not(batch, shelf, pool)}." for pool in pools[:_MOST_POOLS]]
+    more = [f"Nor can {len(pools) - _MOST_POOLS} more pool(s) take it."] * (len(pools) > _MOST_POOLS)
+    return about_nodes + " ".join(parts + more)
+
+
+def why_idle(cluster: Cluster, shelf: Shelf, pool: Pool) -> str:
+    """Why the pool can launch nothing for any pod, limits aside, or nothing."""
+    if reason := why_halted(cluster, market_of(cluster), pool) or shelf.problems.get(pool.name):
+        return reason
+    usable = shelf.of_pool(pool.name) & shelf.holds_daemons
+    if not usable.any():
+        return "none of its instance types has room for its DaemonSets"
+    if missing := shortfall(shelf, pool, usable.nonzero()[0]):
+        return f"its offerings have fewer than {missing[1]} values of {missing[0]}, which minValues asks for"
+    return ""
+
+
+def _why_not(batch: Batch, shelf: Shelf, pool: Pool) -> str:
+    cluster, ask = batch.ask.cluster, replace(batch.ask, view=shelf.view)
+    if reason := why_idle(cluster, shelf, pool):
+        return reason
+    left = shelf.of_pool(pool.name) & shelf.holds_daemons
+    for rule in node_rules(ask):
+        before = left
+        for refusal, mask in rule.check(ask, slice(len(shelf))):
+            if not (left := left & ~mask).any():
+                return _in_detail(rule.name, ask, shelf, pool, before) or f"as a new node, {refusal}"
+    if not (left := left & shelf.on_sale(cluster)).any():
+        return "the offerings that suit the pod are out of capacity for now"
+    if missing := shortfall(shelf, pool, left.nonzero()[0]):
+        return (
+            f"the offerings that suit the pod have fewer than {missing[1]} values of {missing[0]} (minValues)"
+        )
+    for what, room in limits_left(cluster, pool).items():
+        if not (left := left & (usage_of(shelf, pool, what) <= room + ROUNDING)).any():
+            return f"a node for the pod would exceed {_spell_limit(pool, what)}"
+    return _about_neighbours(batch, pool)
+
+
+def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str:
+    shape = ask.pod.shape
+    if rule == "TaintToleration" and (taint := blocking_taint(pool.taints, shape.tolerations)):
+        return f"the pod does not tolerate its taint {spell_taint(taint)}"
+    if rule == "NodeAffinity":
+        only_term = (
+            shape.node_affinity[0] if len(shape.node_affinity or ()) == 1 and shape.node_affinity else ()
+        )
+        for each in shape.node_selector + only_term:
+            if each.key and not (left & shelf.view.nodes.matching((each,))[: len(shelf)]).any():
+                return f"the pod needs {spell_requirement(each)}, which none of its nodes would have"
+        return "none of its nodes would match all of the pod's node selector and affinity"
+    return _about_room(ask, shelf, left) if rule == ROOM_RULE else ""
+
+
+def _about_room(ask: Ask, shelf: Shelf, left: Mask) -> str:
+    requests = ask.pod.shape.requests
+    for name, amount in requests.items():
+        most = int(np.max(shelf.free(name)[left]))
+        if most <= 0:
+            return f"none of its instance types that suit the pod has {name}"
+        if most < amount:
+            asked, free = spell_amount(name, amount), spell_amount(name, most)
+            return f"the pod requests {asked} {name}, and its largest instance type has room for {free}"
+    listed = ", ".join(f"{spell_amount(name, amount)} {name}" for name, amount in requests.items())
+    return f"none of its instance types has room for {listed or 'another pod'} at once"
+
+
+def _spell_limit(pool: Pool, what: str) -> str:
+    most = limits_of(pool)[what]
+    if what == DOLLARS:
+        return f"its cap of ${most:g} an hour"
+    return f"its limit of {spell_amount(what, int(most))} {what}"
+
+
+def _about_neighbours(batch: Batch, pool: Pool) -> str:
+    shape = batch.shape
+    constraints = [
+        *(f"topology spread over {each.topology_key}" for each in batch.hard_spread),
+        *(f"pod affinity on {each.topology_key}" for each in shape.affinity),
+        *(f"pod anti-affinity on {each.topology_key}" for each in shape.anti_affinity),
+    ]
+    if constraints:
+        return f"no new node would satisfy the pod's {' and '.join(dict.fromkeys(constraints))}"
+    if batch.ask.pod.claims:
+        return "its volumes are taken by, or tie it to, other pods"
+    if pool.min_values:
+        return "no launch for it would meet minValues, or other pods' anti-affinity keeps it off"
+    return "other pods' anti-affinity keeps it out of every domain on offer"

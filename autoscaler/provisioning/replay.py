@@ -1,0 +1,74 @@
+"""Puts proposed placements through the rules, and reserves those that pass, in an order in which they do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.plan import Assignment
+from autoscaler.provisioning.batches import Batch
+from scheduler.model.node import HOSTNAME
+from scheduler.model.pod import Pod
+from scheduler.rules.pod_affinity import companions
+from scheduler.rules.registry import feasible
+from scheduler.state.arrays import Ints
+from scheduler.state.cluster import Cluster
+
+
+class _Line:
+    """One batch's pods, and the places that are still to be taken."""
+
+    def __init__(self, cluster: Cluster, batch: Batch, places: Mapping[str, int]) -> None:
+        self.cluster, self.batch = cluster, batch
+        self.pods = batch.pods[::-1]
+        self.rows = np.array([cluster.planned.nodes.row_of[name] for name in places], np.intp)
+        self.left = np.array(list(places.values()), np.int64)
+        terms = batch.shape.anti_affinity
+        self._labels = {each.topology_key for each in (*batch.hard_spread, *terms)} - {HOSTNAME}
+        self._one_by_one = bool(batch.shape.affinity or batch.ask.pod.claims or batch.ask.pod.disks)
+
+    def advance(self, placed: list[Assignment]) -> bool:
+        """Asks the rules once, and fills as many of the approved places as cannot affect each other."""
+        waiting = self.left.nonzero()[0]
+        if not len(waiting):
+            return False
+        approved = waiting[feasible(replace(self.batch.ask, pod=self.pods[-1]), self.rows[waiting])]
+        for place in self._independent(approved).tolist():
+            pod, node = self.pods.pop(), self.cluster.planned.nodes.node(self.rows[place]).name
+            self.cluster.reserve(pod, node)
+            placed.append(Assignment(pod, node))
+            self.left[place] -= 1
+        return bool(len(approved))
+
+    def _independent(self, places: Ints) -> Ints:
+        if len(places) < 2:
+            return places
+        # The fullest first, or two spreads over different labels could leave it with no legal turn.
+        places = places[np.argsort(-self.left[places], kind="stable")]
+        for label in sorted(self._labels):
+            domains = self.cluster.planned.nodes.label(label).of_row[self.rows[places]]
+            places = places[np.sort(np.unique(domains, return_index=True)[1])]
+        return places[:1] if self._one_by_one else places
+
+
+def replay(
+    cluster: Cluster, batches: Sequence[Batch], places: Sequence[Mapping[str, int]]
+) -> tuple[list[Assignment], list[list[Pod]]]:
+    """`places` says how many of each batch go on which node. Also returns each batch's unplaced pods."""
+    lines = [_Line(cluster, batch, wanted) for batch, wanted in zip(batches, places, strict=True)]
+    placed: list[Assignment] = []
+    active, before = sorted(lines, key=_urgency), -1
+    while active and len(placed) > before:
+        before = len(placed)
+        for line in active:
+            while line.advance(placed):
+                pass
+        active = [line for line in active if line.left.any()]
+    return placed, [line.pods[::-1] for line in lines]
+
+
+def _urgency(line: _Line) -> tuple[bool, bool]:
+    """Pods that start a group of their own kind go first, then those that other pods could crowd out."""
+    batch = line.batch
+    starts = bool(batch.shape.affinity) and batch.ask.pod in companions(batch.ask)
+    return not starts, not batch.hard_spread

@@ -1,0 +1,164 @@
+"""One round of provisioning: translate, solve, open the new nodes, and replay."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from autoscaler.fleet import Machine
+from autoscaler.holdings import missing_nodes
+from autoscaler.plan import Assignment, Launch, Options
+from autoscaler.provisioning.alternatives import Alternatives
+from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.replay import replay
+from autoscaler.provisioning.sites import open_rows, survey
+from autoscaler.provisioning.steps.registry import STEPS
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.greedy import greedy
+from autoscaler.solver.problem import PlannedNode, Problem, Solution
+from autoscaler.templates.shelf import Shelf
+from scheduler.model.node import ZONE, Node
+from scheduler.model.pod import Pod
+from scheduler.state.arrays import Mask
+from scheduler.state.cluster import Cluster, Expected
+
+_SHORTEST_SEARCH = 0.05
+# Even with no time left, a careless first answer would cost money for as long as its nodes run.
+_SHORTEST_GREEDY = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    draft: Draft
+    problem: Problem
+    solution: Solution
+    launches: list[Launch]
+    placed: list[Assignment]
+    left: list[list[Pod]]
+    """Each batch's pods that have no place yet."""
+    seconds: float
+
+    @property
+    def repairs(self) -> int:
+        return sum(sum(node.pods.values()) for node in self.solution.nodes) - len(self.placed)
+
+    @property
+    def lighter_pools_remain(self) -> bool:
+        return any(self.left[group] for group in self.draft.withheld)
+
+
+class Rounds:
+    """Runs rounds inside a trial. Each sees the nodes and reservations of those before it."""
+
+    def __init__(self, cluster: Cluster, shelf: Shelf, options: Options) -> None:
+        self._cluster, self._shelf, self._options = cluster, shelf, options
+        self._on_sale: Mask = shelf.on_sale(cluster)
+        self._numbers: Counter[str] = Counter()
+        self.done: list[Round] = []
+
+    def run(self, batches: Sequence[Batch], depth: int) -> Round:
+        draft = self._translate(batches, depth)
+        problem = draft.problem()
+        started = self._options.clock()
+        solution = self._solve(draft, problem)
+        seconds = self._options.clock() - started
+        places: list[dict[str, int]] = [{} for _ in batches]
+        launches = []
+        for node, name, launch in list(self._named(draft, problem, solution)):
+            if launch is not None:
+                launches.append(launch)
+                open_node(self._cluster, launch)
+            for group, count in node.pods.items():
+                places[group][name] = count
+        placed, left = replay(self._cluster, batches, places)
+        self.done.append(Round(draft, problem, solution, launches, placed, left, seconds))
+        return self.done[-1]
+
+    def _translate(self, batches: Sequence[Batch], depth: int) -> Draft:
+        cluster, options = self._cluster, self._options
+        pools = self._shelf.pools.values()
+        short = [pool.name for pool in pools if options.spare and missing_nodes(cluster, pool)]
+        asks, rows = [batch.ask for batch in batches], open_rows(cluster, options.avoid)
+        sites, verdicts = survey(cluster, self._shelf, asks, rows, self._on_sale, short)
+        draft = Draft(cluster, options, batches, sites, verdicts, depth)
+        for step in STEPS:
+            step(draft)
+        return draft
+
+    def _solve(self, draft: Draft, problem: Problem) -> Solution:
+        options = self._options
+        if not len(problem.kinds):
+            return Solution(lower_bound=0.0)
+        seconds = options.time_limit - sum(each.seconds for each in self.done)
+        if draft.withheld and draft.limits:
+            seconds *= 0.6  # what a limit shuts out needs a round in the lighter pools
+        deadline = Deadline.after(seconds, options.clock)
+        first = greedy(
+            problem, seed=options.seed, deadline=Deadline.after(max(seconds, _SHORTEST_GREEDY), options.clock)
+        )
+        hopeful = any(draft.fitting(group).any() for group in first.unplaced)
+        if not (first.cost or first.penalty or hopeful):
+            return replace(first, lower_bound=0.0)
+        if options.greedy_only or deadline.remaining < _SHORTEST_SEARCH:
+            return first
+        from autoscaler.solver.solve import solve
+
+        return solve(problem, deadline.remaining, seed=options.seed, clock=options.clock, start=first)
+
+    def _named(
+        self, draft: Draft, problem: Problem, solution: Solution
+    ) -> Iterator[tuple[PlannedNode, str, Launch | None]]:
+        sites = draft.sites
+        new = [node for node in solution.nodes if sites.is_new[node.kind]]
+        yield from ((n, sites.node(n.kind).name, None) for n in solution.nodes if not sites.is_new[n.kind])
+        if not new:
+            return
+        alternatives, zones = Alternatives(draft, problem, new), self._nodes_by_zone()
+        for node in new:
+            if self._options.details:
+                node = alternatives.in_emptiest_zone(node, zones)
+            template = sites.template(node.kind)
+            wanted = self._options.details or template.pool.min_values
+            fallbacks = alternatives.fallbacks(node) if wanted else ()
+            if fallbacks is None:
+                self._withdraw(draft, node.kind)
+                continue
+            name = self._new_name(template.pool.name)
+            predicted, daemons = self._shelf.launch(sites.number(node.kind), name)
+            pool, offering, price = template.pool.name, template.offering, template.price
+            yield node, name, Launch(name, pool, offering, price, predicted, daemons, fallbacks=fallbacks)
+
+    def _withdraw(self, draft: Draft, kind: int) -> None:
+        """Keeps later rounds off a type that had too few alternatives for its pool's minValues."""
+        own = draft.sites.template(kind)
+        same = [
+            t.pool is own.pool and t.offering.instance_type is own.offering.instance_type
+            for t in self._shelf.templates
+        ]
+        self._on_sale = self._on_sale & ~np.array(same)
+
+    def _nodes_by_zone(self) -> Counter[str | None]:
+        nodes = self._cluster.planned.nodes
+        zones = nodes.label(ZONE)
+        counts = np.bincount(zones.of_row[nodes.present], minlength=len(zones.values))
+        return Counter(dict(zip(zones.values, counts.tolist(), strict=True)))
+
+    def _new_name(self, pool: str) -> str:
+        while True:
+            self._numbers[pool] += 1
+            name = f"{pool}-{self._numbers[pool]}"
+            taken = any(name in self._cluster.all(kind) for kind in (Node, Expected, Machine))
+            if not taken and name not in self._options.avoid and not any(self._cluster.planned.pods_on(name)):
+                return name
+
+
+def open_node(cluster: Cluster, launch: Launch) -> None:
+    """Enters a launch in the cluster, with its DaemonSet pods and without its others."""
+    cluster.expect(launch.node)
+    cluster.put(
+        Machine(launch.name, launch.name, launch.pool, launch.offering, launch.price, launch.node.capacity)
+    )
+    for daemon in launch.daemons:
+        cluster.reserve(daemon, launch.name)

@@ -1,0 +1,167 @@
+"""The nodes that the solver may use, existing ones and templates, numbered as its kinds."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autoscaler.fleet import Machine
+from autoscaler.solver.problem import NO_DOMAIN
+from autoscaler.templates.shelf import Shelf, Template
+from scheduler.model.node import Node
+from scheduler.rules.ask import Ask, Rule
+from scheduler.rules.registry import EVERY_ROW, active_rules
+from scheduler.state.arrays import Ints, Mask
+from scheduler.state.cluster import Cluster, Expected
+from scheduler.state.view import View
+
+ROOM_RULE = "NodeResourcesFit"
+_ABOUT_NEIGHBOURS = ("PodTopologySpread", "InterPodAffinity")
+
+
+def node_rules(ask: Ask) -> list[Rule]:
+    """The rules that look at one node alone, and so can be put to a template as it stands."""
+    return [rule for rule in active_rules(ask) if rule.name not in _ABOUT_NEIGHBOURS]
+
+
+def open_rows(cluster: Cluster, avoid: Iterable[str]) -> Mask:
+    """The rows of the planned view that may be given pods."""
+
+    def going() -> list[str]:
+        return [name for name, each in cluster.all(Machine).items() if each.leaving]
+
+    def deleted() -> list[str]:
+        return [name for name, each in cluster.all(Node).items() if each.deleted is not None]
+
+    def unready() -> set[str]:
+        return {name for name, each in cluster.all(Node).items() if not each.ready}
+
+    closed = [
+        *avoid,
+        *cluster.derived(Machine, "leaving", going),
+        *cluster.derived(Node, "deleted", deleted),
+        *(name for name in cluster.derived(Node, "unready", unready) if name not in cluster.all(Expected)),
+    ]
+    nodes = cluster.planned.nodes
+    mask = nodes.present.copy()
+    mask[[nodes.row_of[name] for name in closed if name in nodes.row_of]] = False
+    return mask
+
+
+@dataclass(frozen=True, slots=True)
+class Domains:
+    """The values of one label. Those that existing nodes have keep their codes from the planned view."""
+
+    of_kind: Ints
+    of_row: Ints
+    """For every row of the planned view. Both are NO_DOMAIN where the label is missing."""
+    size: int
+
+    def total(self, per_row: Ints) -> Ints:
+        """Sums an amount per row of the planned view into an amount per domain."""
+        rows = ((per_row != 0) & (self.of_row != NO_DOMAIN)).nonzero()[0]
+        return np.bincount(self.of_row[rows], per_row[rows], self.size).astype(np.int64)
+
+    def at_kinds(self, per_domain: Ints) -> Ints:
+        return np.where(self.of_kind == NO_DOMAIN, 0, per_domain[self.of_kind])
+
+
+class Sites:
+    """Existing and launching nodes come first, then templates."""
+
+    def __init__(self, cluster: Cluster, shelf: Shelf, rows: Mask, templates: Mask) -> None:
+        self.view, self.shelf = cluster.planned, shelf
+        self.rows, self.templates = rows.nonzero()[0], templates.nonzero()[0]
+        self.first_new = len(self.rows)
+        self.is_new: Mask = np.arange(len(self)) >= self.first_new
+        self._domains: dict[str, Domains] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows) + len(self.templates)
+
+    def gather(self, column: Callable[[View], NDArray[Any]]) -> NDArray[Any]:
+        """One entry a kind, from a column that can be had for either view."""
+        return np.concatenate([column(self.view)[self.rows], column(self.shelf.view)[self.templates]])
+
+    def of_shelf(self, column: NDArray[Any], existing: float = 0) -> NDArray[Any]:
+        return np.concatenate([np.full(self.first_new, existing, column.dtype), column[self.templates]])
+
+    def of_rows(self, column: NDArray[Any]) -> NDArray[Any]:
+        """A column of the planned view, with zeros for the templates."""
+        return np.concatenate([column[self.rows], np.zeros(len(self.templates), column.dtype)])
+
+    def node(self, kind: int) -> Node:
+        if kind < self.first_new:
+            return self.view.nodes.node(self.rows[kind])
+        return self.shelf.view.nodes.node(self.number(kind))
+
+    def number(self, kind: int) -> int:
+        """A new kind's number on the shelf."""
+        return int(self.templates[kind - self.first_new])
+
+    def template(self, kind: int) -> Template:
+        return self.shelf.templates[self.number(kind)]
+
+    def domains(self, key: str) -> Domains:
+        if key not in self._domains:
+            real, new = self.view.nodes.label(key), self.shelf.view.nodes.label(key)
+            codes = dict(real.of_value)
+            joint = np.array([codes.setdefault(value, len(codes)) for value in new.values], np.int64)
+            of_kind = np.concatenate([real.of_row[self.rows], joint[new.of_row[self.templates]]])
+            self._domains[key] = Domains(_or_none(of_kind), _or_none(real.of_row), len(codes))
+        return self._domains[key]
+
+
+def _or_none(codes: Ints) -> Ints:
+    return np.where(codes == 0, NO_DOMAIN, codes)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What the rules about single nodes say of one pod, for each kind."""
+
+    suitable: Mask
+    """Leaving room aside."""
+    roomy: Mask
+
+
+def survey(
+    cluster: Cluster,
+    shelf: Shelf,
+    asks: Sequence[Ask],
+    rows: Mask,
+    on_sale: Mask,
+    wanted_pools: Collection[str],
+) -> tuple[Sites, list[Verdict]]:
+    """Asks the rules about each pod. Keeps the nodes that suit one and the templates of `wanted_pools`."""
+    real = [_verdict(ask) for ask in asks]
+    new = [_verdict(replace(ask, view=shelf.view)) for ask in asks]
+    templates = _used(new, shelf.view)[: len(shelf)]
+    for name in wanted_pools:
+        templates |= shelf.of_pool(name)
+    sites = Sites(cluster, shelf, rows & _used(real, cluster.planned), templates & on_sale)
+
+    def joined(existing: Mask, fresh: Mask) -> Mask:
+        return np.concatenate([existing[sites.rows], fresh[sites.templates]])
+
+    pairs = zip(real, new, strict=True)
+    return sites, [Verdict(joined(a.suitable, b.suitable), joined(a.roomy, b.roomy)) for a, b in pairs]
+
+
+def _verdict(ask: Ask) -> Verdict:
+    unsuitable = ~ask.view.nodes.present
+    cramped = unsuitable.copy()
+    for rule in node_rules(ask) if len(ask.view.nodes) else ():
+        refused = cramped if rule.name == ROOM_RULE else unsuitable
+        for _, mask in rule.check(ask, EVERY_ROW):
+            refused |= mask
+    return Verdict(~unsuitable, ~cramped)
+
+
+def _used(verdicts: Iterable[Verdict], view: View) -> Mask:
+    used = np.zeros(view.nodes.size, np.bool_)
+    for each in verdicts:
+        used |= each.suitable & each.roomy
+    return used

@@ -1,0 +1,63 @@
+"""Preferences as prices. A pod's heaviest is worth the preference price, and the others in proportion."""
+
+from functools import partial
+
+import numpy as np
+
+from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.steps import spread
+from autoscaler.provisioning.steps.affinity import keep_apart, placed_terms_about
+from scheduler.model.constraints import NodePreference
+from scheduler.model.selectors import Selector
+from scheduler.model.taints import PREFER_NO_SCHEDULE, Taint, Toleration, tolerated
+from scheduler.state.arrays import Mask
+from scheduler.state.census import PodSet
+from scheduler.state.view import View
+
+_HEAVIEST_POSSIBLE = 100
+
+
+def state(draft: Draft) -> None:
+    if draft.options.preference_price <= 0:
+        return
+    avoiding: dict[tuple[PodSet, str, float], list[int]] = {}
+    for group in range(len(draft.batches)):
+        _price_group(draft, group, avoiding)
+    for (pods, label, price), groups in avoiding.items():
+        keep_apart(draft, tuple(dict.fromkeys(groups)), draft.members(pods), label, price)
+    spread.price(draft)
+
+
+def _price_group(draft: Draft, group: int, avoiding: dict[tuple[PodSet, str, float], list[int]]) -> None:
+    batch, sites, full = draft.batches[group], draft.sites, draft.options.preference_price
+    shape, added = batch.shape, batch.ask.profile.added_affinity
+    of_nodes: tuple[NodePreference, ...] = shape.node_preferences + (added.preferred if added else ())
+    weights = [each.weight for each in of_nodes] + [abs(each.weight) for each in shape.pod_preferences]
+    unit = full / max([1, *weights])
+    prices = full * sites.gather(partial(_discouraged, shape.tolerations)).astype(np.float64)
+    for preference in of_nodes:
+        prices += unit * preference.weight * ~sites.gather(partial(_matching, preference.selector))
+    for each in shape.pod_preferences:
+        pods, label = batch.ask.pods_of(each.term), each.term.topology_key
+        prices -= unit * each.weight * (draft.nearby(pods, label) > 0)
+        if each.weight < 0:
+            avoiding.setdefault((pods, label, -unit * each.weight), []).append(group)
+        else:
+            draft.key(label, (group, *draft.members(pods)))  # so that balancing zones does not part them
+    for theirs in placed_terms_about(draft, group, preferred=True):
+        prices -= full * np.clip(theirs / _HEAVIEST_POSSIBLE, -1, 1)
+    if prices.any():
+        draft.charge(group, prices)
+
+
+def _matching(selector: Selector, view: View) -> Mask:
+    return view.nodes.matching(selector)
+
+
+def _discouraged(tolerations: tuple[Toleration, ...], view: View) -> Mask:
+    def test(taints: tuple[Taint, ...] | None) -> bool:
+        return any(
+            each.effect == PREFER_NO_SCHEDULE and not tolerated(each, tolerations) for each in taints or ()
+        )
+
+    return view.nodes.cached((PREFER_NO_SCHEDULE, tolerations), lambda: view.nodes.taints().where(test))

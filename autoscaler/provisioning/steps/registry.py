@@ -1,0 +1,34 @@
+"""The one list of steps that turn pods and nodes into the solver's Problem.
+
+A rule that looks at one node alone is already in `Draft.allowed`. It needs a step here only for what
+waiting pods do to each other: add a file with a function of the Draft, and one line below.
+"""
+
+from collections.abc import Callable
+
+from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.steps import (
+    affinity,
+    host_ports,
+    limits,
+    min_values,
+    preferences,
+    share,
+    spread,
+    volumes,
+    weight,
+)
+
+# The order matters: a spread is over the domains that the steps before it have left, the heaviest pool
+# is chosen among those that all hard constraints allow, and preferences are priced on what then remains.
+STEPS: tuple[Callable[[Draft], None], ...] = (
+    host_ports.state,
+    volumes.state,
+    share.state,
+    min_values.state,
+    limits.state,
+    affinity.state,
+    spread.state,
+    weight.state,
+    preferences.state,
+)

@@ -1,0 +1,106 @@
+"""Topology spread, over every domain that exists or in which a node could be launched for the pods.
+
+The rules alone count only the nodes that exist, so one node in one zone would satisfy any spread.
+"""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.provisioning.draft import Draft, Fidelity
+from autoscaler.solver import problem
+from autoscaler.solver.problem import NO_DOMAIN, NodeCap
+from scheduler.model.constraints import Spread
+from scheduler.model.node import HOSTNAME
+from scheduler.rules.spread import counted_pods, eligible_nodes
+from scheduler.state.arrays import Mask
+from scheduler.state.census import Census, PodSet
+
+
+def state(draft: Draft) -> None:
+    for (spread, pods, _), groups in _shared(draft, hard=True).items():
+        draft.restrict(groups, draft.sites.domains(spread.topology_key).of_kind != NO_DOMAIN)
+        _add(draft, spread, pods, tuple(groups), None)
+
+
+def price(draft: Draft) -> None:
+    """States the soft constraints."""
+    for (spread, pods, _), groups in _shared(draft, hard=False).items():
+        _add(draft, spread, pods, tuple(groups), draft.options.preference_price)
+
+
+def _shared(draft: Draft, *, hard: bool) -> dict[tuple[Spread, PodSet, Hashable], list[int]]:
+    """The groups that have the same constraint over the same nodes."""
+    found: dict[tuple[Spread, PodSet, Hashable], list[int]] = {}
+    for group, batch in enumerate(draft.batches):
+        shape, own = batch.shape, [each for each in batch.spread if each.hard == hard]
+        for spread in dict.fromkeys(own):
+            nodes = (
+                spread.honor_node_affinity and (shape.node_selector, shape.node_affinity),
+                spread.honor_taints and shape.tolerations,
+                frozenset(each.topology_key for each in own),
+            )
+            found.setdefault((spread, counted_pods(batch.ask.pod, spread), nodes), []).append(group)
+    return found
+
+
+def _add(draft: Draft, spread: Spread, pods: PodSet, groups: tuple[int, ...], price: float | None) -> None:
+    if not spread.selector:  # the rules count no pod for an empty selector
+        return
+    if spread.hard:
+        draft.tighten(Fidelity.SPREADS_WIDER)
+    counted = draft.members(pods)
+    if counted != groups and spread.hard:
+        draft.tighten()  # the rules judge each pod as it comes, and the solver the end result
+    add = _over_nodes if spread.topology_key == HOSTNAME else _over_domains
+    add(draft, spread, pods, groups, counted, price)
+
+
+def _over_nodes(
+    draft: Draft,
+    spread: Spread,
+    pods: PodSet,
+    groups: tuple[int, ...],
+    counted: tuple[int, ...],
+    price: float | None,
+) -> None:
+    room = spread.max_skew - draft.nearby(pods, HOSTNAME)
+    if spread.hard:
+        for group in groups:
+            draft.restrict([group], room >= (group in counted))
+    # Pods without a constraint of their own are replayed last, so they need not be held to this one.
+    capped = tuple(g for g in counted if g in groups or (spread.hard and draft.batches[g].hard_spread))
+    if capped and sum(len(draft.batches[group].pods) for group in capped) > room.min(initial=spread.max_skew):
+        limit = spread.max_skew if (room == spread.max_skew).all() else np.maximum(room, 0)
+        draft.caps.append(NodeCap(capped, limit, price=price))
+
+
+def _over_domains(
+    draft: Draft,
+    spread: Spread,
+    pods: PodSet,
+    groups: tuple[int, ...],
+    counted: tuple[int, ...],
+    price: float | None,
+) -> None:
+    sites, label = draft.sites, spread.topology_key
+    domains = sites.domains(label)
+    real, new = _eligible(draft, groups[0], spread)
+    launchable = np.logical_or.reduce([draft.fitting(group) for group in groups]) & new
+    taking_part = np.union1d(domains.of_row[real], domains.of_kind[launchable])
+    counts = domains.total(sites.view.ledger(Census).per_node(pods) * real)
+    existing = {domain: int(counts[domain]) for domain in taking_part.tolist() if domain != NO_DOMAIN}
+    if spread.hard and not np.isin(domains.of_kind[new], taking_part).all():
+        draft.frozen_keys.add(label)  # a node in another domain would be one that these pods cannot fill
+    if existing:
+        key, too_few = draft.key(label, groups + counted), len(existing) < spread.min_domains
+        draft.spreads.append(problem.Spread(key, groups, counted, spread.max_skew, existing, too_few, price))
+
+
+def _eligible(draft: Draft, group: int, spread: Spread) -> tuple[Mask, Mask]:
+    """The rows of the planned view that the constraint takes into account, and the new kinds."""
+    batch, sites = draft.batches[group], draft.sites
+    keys = [each.topology_key for each in batch.spread if each.hard == spread.hard]
+    new = eligible_nodes(replace(batch.ask, view=sites.shelf.view), spread, keys)
+    return eligible_nodes(batch.ask, spread, keys), sites.of_shelf(new)

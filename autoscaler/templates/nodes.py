@@ -1,0 +1,60 @@
+"""The ordinary Node that an offering becomes in a pool."""
+
+from collections.abc import Mapping
+
+from autoscaler.pool import Pool
+from autoscaler.templates.allocatable import allocatable, capacity, settings_for
+from autoscaler.templates.choices import choose
+from autoscaler.templates.daemons import stand_ins
+from autoscaler.templates.offerings import labels_of
+from cloud.offerings import NodeSettings, Offering
+from scheduler.model.frozen import NO_LABELS, FrozenMap, Resources
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.pod import Pod
+from scheduler.model.volumes import CSIDriver, CSINode, StorageClass, Volume
+from scheduler.rules.volumes.forecast import StorageForecast
+from scheduler.state.cluster import Cluster
+
+
+def node_for(
+    cluster: Cluster, pool: Pool, offering: Offering, name: str, labels: Mapping[str, str] = NO_LABELS
+) -> tuple[Node, tuple[Pod, ...]]:
+    """The node once it is initialized, and stand-ins for its DaemonSet pods.
+
+    Of `labels`, only those whose value the pool leaves open are read.
+    """
+    settings = settings_for(cluster, pool)
+    every = labels_of(pool, settings, offering) | choose(pool, labels)
+    node = Predictor(pool, settings, storage_forecast(cluster)).node(offering, every, name)
+    return node, stand_ins(cluster, node)
+
+
+class Predictor:
+    """Builds one pool's nodes, working out each instance type's resources once."""
+
+    def __init__(self, pool: Pool, settings: NodeSettings, storage: StorageForecast) -> None:
+        self._pool, self._settings, self._storage = pool, settings, storage
+        self._resources: dict[str, tuple[Resources, Resources]] = {}
+
+    def node(self, offering: Offering, labels: Mapping[str, str], name: str) -> Node:
+        pool, machine = self._pool, offering.instance_type
+        if machine.name not in self._resources:
+            given = (pool, self._settings, machine)
+            self._resources[machine.name] = allocatable(*given), capacity(*given)
+        room, whole = self._resources[machine.name]
+        named = FrozenMap({**labels, HOSTNAME: name})
+        return self._storage.apply(Node(name, named, room, whole, pool.taints, annotations=pool.annotations))
+
+
+def storage_forecast(cluster: Cluster) -> StorageForecast:
+    """Kept until storage changes, so that a trial which takes nodes away predicts the same new ones."""
+    tokens = tuple(cluster.derived(kind, "token", object) for kind in (StorageClass, CSIDriver, Volume))
+    kept: dict[tuple[object, ...], StorageForecast] = cluster.derived(CSINode, "forecast", dict)
+    if tokens in kept:
+        return kept[tokens]
+    forecast = StorageForecast(cluster)
+    # A CSINode may be seen before its Node, and the forecast is incomplete until both are.
+    if cluster.all(CSINode).keys() <= cluster.all(Node).keys():
+        kept.clear()
+        kept[tokens] = forecast
+    return forecast

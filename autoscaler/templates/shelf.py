@@ -1,0 +1,164 @@
+"""Every node that could be launched, set out in a view of its own so that the rules can be asked about it."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from autoscaler.fleet import Market
+from autoscaler.pool import Pool
+from autoscaler.solver.problem import Floats
+from autoscaler.templates.allocatable import settings_for
+from autoscaler.templates.choices import combinations
+from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
+from autoscaler.templates.nodes import Predictor, storage_forecast
+from autoscaler.templates.offerings import offerings_of, why_halted, why_no_offering
+from cloud.offerings import Catalog, NodeSettings, Offering
+from scheduler.model.frozen import Labels
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.model.resources import PODS
+from scheduler.model.shape import Shape
+from scheduler.rules.volumes.forecast import StorageForecast
+from scheduler.state.arrays import Ints, Mask
+from scheduler.state.cluster import Cluster
+from scheduler.state.usage import Usage
+from scheduler.state.view import View
+
+_NOTHING_ON_SALE = Market(Catalog({}, ()))
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One pool, with the sets of open labels that are worth building."""
+
+    pool: Pool
+    settings: NodeSettings
+    choices: tuple[Labels, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    pool: Pool
+    offering: Offering
+    labels: dict[str, str]
+    price: float
+    predictor: Predictor
+
+    def node(self, name: str) -> Node:
+        return self.predictor.node(self.offering, self.labels, name)
+
+
+class Shelf:
+    """Template number N is row N of `view`, and entry N of every array."""
+
+    def __init__(
+        self, lines: tuple[Line, ...], catalog: Catalog, daemons: tuple[Pod, ...], storage: StorageForecast
+    ) -> None:
+        self.pools = {line.pool.name: line.pool for line in lines}
+        self.templates: list[Template] = []
+        self.problems: dict[str, str] = {}
+        """Why a pool has no template, by its name."""
+        self.view = View()
+        self._spans: dict[str, slice] = {}
+        self._variants: list[int] = []
+        for line in lines:
+            self._stock(line, catalog, storage)
+        self._add_daemons(daemons)
+        self.price: Floats = np.array([each.price for each in self.templates], np.float64)
+        self.cost: Floats = self.price + [each.pool.price_per_node for each in self.templates]
+        self.weight: Ints = np.array([each.pool.weight for each in self.templates], np.int64)
+        self.variant: Ints = np.array(self._variants, np.int64)
+        """Equal for templates of one pool that have the same open labels."""
+        self.holds_daemons = self._holds(daemons)
+
+    def __len__(self) -> int:
+        return len(self.templates)
+
+    def of_pool(self, name: str) -> Mask:
+        mask = np.zeros(len(self), np.bool_)
+        mask[self._spans[name]] = True
+        return mask
+
+    def capacity(self, resource: str) -> Ints:
+        column = self.view.nodes.amounts(("capacity", resource), lambda node: node.capacity.get(resource, 0))
+        return column[: len(self)]
+
+    def free(self, resource: str) -> Ints:
+        """What DaemonSets leave."""
+        used = self.view.ledger(Usage).requested(resource)
+        return (self.view.nodes.allocatable(resource) - used)[: len(self)]
+
+    def on_sale(self, cluster: Cluster) -> Mask:
+        """The templates that can be launched now."""
+        market = market_of(cluster)
+
+        def not_set_aside() -> Mask:
+            return np.array([each.offering.key not in market.set_aside for each in self.templates], np.bool_)
+
+        mask = self.holds_daemons & self.view.nodes.cached(("on sale", market.set_aside), not_set_aside)
+        for pool in self.pools.values():
+            if why_halted(cluster, market, pool):
+                mask[self._spans[pool.name]] = False
+        return mask
+
+    def launch(self, number: int, name: str) -> tuple[Node, tuple[Pod, ...]]:
+        """What `node_for` gives for this template."""
+        daemons = self.view.pods_on(self.view.nodes.node(number).name)
+        return self.templates[number].node(name), tuple(stand_in(each, name) for each in daemons)
+
+    def _stock(self, line: Line, catalog: Catalog, storage: StorageForecast) -> None:
+        pool, first = line.pool, len(self)
+        predictor = Predictor(pool, line.settings, storage)
+        offered = [(*each, pool.price(each[0])) for each in offerings_of(pool, line.settings, catalog)]
+        for chosen in line.choices:
+            self._variants += [len(self)] * len(offered)
+            for offering, labels, price in offered:
+                template = Template(pool, offering, labels | chosen if chosen else labels, price, predictor)
+                name = f"(template {len(self)})"  # no real node can be called so
+                self.view.set_node(name, template.node(name))
+                self.templates.append(template)
+        self._spans[pool.name] = slice(first, len(self))
+        if not offered:
+            self.problems[pool.name] = why_no_offering(pool, line.settings, catalog)
+
+    def _add_daemons(self, daemons: tuple[Pod, ...]) -> None:
+        nodes = self.view.nodes
+        for daemon in daemons:
+            for row in hosts(daemon, nodes).nonzero()[0].tolist():
+                self.view.add(daemon, nodes.node(row).name)
+
+    def _holds(self, daemons: tuple[Pod, ...]) -> Mask:
+        enough = np.ones(len(self), np.bool_)
+        for resource in {PODS}.union(*(each.shape.requests for each in daemons)):
+            # A daemon that needs a device which the node lacks stays Pending, and harms no other pod.
+            lacking = self.capacity(resource) == 0
+            enough &= (self.free(resource) >= 0) | lacking
+        return enough
+
+
+def market_of(cluster: Cluster) -> Market:
+    return cluster.get(Market, Market.KEY) or _NOTHING_ON_SALE
+
+
+_recent: deque[tuple[tuple[object, ...], Shelf]] = deque(maxlen=3)
+
+
+def shelf_for(cluster: Cluster, shapes: Collection[Shape] = ()) -> Shelf:
+    """The shelf for pods of these shapes. It is built again only when something that it shows changed."""
+    pools, catalog = cluster.all(Pool), market_of(cluster).catalog
+    lines = tuple(
+        Line(pools[name], settings_for(cluster, pools[name]), combinations(pools[name], shapes))
+        for name in sorted(pools)
+    )
+    daemons, storage = daemon_pods(cluster), storage_forecast(cluster)
+    inputs = (lines, daemons, vars(storage), catalog.offerings)
+    shelf = next((shelf for known, shelf in _recent if known == inputs), None)
+    if shelf is None:
+        shelf = Shelf(lines, catalog, daemons, storage)
+    # Equal inputs are replaced by these very ones, which the next call then compares by identity.
+    others = [entry for entry in _recent if entry[1] is not shelf]
+    _recent.clear()
+    _recent.extend([*others, (inputs, shelf)])
+    return shelf
