@@ -22,7 +22,7 @@ _TOLERATED_FOR_A_WHILE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/un
 
 
 def admitted(cluster: Cluster, pod: Pod, runtime_class: str = "") -> Pod:
-    """The pod as the API server would store it. Admitting it again changes nothing.
+    """The pod as the API server would store it.
 
     A class that the cluster does not hold has no effect. Webhooks are not modelled.
     """

@@ -49,7 +49,11 @@ class DecodeError(ValueError):
 
     def under(self, parent: str) -> "DecodeError":
         joint = "." if parent and self.field and not self.field.startswith("[") else ""
-        return DecodeError(f"{parent}{joint}{self.field}", self.problem)
+        return type(self)(f"{parent}{joint}{self.field}", self.problem)
+
+
+class Unimplemented(DecodeError):
+    """A field holds something that Kubernetes allows and Kubestow does not implement."""
 
 
 @contextmanager

@@ -35,9 +35,10 @@ class DiskFields(Fields):
 
     volume_id: str = msgspec.field(default="", name="volumeID")
     pd_name: str = ""
-    disk_name: str = ""
+    disk_uri: str = msgspec.field(default="", name="diskURI")
     volume_path: str = ""
     iqn: str = ""
+    monitors: list[str] = []
     pool: str = "rbd"
     image: str = ""
     read_only: bool = False

@@ -4,7 +4,7 @@ from sys import intern
 
 from msgspec.structs import replace
 
-from kubestow.kube.decode.fields import ABSENT, DecodeError, Json, parse, seconds
+from kubestow.kube.decode.fields import ABSENT, DecodeError, Json, Unimplemented, parse, seconds
 from kubestow.kube.decode.metadata import MIRROR, annotations_of, labels_of, owner_of
 from kubestow.kube.decode.podfields import DiskFields, PodFields, Volume
 from kubestow.kube.decode.shapes import shape_of
@@ -24,7 +24,7 @@ def template_pod(template: PodFields, namespace: str, name: str, *, strict: bool
 
 
 def pod_from(given: PodFields, *, strict: bool = False) -> Pod:
-    """With `strict`, a field that is not understood raises DecodeError instead of holding the pod back."""
+    """With `strict`, a malformed field raises DecodeError instead of holding the pod back."""
     metadata, spec, status = given.metadata, given.spec, given.status
     name, namespace = str(metadata.name), intern(str(metadata.namespace) or "default")
     labels, annotations, owner = labels_of(metadata), annotations_of(metadata), owner_of(metadata)
@@ -46,8 +46,10 @@ def pod_from(given: PodFields, *, strict: bool = False) -> Pod:
             resize_infeasible = condition.reason == "Infeasible"
 
     decoded = shape_of(given, namespace, labels, resize_infeasible)
-    if strict and decoded.problems:
-        raise DecodeError(decoded.problems[0].field, decoded.problems[0].problem)
+    if strict:
+        for problem in decoded.problems:
+            if not isinstance(problem, Unimplemented):
+                raise DecodeError(problem.field, problem.problem)
     claims, disks, local_storage = _volumes(spec.volumes, name)
     return Pod(
         key=f"{namespace}/{name}",
@@ -91,12 +93,12 @@ def _volumes(volumes: list[Volume], pod_name: str) -> tuple[tuple[ClaimRef, ...]
             local_storage = True
         elif volume.ephemeral != ABSENT:
             claims.append(ClaimRef(f"{pod_name}-{volume.name}", ephemeral=True))
-        elif disk := _disk(volume):
-            disks.append(disk)
+        else:
+            disks += _disks(volume)
     return tuple(claims), tuple(disks), local_storage
 
 
-def _disk(volume: Volume) -> Disk | None:
+def _disks(volume: Volume) -> list[Disk]:
     sources = (
         ("awsElasticBlockStore", volume.aws_elastic_block_store),
         ("gcePersistentDisk", volume.gce_persistent_disk),
@@ -109,10 +111,11 @@ def _disk(volume: Volume) -> Disk | None:
     )
     for kind, source in sources:
         if source is not None:
-            return Disk(kind, _identity(source), source.read_only)
-    return None
+            return [Disk(kind, each, source.read_only) for each in _identities(source)]
+    return []
 
 
-def _identity(disk: DiskFields) -> str:
-    named = disk.volume_id or disk.pd_name or disk.disk_name or disk.volume_path or disk.iqn
-    return named or f"{disk.pool}/{disk.image}"
+def _identities(disk: DiskFields) -> list[str]:
+    """Two RBD volumes are the same one if they have any monitor in common."""
+    named = disk.volume_id or disk.pd_name or disk.disk_uri or disk.volume_path or disk.iqn
+    return [named] if named else [f"{monitor}/{disk.pool}/{disk.image}" for monitor in disk.monitors]

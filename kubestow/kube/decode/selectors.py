@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kubestow.kube.decode.fields import DecodeError, Fields, Scalar, at, one_of, text, texts
+from kubestow.kube.decode.fields import Fields, Scalar, Unimplemented, at, one_of, text, texts
 from scheduler.model.selectors import (
     NODE_NAME_FIELD,
     NOTHING,
@@ -101,7 +101,7 @@ def tolerations(given: list[TolerationFields]) -> list[Toleration]:
     found = []
     for index, each in enumerate(given):
         if each.operator in ("Gt", "Lt"):
-            raise DecodeError(f"[{index}].operator", f"Kubestow does not implement {each.operator}")
+            raise Unimplemented(f"[{index}].operator", f"Kubestow does not implement {each.operator}")
         operator = one_of(each.operator, ("", "Equal", "Exists"), f"[{index}].operator")
         effect = one_of(each.effect, ("", *_EFFECTS), f"[{index}].effect")
         found.append(Toleration(each.key, None if operator == "Exists" else text(each.value), effect))

@@ -113,7 +113,8 @@ class _Builder:
             self._problems.append(error.under(field))
 
     def _add_containers(self) -> None:
-        containers, ports = [], []
+        containers = []
+        ports: list[HostPort] = []
         for field, given, role in _containers(self._spec):
             container = Container(
                 *self._requirements(given.resources, f"{field}.resources"), role, given.image
@@ -133,9 +134,7 @@ class _Builder:
         requests = largest(
             requests, self._quantities(status.allocated_resources, f"{field}.allocatedResources")
         )
-        if self._resize_infeasible:
-            requests, limits = FrozenMap(container.requests | requests), FrozenMap(container.limits | limits)
-        else:
+        if not self._resize_infeasible:
             requests, limits = largest(container.requests, requests), largest(container.limits, limits)
         return replace(container, requests=requests, limits=limits)
 

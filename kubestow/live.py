@@ -1,0 +1,78 @@
+"""Reads a live cluster once, for commands that change nothing. It needs only the right to list."""
+
+import asyncio
+
+import msgspec
+
+from kubestow.kube.client import Client
+from kubestow.kube.decode.fields import DecodeError, Fields, parse
+from kubestow.kube.decode.kinds import KINDS, Kind
+from kubestow.kube.decode.metadata import Metadata
+from kubestow.kube.discovery import Discovery, check_version
+from kubestow.kube.errors import Forbidden
+from kubestow.kube.resources import NODES, PODS, Resource
+from kubestow.manifests.documents import Document
+from kubestow.manifests.errors import ManifestError
+from kubestow.manifests.pools import POOL_RESOURCES, add_pool_object
+from kubestow.snapshot import Snapshot, listed
+
+
+class _Named(Fields):
+    metadata: Metadata
+
+
+async def read_cluster(client: Client) -> Snapshot:
+    """Raises KubeError. An object that cannot be used is left out, with a warning."""
+    await check_version(client)
+    reader = _Reader(client)
+    await reader.discovery.prefetch([*(kind.resource for kind in KINDS), *POOL_RESOURCES])
+    # Every read is awaited before a failure is raised, so that none outlives the client.
+    for outcome in await asyncio.gather(*map(reader.add_kind, KINDS), return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+    for resource in POOL_RESOURCES:
+        await reader.add_pools(resource)
+    if reader.forbidden:
+        names = listed(reader.forbidden, len(reader.forbidden))
+        reader.snapshot.warn(f"You may not list {names}, so they are taken to be empty")
+    return reader.snapshot
+
+
+class _Reader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.discovery = Discovery(client)
+        self.snapshot = Snapshot(live=True)
+        self.forbidden: list[str] = []
+
+    async def add_kind(self, kind: Kind) -> None:
+        find = self.discovery.find if kind.optional else self.discovery.require
+        for raw in await self._items(await find(kind.resource)):
+            try:
+                self.snapshot.cluster.put(kind.decode(raw))
+            except DecodeError as error:
+                self.snapshot.warn(f"{kind.resource.kind} {_name(raw)} is left out: {error}")
+
+    async def add_pools(self, wanted: Resource) -> None:
+        resource = await self.discovery.find(wanted)
+        for raw in await self._items(resource):
+            assert resource is not None
+            document = Document("cluster", resource.api_version, resource.kind, "", _name(raw), "", True, raw)
+            try:
+                add_pool_object(self.snapshot, document)
+            except ManifestError as error:
+                self.snapshot.warn(f"{error}. It is left out")
+
+    async def _items(self, resource: Resource | None) -> list[msgspec.Raw]:
+        try:
+            return [] if resource is None else await self._client.list_raw(resource)
+        except Forbidden:
+            if resource in (PODS, NODES):
+                raise
+            self.forbidden.append(str(resource))
+            return []
+
+
+def _name(raw: msgspec.Raw) -> str:
+    metadata = parse(raw, _Named).metadata
+    return f"{metadata.namespace}/{metadata.name}" if metadata.namespace else str(metadata.name)

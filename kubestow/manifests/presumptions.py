@@ -1,0 +1,52 @@
+"""Fills in what a cluster would have but manifests leave out, and says so where it could matter."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from kubestow.kube.decode.objects import NAMESPACE_NAME
+from kubestow.snapshot import Snapshot, listed
+from scheduler.admission import SYSTEM_CLASSES
+from scheduler.model.frozen import FrozenMap
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.objects import Namespace, PriorityClass, RuntimeClass
+from scheduler.model.pod import Pod
+from scheduler.model.resources import PODS
+from scheduler.model.volumes import StorageClass, VolumeClaim
+
+_KUBELET_MAX_PODS = 110
+_EBS_DRIVER = "ebs.csi.aws.com"
+
+
+def as_registered(node: Node) -> Node:
+    """A node written by hand, with what its kubelet would report in any case."""
+    return replace(
+        node,
+        labels=FrozenMap({HOSTNAME: node.name, **node.labels}),
+        allocatable=FrozenMap({PODS: _KUBELET_MAX_PODS, **node.allocatable}),
+        capacity=FrozenMap({PODS: _KUBELET_MAX_PODS, **node.capacity}),
+    )
+
+
+def presume_namespaces(snapshot: Snapshot) -> None:
+    cluster = snapshot.cluster
+    for name in {pod.namespace for pod in cluster.all(Pod).values()} - cluster.all(Namespace).keys():
+        cluster.put(Namespace(name, FrozenMap({NAMESPACE_NAME: name})))
+
+
+def presume_storage_classes(snapshot: Snapshot) -> None:
+    """A chart seldom holds the class that its claims name, since the cluster has it already."""
+    cluster = snapshot.cluster
+    unbound = (each for each in cluster.all(VolumeClaim).values() if each.presumed and not each.volume)
+    wanted = {each.storage_class for each in unbound if cluster.storage.class_of(each) is None} - {""}
+    for name in sorted(wanted, key=str):
+        cluster.put(StorageClass(name or "(default)", _EBS_DRIVER, waits_for_consumer=True, default=not name))
+        which = f"StorageClass {name}" if name else "A default StorageClass"
+        snapshot.assume(f"{which} is not in the input. It is taken to make EBS volumes in any zone.")
+
+
+def note_missing_classes(snapshot: Snapshot, priorities: Iterable[str], runtimes: Iterable[str]) -> None:
+    cluster = snapshot.cluster
+    if missing := set(priorities) - {"", *SYSTEM_CLASSES, *cluster.all(PriorityClass)}:
+        snapshot.assume(f"PriorityClass {listed(missing)} is not in the input, so its pods get priority 0.")
+    if missing := set(runtimes) - {"", *cluster.all(RuntimeClass)}:
+        snapshot.assume(f"RuntimeClass {listed(missing)} is not in the input, so its pods get no overhead.")

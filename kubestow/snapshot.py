@@ -1,0 +1,33 @@
+"""A cluster that was read once, from files or an API server, with what the reader has to say about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from scheduler.model.objects import DaemonSet
+from scheduler.state.cluster import Cluster
+
+
+@dataclass(slots=True)
+class Snapshot:
+    cluster: Cluster = field(default_factory=Cluster)
+    live: bool = False
+    """Whether an API server was read."""
+    new_daemon_sets: list[DaemonSet] = field(default_factory=list)
+    """Those from files, whose pods the existing nodes may still lack."""
+    assumptions: list[str] = field(default_factory=list)
+    """What was taken for granted where the input is silent."""
+    warnings: list[str] = field(default_factory=list)
+    """What in the input was passed over, or looks like a mistake."""
+
+    def assume(self, sentence: str) -> None:
+        self.assumptions.append(sentence)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """A few of the names, and how many more there are."""
+    ordered = sorted(names)
+    more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + more
