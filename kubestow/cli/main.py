@@ -13,6 +13,7 @@ COMMANDS: dict[str, str] = {
     "catalog": "kubestow.cli.catalog:catalog",
     "run": "kubestow.cli.run:run",
     "config": "kubestow.cli.config:app",
+    "crds": "kubestow.cli.crds:crds",
 }
 """Each subcommand's module:attribute, which is a function or a Typer group."""
 
