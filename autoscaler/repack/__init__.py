@@ -1,0 +1,1 @@
+"""Which nodes should go, what replaces them, and in what order pods move."""

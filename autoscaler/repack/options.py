@@ -1,0 +1,33 @@
+"""What a repack is told. Money is in dollars an hour, and times are seconds."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from scheduler.config.profile import Profile
+from scheduler.model.pod import Pod
+
+ProfileFor = Callable[[Pod], Profile]
+
+
+@dataclass(frozen=True, slots=True)
+class RepackOptions:
+    time_limit: float = 30.0
+    """For the search. Ordering the moves comes on top."""
+    clock: Callable[[], float] = time.monotonic
+    move_price: float = 0.0005
+    """What must be saved for each ordinary pod that moves."""
+    min_saving_share: float = 0.02
+    """What must be saved besides, as a share of the price of the nodes that go."""
+    max_overspend_share: float = 0.25
+    """A wave takes no second step that would lift the cost further than this above where it began."""
+    schedulers: frozenset[str] | None = None
+    """The scheduler names whose pods we bind. None for all."""
+    keep: frozenset[str] = frozenset()
+    """Nodes to leave alone this time, such as those of a step that has just failed."""
+    replace_drifted: bool = True
+    dry_run: bool = False
+    """Treat every pool as if it asked for a dry run."""
+    bound: bool = True
+    """Work out the lower bound, which takes about as long as planning all pods afresh."""
+    seed: int = 0

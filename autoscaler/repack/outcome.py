@@ -1,0 +1,160 @@
+"""What a repack answers. Money is in dollars an hour of instance price."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from autoscaler.plan import Launch, Unplaced
+from scheduler.model.pod import Pod
+
+
+class Cause(StrEnum):
+    """Why a node goes."""
+
+    EMPTY = "Empty"
+    UNDERUTILIZED = "Underutilized"
+    DRIFTED = "Drifted"
+    EXPIRED = "Expired"
+    UNHEALTHY = "Unhealthy"
+    DELETED = "Deleted"
+    INTERRUPTED = "Interrupted"
+
+    @property
+    def voluntary(self) -> bool:
+        """Whether the removal waits for the pool's budgets, and is given up when something holds the node."""
+        return self in (Cause.EMPTY, Cause.UNDERUTILIZED, Cause.DRIFTED)
+
+
+class Obstacle(StrEnum):
+    """Why a node stays."""
+
+    DO_NOT_DISRUPT = "DoNotDisrupt"
+    BARE_POD = "BarePod"
+    POD_BUDGET = "PodDisruptionBudget"
+    LAST_READY_REPLICA = "LastReadyReplica"
+    LOCAL_STORAGE = "LocalStorage"
+    OTHER_SCHEDULER = "OtherScheduler"
+    GANG = "Gang"
+    POLICY = "ConsolidationPolicy"
+    CONSOLIDATE_AFTER = "ConsolidateAfter"
+    NODE_BUDGET = "NodePoolBudget"
+    MIN_NODES = "MinNodes"
+    HEADROOM = "Headroom"
+    BUSY = "Busy"
+    """It is starting, not ready, or waiting for pods."""
+    DRY_RUN = "DryRun"
+    NO_PLACE = "NoOtherPlace"
+    NO_SAFE_ORDER = "NoSafeOrder"
+    NOT_WORTH_IT = "NothingCheaper"
+    NOT_SEARCHED = "NotSearched"
+    UNMANAGED = "Unmanaged"
+    """Its pool or its price is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blocker:
+    obstacle: Obstacle
+    detail: str
+    """A sentence that names the pod, budget or setting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stay:
+    node: str
+    pool: str
+    obstacle: Obstacle
+    detail: str
+    price: float
+    waste: float
+    """An estimate of what holding it costs: its price, less that of its pods' requests at the best rates."""
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    node: str
+    pool: str
+    cause: Cause
+    price: float
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    pod: Pod
+    """Its replacement as placed, under the key and UID of the pod to evict, and without a node name."""
+    source: str
+    target: str
+    """A node that stays, or the name of a launch in this step or an earlier wave."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """Launch and wait, then move the pods, then remove the nodes."""
+
+    removals: tuple[Removal, ...]
+    launches: tuple[Launch, ...] = ()
+    """Each one's `pods` are all that the repack brings to it, in later waves too."""
+    moves: tuple[Move, ...] = ()
+    """In this order each passes the rules, with its own pod evicted and those after it still bound."""
+    part: int = 0
+    """Steps of one part pay for each other. When one fails, give up the part's later steps."""
+
+    @property
+    def saving(self) -> float:
+        return sum(each.price for each in self.removals) - sum(each.price for each in self.launches)
+
+
+@dataclass(frozen=True, slots=True)
+class Wave:
+    """Steps that may run side by side, once the wave before has finished."""
+
+    steps: tuple[Step, ...]
+    overspend: float = 0.0
+    """How far the cost is above `Repack.cost_before` when its launches are up and its nodes not yet gone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repack:
+    cost_before: float
+    """Of all our nodes, apart from those that were leaving already."""
+    cost_after: float
+    """Once `waves` have finished."""
+    waves: tuple[Wave, ...] = ()
+    dry_waves: tuple[Wave, ...] = ()
+    """What would follow if it were not for dry runs. To be reported, never carried out."""
+    stays: tuple[Stay, ...] = ()
+    """Each of our nodes that `waves` leave in place, the most wasteful first."""
+    stranded: tuple[Unplaced, ...] = ()
+    """Pods of an evacuated node for which no room is held."""
+    lower_bound: float | None = None
+    """Proven: no nodes from the pools run the pods of our nodes for less, whatever holds them now."""
+    settled: bool = True
+    """Whether the search ran out of things to try, and not out of time."""
+
+    @property
+    def steps(self) -> Iterator[Step]:
+        return (step for wave in self.waves for step in wave.steps)
+
+    @property
+    def removals(self) -> list[Removal]:
+        return [each for step in self.steps for each in step.removals]
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [each for step in self.steps for each in step.launches]
+
+    @property
+    def moves(self) -> list[Move]:
+        return [each for step in self.steps for each in step.moves]
+
+    @property
+    def saving(self) -> float:
+        return self.cost_before - self.cost_after
+
+    @property
+    def dry_saving(self) -> float:
+        return sum(step.saving for wave in self.dry_waves for step in wave.steps)
+
+    @property
+    def overspend(self) -> float:
+        return max((wave.overspend for wave in self.waves), default=0.0)
