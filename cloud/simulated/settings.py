@@ -29,6 +29,7 @@ class Settings(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, 
     shutdown_seconds: Seconds = 0.5
     node_cleanup_seconds: Seconds = 5
     interruption_seconds: Seconds = 120
+    admission_seconds: Seconds = 0
     pod_start_seconds: Seconds = 0
     pod_stop_seconds: Seconds = 0
     job_seconds: Seconds = 300

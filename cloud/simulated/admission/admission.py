@@ -1,14 +1,24 @@
 """One kubelet's admission: the pods that it holds, and whether it takes another."""
 
+import logging
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import msgspec
+
 from cloud.simulated.admission.demand import amounts, pod_requests
+from cloud.simulated.admission.managers import Grant, ResourceManagers
 from cloud.simulated.admission.predicates import HostPort, check_placement, host_ports
-from cloud.simulated.admission.rejection import Rejection
+from cloud.simulated.admission.rejection import Refused, Rejection
 from cloud.simulated.admission.topology import Topology
-from cloud.simulated.api import Object
+from cloud.simulated.admission.zones import policies_of, stock_as_listed, zone_reports
+from cloud.simulated.api import PREFIX, Object, annotations
+from cloud.topology_report import topology_report
+
+log = logging.getLogger(__name__)
+
+GRANTS_ANNOTATION = PREFIX + "grants"
 
 _FIRST_CHECKED = ("pods", "cpu", "memory", "ephemeral-storage")
 _DEVICE_VENDORS = ("nvidia.com/", "amd.com/", "aliyun.com/", "aws.amazon.com/")
@@ -16,50 +26,97 @@ _DEVICE_VENDORS = ("nvidia.com/", "amd.com/", "aliyun.com/", "aws.amazon.com/")
 
 @dataclass(frozen=True, slots=True)
 class _Held:
+    name: tuple[str, str]
     requests: Counter[str]
     ports: list[HostPort]
+    grants: list[Grant]
 
 
 def pod_key(pod: Object) -> str:
     """The UID, or for a manifest that has none, NAMESPACE/NAME."""
-    metadata = pod["metadata"]
-    return str(metadata.get("uid") or f"{metadata.get('namespace', 'default')}/{metadata['name']}")
+    return str(pod["metadata"].get("uid") or "/".join(_name(pod)))
 
 
 class Admission:
     """Pods and Nodes are manifests. `devices` names what the node will have but may not yet show."""
 
     def __init__(self, topology: Topology | None = None, devices: Collection[str] = ()) -> None:
+        self._managers = ResourceManagers(topology) if topology else None
         self._devices = devices
         self._held: dict[str, _Held] = {}
         self._used: Counter[str] = Counter()
 
+    def check(self, pod: Object, node: Object) -> Rejection | None:
+        """What `admit` would answer."""
+        outcome = self._judge(pod, node)
+        return outcome if isinstance(outcome, Rejection) else None
+
     def admit(self, pod: Object, node: Object) -> Rejection | None:
         """Take the pod, or say why not and change nothing."""
-        requests = pod_requests(pod)
-        ports = (port for held in self._held.values() for port in held.ports)
-        rejection = self._check_room(requests, node) or check_placement(pod, node, ports)
-        if rejection is None:
-            self._hold(pod, requests)
-        return rejection
-
-    def restore(self, pod: Object) -> None:
-        """Take back a pod that was admitted before a restart."""
-        self._hold(pod, pod_requests(pod))
+        self.release(pod_key(pod))
+        outcome = self._judge(pod, node)
+        if isinstance(outcome, Rejection):
+            return outcome
+        self._hold(pod, outcome)
+        return None
 
     def release(self, key: str) -> None:
         if held := self._held.pop(key, None):
             self._used -= held.requests
+            if self._managers:
+                self._managers.give_back(held.grants)
+
+    def held(self) -> set[str]:
+        return set(self._held)
+
+    def grants(self, key: str) -> list[Grant]:
+        return self._held[key].grants if key in self._held else []
 
     def checkpoint(self, key: str) -> dict[str, str]:
-        return {}
+        """The annotations from which `restore` can tell what a pod was given."""
+        grants = self.grants(key)
+        return {GRANTS_ANNOTATION: msgspec.json.encode(grants).decode()} if grants else {}
 
-    def _hold(self, pod: Object, requests: Counter[str]) -> None:
-        self._held[pod_key(pod)] = _Held(requests, host_ports(pod))
-        self._used += requests
+    def restore(self, pod: Object) -> None:
+        """Take back a pod that was admitted before a restart."""
+        try:
+            grants = msgspec.json.decode(annotations(pod).get(GRANTS_ANNOTATION, "[]"), type=list[Grant])
+        except msgspec.MsgspecError as error:
+            log.warning("Pod %s/%s: annotation %s is ignored: %s", *_name(pod), GRANTS_ANNOTATION, error)
+            grants = []
+        self._hold(pod, grants)
 
-    def _check_room(self, requests: Counter[str], node: Object) -> Rejection | None:
+    def report(self, *, exact: bool = False) -> Object | None:
+        """The node's NodeResourceTopology, without metadata; None if its zones are not described.
+
+        Real publishers cannot see what init containers still hold. Only an `exact` report counts that.
+        """
+        if (managers := self._managers) is None:
+            return None
+        grants = (grant for held in self._held.values() for grant in held.grants)
+        zones = zone_reports(managers, managers.stock if exact else stock_as_listed(managers, grants))
+        names = [held.name for held in self._held.values()]
+        return topology_report(
+            zones, policies_of(managers.topology), managers.topology.threads_per_core, names
+        )
+
+    def _judge(self, pod: Object, node: Object) -> list[Grant] | Rejection:
+        """A kubelet asks its resource managers first, and only then counts requests."""
         allocatable = amounts(node["status"].get("allocatable"))
+        try:
+            grants = self._managers.plan(pod, allocatable) if self._managers else []
+        except Refused as refused:
+            return refused.rejection
+        ports = (port for held in self._held.values() for port in held.ports)
+        return self._check_room(pod_requests(pod), allocatable) or check_placement(pod, node, ports) or grants
+
+    def _hold(self, pod: Object, grants: list[Grant]) -> None:
+        held = self._held[pod_key(pod)] = _Held(_name(pod), pod_requests(pod), host_ports(pod), grants)
+        self._used += held.requests
+        if self._managers:
+            self._managers.take(grants)
+
+    def _check_room(self, requests: Counter[str], allocatable: Counter[str]) -> Rejection | None:
         for resource in (*_FIRST_CHECKED, *sorted(requests.keys() - _FIRST_CHECKED)):
             asked, used, room = requests[resource], self._used[resource], allocatable[resource]
             if asked and used + asked > room and (resource in allocatable or self._is_node_level(resource)):
@@ -75,3 +132,7 @@ class Admission:
         For devices this one is stricter: such a pod would start without its device, and hide a wrong bind.
         """
         return "/" not in resource or resource in self._devices or resource.startswith(_DEVICE_VENDORS)
+
+
+def _name(pod: Object) -> tuple[str, str]:
+    return pod["metadata"].get("namespace", "default"), pod["metadata"]["name"]

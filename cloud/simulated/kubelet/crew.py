@@ -30,8 +30,8 @@ class Kubelet:
             await self._keeper.mark_unreachable(node)
             return
         await self._reports.renew_lease(node)
-        await self._reports.register_drivers(node)
         try:
+            await self._reports.register_drivers(node)
             await self._runner.sync(node)
             await self._reports.publish_topology(node, self._runner.admission)
         finally:

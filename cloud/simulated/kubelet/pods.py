@@ -11,6 +11,7 @@ from cloud.simulated.admission.admission import Admission
 from cloud.simulated.admission.rejection import Rejection
 from cloud.simulated.api import PREFIX, ApiFailure, Object, annotations, seconds_of
 from cloud.simulated.kubelet import status
+from cloud.simulated.kubelet.cards import card_fault, hand_out_cards
 from cloud.simulated.kubelet.daemons import daemon_set_of
 from cloud.simulated.kubelet.node import is_ready
 from cloud.simulated.kubelet.timers import Timers
@@ -36,7 +37,6 @@ class _Progress:
     rejection: Rejection | None = None
     notes: dict[str, str] = field(default_factory=dict)
     """Annotations that go out with the pod's next status."""
-    fault: str = ""
     started_at: float | None = None
     stopping_since: float | None = None
     removed: bool = False
@@ -50,10 +50,13 @@ class PodRunner:
         self._timers = timers
         self._name: str = node["metadata"]["name"]
         self._progress: dict[str, _Progress] = {}
+        self._batch_began: float | None = None
         self.admission = Admission(internals.topology, internals.devices)
 
     async def sync(self, node: Object) -> None:
         arrivals = self._take_stock(self._world.pods_on(self._name))
+        if not self._batch_is_due(arrivals):
+            arrivals = []
         # The sort is stable, and creation times are whole seconds: ties keep their order of arrival.
         for pod in sorted(arrivals, key=lambda pod: pod["metadata"]["creationTimestamp"]):
             node = await self._admit(pod, node)
@@ -68,10 +71,20 @@ class PodRunner:
             if isinstance(outcome, BaseException):
                 raise outcome
 
+    def _batch_is_due(self, arrivals: list[Object]) -> bool:
+        if not arrivals:
+            self._batch_began = None
+            return False
+        self._batch_began = self._batch_began or self._world.clock()
+        if not self._timers.reached(self._batch_began + self._world.settings.admission_seconds):
+            return False
+        self._batch_began = None
+        return True
+
     def _take_stock(self, pods: dict[str, Object]) -> list[Object]:
         """Free what has ended, take up what an earlier run admitted, and return the new pods."""
-        for uid in self._progress.keys() - pods.keys():
-            del self._progress[uid]
+        self._progress = {uid: progress for uid, progress in self._progress.items() if uid in pods}
+        for uid in self.admission.held() - pods.keys():
             self.admission.release(uid)
         arrivals = []
         for uid, pod in pods.items():
@@ -93,6 +106,8 @@ class PodRunner:
             # Whoever bound the pod may have seen a newer Node than the watch has brought here.
             node = await self._world.api.get("nodes", "", self._name) or node
             rejection = self.admission.admit(pod, node)
+        if rejection is None:
+            await hand_out_cards(self._world, pod, node)
         uid = pod["metadata"]["uid"]
         self._progress[uid] = _Progress(self._world.clock(), rejection, self.admission.checkpoint(uid))
         return node
@@ -117,14 +132,13 @@ class PodRunner:
         delay = _number(pod, START_SECONDS_ANNOTATION, self._world.settings.pod_start_seconds)
         brings_network = daemon_set_of(pod) in self._world.daemons.for_network()
         has_network = is_ready(node) or pod["spec"].get("hostNetwork") or brings_network
-        if has_network and not progress.fault and self._timers.reached(progress.seen_at + delay):
+        fault = card_fault(pod)
+        if has_network and not fault and self._timers.reached(progress.seen_at + delay):
             progress.started_at = now
             return pod, self._running(pod, node)
         if pod["status"].get("startTime"):
             return None
-        return pod, status.waiting(
-            pod, now, "RunContainerError" if progress.fault else "ContainerCreating", progress.fault
-        )
+        return pod, status.waiting(pod, now, "RunContainerError" if fault else "ContainerCreating", fault)
 
     def _is_done(self, pod: Object, progress: _Progress) -> bool:
         if pod["spec"].get("restartPolicy", "Always") == "Always":

@@ -22,6 +22,8 @@ class Reports:
         self._timers = timers
         self._renew_at = 0.0
         self._drivers: list[Object] = []
+        self._reported_pods: set[str] | None = None
+        self._report_at: float | None = None
 
     async def renew_lease(self, node: Object) -> None:
         if not self._timers.reached(self._renew_at):
@@ -52,7 +54,20 @@ class Reports:
         self._drivers = drivers
 
     async def publish_topology(self, node: Object, admission: Admission) -> None:
-        pass
+        """Only when the pods have changed, and a while after, as a real report also lags."""
+        if not self._world.serves_topology or not self._internals.topology:
+            self._reported_pods = None
+            return
+        if admission.held() == self._reported_pods:
+            return
+        self._report_at = (
+            self._report_at or self._world.clock() + self._world.settings.topology_report_seconds
+        )
+        if self._reported_pods is not None and not self._timers.reached(self._report_at):
+            return
+        if report := admission.report():
+            await self._apply("noderesourcetopologies", "", node, report)
+        self._reported_pods, self._report_at = admission.held(), None
 
     async def _apply(self, kind: Kind, namespace: str, node: Object, body: Object) -> None:
         name = node["metadata"]["name"]

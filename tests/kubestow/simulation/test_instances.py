@@ -88,8 +88,8 @@ def test_a_new_instance_takes_the_name_of_one_that_ended_but_not_its_pods(bench)
 
 
 def test_machines_can_be_small_or_never_join(bench):
-    configure(bench.api, never_join=("c5.large",), memory_factor={"m5.*": 0.5})
-    silent, small = bench.launch("c5.large/us-east-1a/on-demand"), bench.launch()
+    configure(bench.api, never_join=("m5.2xlarge",), memory_factor={"m5.*": 0.5})
+    silent, small = bench.launch("m5.2xlarge/us-east-1a/on-demand"), bench.launch()
     predicted = NodeSettings().capacity(bench.catalog.types["m5.large"])["memory"]
     assert amounts(bench.node_of(small)["status"]["capacity"])["memory"] == predicted // 2
     assert bench.find_node(silent) is None

@@ -1,0 +1,105 @@
+"""The CPU manager's static policy, down to single CPUs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from cloud.simulated.admission.hints import Hint, Zones, hints_where
+from cloud.simulated.admission.rejection import Refused, unexpected
+from cloud.simulated.admission.topology import Topology
+
+
+class _Place(NamedTuple):
+    socket: int
+    zone: int
+    core: int
+
+
+_LEVELS = range(len(_Place._fields))
+
+
+class Processors:
+    """A machine's CPUs. It holds no allocations: callers say which CPUs are free."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self._places: list[_Place] = []
+        self.in_zone: list[frozenset[int]] = []
+        for index, zone in enumerate(topology.zones):
+            cpus = range(len(self._places), len(self._places) + zone.cpus)
+            socket = index if zone.socket is None else zone.socket
+            self._places += [_Place(socket, index, cpu // topology.threads_per_core) for cpu in cpus]
+            self.in_zone.append(frozenset(cpus))
+        self._sizes = self._counts(range(len(self._places)))
+        everything, reserved = frozenset(range(len(self._places))), topology.reserved_cpus
+        if isinstance(reserved, int):
+            self.allocatable = everything - self._pick(everything, min(reserved, len(everything)))
+        else:
+            self.allocatable = everything - set(reserved)
+        reserved_cores = {self._places[cpu].core for cpu in everything - self.allocatable}
+        self._on_reserved_cores = {cpu for cpu in everything if self._places[cpu].core in reserved_cores}
+
+    def hints(self, wanted: int, free: Set[int], reusable: Set[int]) -> list[Hint]:
+        """An init container's CPUs can be used again, so a hint must cover every zone that has one."""
+        usable = [len(cpus & free) + len(cpus & reusable) for cpus in self.in_zone]
+        bound_to = {self._places[cpu].zone for cpu in reusable}
+        return hints_where(
+            len(self.in_zone),
+            lambda zones: sum(len(self.in_zone[zone]) for zone in zones) >= wanted,
+            lambda zones: bound_to <= zones and sum(usable[zone] for zone in zones) >= wanted,
+        )
+
+    def allocate(self, wanted: int, zones: Zones | None, free: Set[int], reusable: Set[int]) -> set[int]:
+        """As many as possible from these zones, and the rest from anywhere."""
+        if self._topology.full_pcpus_only:
+            self._check_whole_cores(wanted, free)
+        usable = {*free, *reusable}
+        if len(usable) < wanted:
+            raise unexpected(
+                f"not enough cpus available to satisfy request: requested={wanted}, available={len(usable)}"
+            )
+        aligned = {cpu for cpu in usable if self._places[cpu].zone in (zones or ())}
+        taken = self._pick(aligned, min(wanted, len(aligned)))
+        return taken | self._pick(usable - taken, wanted - len(taken))
+
+    def whole_cores(self, cpus: Iterable[int]) -> int:
+        threads = Counter(self._places[cpu].core for cpu in cpus)
+        return sum(count == self._topology.threads_per_core for count in threads.values())
+
+    def _check_whole_cores(self, wanted: int, free: Set[int]) -> None:
+        # The kubelet leaves an init container's reusable CPUs out of this count.
+        threads, physical = self._topology.threads_per_core, len(free - self._on_reserved_cores)
+        if wanted % threads:
+            problem = f"requested {wanted} cpus not multiple cpus per core = {threads}"
+        elif wanted > physical:
+            problem = f"not enough free physical CPUs: available = {physical}, requested = {wanted}"
+        else:
+            return
+        raise Refused("SMTAlignmentError", f"SMT Alignment Error: {problem}")
+
+    def _pick(self, pool: Set[int], wanted: int) -> set[int]:
+        """Whole sockets, then whole zones, whole cores and single threads, the fullest places first."""
+        taken: set[int] = set()
+        for level in _LEVELS:
+            if len(taken) == wanted:
+                return taken
+            units: defaultdict[int, list[int]] = defaultdict(list)
+            for cpu in self._fullest_first(pool - taken):
+                units[self._places[cpu][level]].append(cpu)
+            for unit, cpus in units.items():
+                if len(cpus) == self._sizes[level][unit] <= wanted - len(taken):
+                    taken.update(cpus)
+        return taken | set(self._fullest_first(pool - taken)[: wanted - len(taken)])
+
+    def _fullest_first(self, pool: Set[int]) -> list[int]:
+        sockets, zones, cores = self._counts(pool)
+
+        def order(cpu: int) -> tuple[int, ...]:
+            socket, zone, core = self._places[cpu]
+            return sockets[socket], socket, zones[zone], zone, cores[core], core, cpu
+
+        return sorted(pool, key=order)
+
+    def _counts(self, cpus: Iterable[int]) -> list[Counter[int]]:
+        places = [self._places[cpu] for cpu in cpus]
+        return [Counter(place[level] for place in places) for level in _LEVELS]

@@ -1,0 +1,145 @@
+"""The Topology Manager: takes a pod through the device, CPU and memory managers, container by container."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import msgspec
+
+from cloud.simulated.admission.cpus import Processors
+from cloud.simulated.admission.demand import Container, containers, is_guaranteed, peak
+from cloud.simulated.admission.devices import allocate_devices, device_hints
+from cloud.simulated.admission.hints import NO_HINT, Hint, choose
+from cloud.simulated.admission.memory import Block, Memory, Reusable
+from cloud.simulated.admission.topology import Topology
+from cloud.simulated.api import Object
+
+
+class Grant(msgspec.Struct, omit_defaults=True, rename="camel"):
+    """What one container has to itself. An init container keeps its grant for as long as its pod lives."""
+
+    container: str
+    is_init: bool = False
+    cpus: frozenset[int] = frozenset()
+    memory: list[Block] = []
+    devices: dict[str, dict[int, int]] = {}
+    """By resource and zone."""
+    new_devices: dict[str, dict[int, int]] = {}
+    """Those of `devices` that no earlier container of the pod had."""
+
+
+@dataclass(slots=True)
+class Stock:
+    """What is free."""
+
+    cpus: set[int]
+    memory: Memory
+    devices: dict[str, Counter[int]]
+
+    def copy(self) -> "Stock":
+        return Stock(
+            set(self.cpus), self.memory.copy(), {name: each.copy() for name, each in self.devices.items()}
+        )
+
+
+@dataclass(slots=True)
+class _Leftovers:
+    """What the init containers of the pod being admitted leave to its later containers."""
+
+    cpus: set[int] = field(default_factory=set)
+    memory: Reusable = field(default_factory=Counter)
+    devices: defaultdict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+class ResourceManagers:
+    def __init__(self, topology: Topology) -> None:
+        self.topology = topology
+        self.processors = Processors(topology)
+        names = {name for zone in topology.zones for name in zone.devices}
+        self._installed = {name: [zone.devices.get(name, 0) for zone in topology.zones] for name in names}
+        self.stock = self.empty_machine()
+
+    def empty_machine(self) -> Stock:
+        devices = {name: +Counter(dict(enumerate(counts))) for name, counts in self._installed.items()}
+        return Stock(set(self.processors.allocatable), Memory(self.topology), devices)
+
+    def plan(self, pod: Object, advertised: Collection[str]) -> list[Grant]:
+        """What the pod would be given. Raises `Refused`, and changes nothing."""
+        members = containers(pod)
+        pinned = is_guaranteed(members) and not any((pod["spec"].get("resources") or {}).values())
+        needs = [(each, self._aligned_needs(each, pinned, advertised)) for each in members]
+        if not any(need for _, need in needs):
+            return []
+        stock, leftovers = self.stock.copy(), _Leftovers()
+        for_pod = self._hint(peak(needs), stock, leftovers) if self.topology.scope == "pod" else None
+        return [
+            self._allocate(container, need, for_pod or self._hint(need, stock, leftovers), stock, leftovers)
+            for container, need in needs
+            if need
+        ]
+
+    def take(self, grants: list[Grant]) -> None:
+        for grant in grants:
+            self.stock.cpus -= grant.cpus
+            for block in grant.memory:
+                self.stock.memory.charge(block)
+            for name, by_zone in grant.new_devices.items():
+                self.stock.devices[name] -= Counter(by_zone)
+
+    def give_back(self, grants: list[Grant]) -> None:
+        for grant in grants:
+            self.stock.cpus |= grant.cpus
+            for block in grant.memory:
+                self.stock.memory.refund(block)
+            for name, by_zone in grant.new_devices.items():
+                self.stock.devices[name] += Counter(by_zone)
+
+    def _aligned_needs(self, container: Container, pinned: bool, advertised: Collection[str]) -> Counter[str]:
+        """With CPUs as a count."""
+        need = Counter({name: container.limits[name] for name in self._installed if name in advertised})
+        if pinned and self.topology.static_cpus and container.requests["cpu"] % 1000 == 0:
+            need["cpu"] = container.requests["cpu"] // 1000
+        if pinned and self.topology.static_memory:
+            need.update(_memory_of(container.requests))
+        return +need
+
+    def _hint(self, need: Counter[str], stock: Stock, leftovers: _Leftovers) -> Hint:
+        if self.topology.policy == "none":
+            return NO_HINT
+        offers = [
+            device_hints(need[name], installed, stock.devices[name], leftovers.devices[name])
+            for name, installed in self._installed.items()
+            if need[name]
+        ]
+        if need["cpu"]:
+            offers.append(self.processors.hints(need["cpu"], stock.cpus, leftovers.cpus))
+        # With no room anywhere the memory manager states no preference, and fails only when it allocates.
+        if (memory := _memory_of(need)) and (hints := stock.memory.hints(memory, leftovers.memory)):
+            offers += [hints] * len(memory)
+        return choose(self.topology, offers)
+
+    def _allocate(
+        self, container: Container, need: Counter[str], hint: Hint, stock: Stock, leftovers: _Leftovers
+    ) -> Grant:
+        grant = Grant(container.name, container.role == "init")
+        for name in sorted(need.keys() & self._installed):
+            reused, new = allocate_devices(
+                name, need[name], hint.zones, stock.devices[name], leftovers.devices[name]
+            )
+            grant.devices[name], grant.new_devices[name] = dict(reused + new), dict(new)
+            stock.devices[name] -= new
+            spare = leftovers.devices[name]
+            leftovers.devices[name] = spare + new if grant.is_init else spare - reused
+        if need["cpu"]:
+            grant.cpus = frozenset(
+                self.processors.allocate(need["cpu"], hint.zones, stock.cpus, leftovers.cpus)
+            )
+            stock.cpus -= grant.cpus
+            leftovers.cpus = leftovers.cpus | grant.cpus if grant.is_init else leftovers.cpus - grant.cpus
+        if memory := _memory_of(need):
+            grant.memory = stock.memory.allocate(memory, hint, leftovers.memory, grant.is_init)
+        return grant
+
+
+def _memory_of(amounts: Counter[str]) -> dict[str, int]:
+    return {name: size for name, size in amounts.items() if name == "memory" or name.startswith("hugepages-")}

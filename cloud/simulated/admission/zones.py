@@ -1,0 +1,61 @@
+"""The state of a machine's zones, as a NodeResourceTopology gives it."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from cloud.simulated.admission.managers import Grant, ResourceManagers, Stock
+from cloud.simulated.admission.memory import allocatable_memory
+from cloud.simulated.admission.topology import Topology
+from cloud.topology_report import Amounts, ManagerPolicies, ZoneReport
+
+
+def policies_of(topology: Topology) -> ManagerPolicies:
+    return ManagerPolicies(
+        topology=topology.policy,
+        scope=topology.scope,
+        topology_options={"prefer-closest-numa-nodes": "true"} if topology.prefer_closest else {},
+        cpu="static" if topology.static_cpus else "none",
+        cpu_options={"full-pcpus-only": "true"} if topology.full_pcpus_only else {},
+        memory="Static" if topology.static_memory else "None",
+    )
+
+
+def stock_as_listed(managers: ResourceManagers, grants: Iterable[Grant]) -> Stock:
+    """What seems free to a reader of the pod-resources socket, which does not list init containers."""
+    stock = managers.empty_machine()
+    for grant in grants:
+        if grant.is_init:
+            continue
+        stock.cpus -= grant.cpus
+        for block in grant.memory:
+            stock.memory.charge(block._replace(charged=block.size))
+        for name, by_zone in grant.devices.items():
+            stock.devices[name] -= Counter(by_zone)
+    return stock
+
+
+def zone_reports(managers: ResourceManagers, stock: Stock) -> list[ZoneReport]:
+    return [_report(managers, stock, index) for index in range(len(managers.topology.zones))]
+
+
+def _report(managers: ResourceManagers, stock: Stock, index: int) -> ZoneReport:
+    topology, processors = managers.topology, managers.processors
+    zone = topology.zones[index]
+    allocatable_cpus = free_cpus = processors.in_zone[index]
+    if topology.static_cpus:
+        allocatable_cpus, free_cpus = allocatable_cpus & processors.allocatable, free_cpus & stock.cpus
+    resources = {"cpu": Amounts(zone.cpus, len(allocatable_cpus), len(free_cpus))}
+    for name, allocatable in allocatable_memory(zone).items():
+        resources[name] = Amounts(
+            zone.hugepages.get(name, zone.memory), allocatable, stock.memory.free[index][name]
+        )
+    for name, count in zone.devices.items():
+        resources[name] = Amounts(count, count, stock.devices[name][index])
+    return ZoneReport(
+        id=index,
+        resources=resources,
+        distances={other: topology.distance(index, other) for other in range(len(topology.zones))},
+        socket=index if zone.socket is None else zone.socket,
+        free_cores=processors.whole_cores(free_cpus),
+        memory_group=tuple(sorted(stock.memory.group_of(index))),
+    )
