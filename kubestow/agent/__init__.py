@@ -1,0 +1,1 @@
+"""The topology agent, which publishes its node's NodeResourceTopology."""

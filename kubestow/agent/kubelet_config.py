@@ -1,0 +1,90 @@
+"""Reads the resource managers' policies from the kubelet's configuration file and its drop-ins."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import yaml
+
+from cloud.topology_report import ManagerPolicies
+from kubestow.agent.errors import AgentError
+
+# As on Amazon Linux 2023, Amazon Linux 2, Bottlerocket and kubeadm.
+_USUAL_NAMES = ("config.json", "kubelet-config.json", "config", "config.yaml")
+_BOOLEANS = {"1": "true", "t": "true", "true": "true", "0": "false", "f": "false", "false": "false"}
+
+_Options = dict[str, str | bool | int | None] | None
+
+
+class _Fields(msgspec.Struct, rename="camel"):
+    kind: Literal["KubeletConfiguration"]
+    topology_manager_policy: Literal["", "none", "best-effort", "restricted", "single-numa-node"] | None = (
+        None
+    )
+    topology_manager_scope: Literal["", "container", "pod"] | None = None
+    topology_manager_policy_options: _Options = None
+    cpu_manager_policy: Literal["", "none", "static"] | None = None
+    cpu_manager_policy_options: _Options = None
+    memory_manager_policy: Literal["", "None", "Static"] | None = None
+
+
+def read_policies(config: Path, drop_ins: Path | None = None) -> ManagerPolicies:
+    """`config` is the file or its folder. Drop-ins are by default in a folder named as the file plus `.d`."""
+    file = _find(config)
+    if drop_ins and not drop_ins.is_dir():
+        raise AgentError(f"{drop_ins} is not a folder; --kubelet-config-dir is the kubelet's --config-dir")
+    merged = _load(file)
+    for path in sorted((drop_ins or file.with_name(f"{file.name}.d")).rglob("*.conf")):
+        for key, value in _load(path).items():
+            is_map = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = merged[key] | value if is_map else value
+    fields, defaults = msgspec.convert(merged, _Fields), ManagerPolicies()
+    return ManagerPolicies(
+        topology=fields.topology_manager_policy or defaults.topology,
+        scope=fields.topology_manager_scope or defaults.scope,
+        topology_options=_options(fields.topology_manager_policy_options),
+        cpu=fields.cpu_manager_policy or defaults.cpu,
+        cpu_options=_options(fields.cpu_manager_policy_options),
+        memory=fields.memory_manager_policy or defaults.memory,
+    )
+
+
+def _find(config: Path) -> Path:
+    try:
+        if not config.is_dir():
+            return config
+        found = next((config / name for name in _USUAL_NAMES if (config / name).is_file()), None)
+    except OSError as error:
+        raise AgentError(f"cannot read {config}: {error.strerror}") from error
+    if found is None:
+        raise AgentError(
+            f"{config} holds none of {', '.join(_USUAL_NAMES)}; name the file with --kubelet-config"
+        )
+    return found
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        document = _parse(path.read_bytes())
+        msgspec.convert(document, _Fields)
+    except OSError as error:
+        raise AgentError(f"cannot read {path}: {error.strerror}; check --kubelet-config") from error
+    except (yaml.YAMLError, ValueError) as error:
+        problem = " ".join(str(error).split())
+        raise AgentError(f"{path} is not a valid KubeletConfiguration: {problem}") from error
+    return dict(document)
+
+
+def _parse(content: bytes) -> Any:
+    """JSON is tried first, because YAML forbids the tabs that often indent it."""
+    try:
+        return json.loads(content)
+    except ValueError:
+        return next((document for document in yaml.safe_load_all(content) if document is not None), None)
+
+
+def _options(options: _Options) -> dict[str, str]:
+    """Go has several spellings of true and false; reports have one."""
+    found = {name: str(value) for name, value in (options or {}).items() if value is not None}
+    return {name: _BOOLEANS.get(text.lower(), text) for name, text in found.items()}
