@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from scheduler.model.objects import DaemonSet
 from scheduler.state.cluster import Cluster
 
 
@@ -12,8 +11,8 @@ class Snapshot:
     cluster: Cluster = field(default_factory=Cluster)
     live: bool = False
     """Whether an API server was read."""
-    new_daemon_sets: list[DaemonSet] = field(default_factory=list)
-    """Those from files, whose pods the existing nodes may still lack."""
+    new_daemon_sets: set[str] = field(default_factory=set)
+    """The keys of those from files, whose pods the existing nodes may still lack."""
     assumptions: list[str] = field(default_factory=list)
     """What was taken for granted where the input is silent."""
     warnings: list[str] = field(default_factory=list)

@@ -10,6 +10,7 @@ import typer
 from kubestow.cli.errors import BAD_INPUT, UserError, say
 
 COMMANDS: dict[str, str] = {
+    "plan": "kubestow.cli.plan:plan",
     "catalog": "kubestow.cli.catalog:catalog",
     "run": "kubestow.cli.run:run",
     "config": "kubestow.cli.config:app",

@@ -107,7 +107,7 @@ class _Loader:
         elif document.kind == "DaemonSet":
             daemon_set = document.decode(partial(decode_daemon_set, strict=True))
             self._cluster.put(daemon_set)
-            self._snapshot.new_daemon_sets.append(daemon_set)
+            self._snapshot.new_daemon_sets.add(daemon_set.key)
         elif kind in _DECODED:
             self._add_value(document.decode(_DECODED[kind].decode), document)
 

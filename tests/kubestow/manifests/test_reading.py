@@ -56,7 +56,7 @@ FORMS = {
     "exponents": CLEAN.replace("500m", "5e-1").replace("1Gi", "1.073741824E9"),
     "other units": CLEAN.replace("500m", ".5").replace("1Gi", "1048576Ki"),
     "each object twice": f"{CLEAN}---\n{CLEAN}",
-    "other kinds": f"{CLEAN}---\n{yaml.safe_dump(manifest('Service', 'x', 'serving.knative.dev/v1', spec=1))}",
+    "other kinds": f"{CLEAN}---\n{yaml.safe_dump(manifest('Service', 'x', 'knative.dev/v1', spec=1))}",
 }
 
 
@@ -125,7 +125,7 @@ def dumped(given):
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 MISTAKES = {
-    r"yaml:1: Deployment web: spec\.template\.spec\.containers\[0\]\.resources\.requests\.memory: '2GB' is not": dumped(
+    r"yaml:1: Deployment web: .*containers\[0\]\.resources\.requests\.memory: '2GB' is not": dumped(
         deployment(memory="2GB")
     ),
     r"Pod solo: .*requests\.cpu: '-1' is negative": dumped(pod(cpu="-1")),

@@ -1,0 +1,173 @@
+"""`kubestow plan` on manifests, from the command line to what it prints."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from scheduler.model.quantity import parse_amount
+from tests.support.manifests import deployment, node, node_pool, owned_by, pod, run, workload, written
+
+DATA = Path(__file__).parents[4] / "shared" / "data"
+M5 = {"node.kubernetes.io/instance-type": "m5.xlarge", "topology.kubernetes.io/zone": "us-east-1a"}
+ONLY_M5 = {
+    "requirements": [{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["m5.xlarge"]}]
+}
+M5_PRICE = 0.192
+
+
+def plan_of(capsys, *arguments):
+    status, out, errors = run(capsys, "plan", "-o", "json", "--time-limit", "1", *arguments)
+    assert status == 0, errors
+    return json.loads(out)
+
+
+@pytest.fixture
+def plan(capsys, tmp_path):
+    return lambda *objects: plan_of(capsys, "-f", written(tmp_path, *objects))
+
+
+@pytest.fixture
+def table(capsys, tmp_path):
+    return lambda *objects: run(capsys, "plan", "--time-limit", "1", "-f", written(tmp_path, *objects))[1]
+
+
+def places(result):
+    return {each["pod"].removeprefix("default/"): each["node"] for each in result["placements"]}
+
+
+def reasons(result):
+    return {each["pod"].removeprefix("default/"): each["reason"] for each in result["unschedulable"]}
+
+
+def test_workloads_alone_get_a_general_purpose_pool(plan):
+    result = plan(deployment("web", 3, cpu="1", schedulerName="another"), pod("huge", cpu="9000"))
+    assert places(result).keys() == {"web-0", "web-1", "web-2"}
+    assert set(places(result).values()) == {each["name"] for each in result["launch"]}
+    assert reasons(result).keys() == {"huge"}
+    assert result["hourlyCost"] == pytest.approx(sum(each["hourlyCost"] for each in result["launch"]))
+    assert 0 < result["lowerBound"] <= result["hourlyCost"]
+    assert "general-purpose" in result["assumptions"][0]
+    assert (result["remove"], result["blocked"]) == ([], [])
+
+
+def test_a_launch_is_described_in_full(plan):
+    (launch,) = plan(node_pool(template=ONLY_M5), pod(cpu="1"), workload("DaemonSet", "agent", cpu="200m"))[
+        "launch"
+    ]
+    assert (launch["name"], launch["nodePool"], launch["instanceType"]) == (
+        "general-1",
+        "general",
+        "m5.xlarge",
+    )
+    assert (launch["capacityType"], launch["hourlyCost"]) == ("on-demand", M5_PRICE)
+    assert launch["zone"] == launch["labels"]["topology.kubernetes.io/zone"]
+    assert (launch["allocatable"]["cpu"], launch["requested"]["cpu"]) == ("3920m", "1200m")
+    assert launch["daemonSets"] == ["default/agent"]
+
+
+def test_existing_nodes_are_filled_first_and_count_towards_the_cost(plan):
+    owned = node("old", labels={**M5, "karpenter.sh/nodepool": "general"})
+    there = pod("there", cpu="1", nodeName="old")
+    result = plan(node_pool(template=ONLY_M5), owned, there, deployment("web", 4, cpu="1"))
+    assert Counter(places(result).values()) == {"old": 3, "general-1": 1}
+    assert (result["hourlyCostBefore"], result["hourlyCost"]) == pytest.approx((M5_PRICE, 2 * M5_PRICE))
+    assert M5_PRICE < result["lowerBound"] <= result["hourlyCost"]
+
+
+def test_existing_nodes_count_towards_a_pools_limits(plan):
+    full = node("old", cpu="1", labels={**M5, "kubestow.io/nodepool": "general"})
+    result = plan(node_pool(limits={"nodes": 1}), full, pod(cpu="2"))
+    assert result["launch"] == [] and "limit" in reasons(result)["solo"]
+
+
+def test_without_a_pool_the_highest_priority_gets_the_room(plan):
+    result = plan(node("a"), pod("low", cpu="3"), pod("high", cpu="3", priority=9))
+    assert places(result) == {"high": "a"}
+    assert reasons(result) == {"low": "0/1 nodes are available: 1 Insufficient cpu."}
+    assert (result["launch"], result["hourlyCost"]) == ([], 0)
+
+
+def test_a_pod_may_wait_for_one_that_comes_later_in_the_input(plan):
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "cache"}}}
+    near = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    placed = places(plan(node("a"), node("b"), pod("user", affinity=near), deployment("cache")))
+    assert placed["user"] == placed["cache-0"]
+
+
+def test_a_daemon_set_takes_room_once_on_each_node_that_it_wants(plan):
+    agent = workload("DaemonSet", "agent", cpu="1", nodeSelector={"agent": "yes"})
+    nodes = [node(name, labels={"agent": "yes"}) for name in "ab"]
+    running = pod("agent-x", owned_by("DaemonSet", "agent"), cpu="1", nodeName="a")
+    result = plan(*nodes, node("c"), agent, running)
+    assert [each["requested"].get("cpu") for each in result["existing"]] == ["1", "1", None]
+
+
+def test_gates_and_resource_claims_are_named(plan):
+    found = reasons(
+        plan(pod("gated", schedulingGates=[{"name": "quota"}]), pod("dra", resourceClaims=[{"name": "x"}]))
+    )
+    assert "quota" in found["gated"] and "resourceClaims" in found["dra"]
+
+
+def test_a_stateful_set_with_claims_is_placed(plan):
+    claims = [{"metadata": {"name": "data"}, "spec": {"storageClassName": "gp3"}}]
+    assert len(places(plan(workload("StatefulSet", "db", 3, {"volumeClaimTemplates": claims})))) == 3
+
+
+def test_an_empty_input_is_an_empty_plan_with_a_warning(plan):
+    result = plan()
+    assert (result["launch"], result["hourlyCost"]) == ([], 0)
+    assert "hold no pod" in result["warnings"][0]
+
+
+def test_the_table_shows_nodes_contents_reasons_and_cost(table):
+    text = table(node_pool(template=ONLY_M5), deployment("web", 3, cpu="1"), pod("huge", cpu="9000"))
+    row = next(line for line in text.splitlines() if "m5.xlarge" in line).split()
+    assert row[0] == "general-1" and "76%" in row and "3/58" in row
+    for expected in ("web ×3", "No place for 1 pod", "$0.1920 an hour, $140.16 a month", "Bound", " old)"):
+        assert expected in text
+    assert "\x1b" not in text
+
+
+def test_names_stay_text_in_the_table(table):
+    text = table(node("[bold]a"), pod("b\x1b[2J"))
+    assert "[bold]a" in text and "b\\x1b[2J" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("objects", "flags", "message"),
+    [
+        (
+            [deployment(cpu="1 core")],
+            [],
+            "input.yaml:1: Deployment web: spec.template.spec.containers[0].resources",
+        ),
+        ([node_pool(wieght=1)], [], "NodePool general: spec.wieght"),
+        ([pod()], ["--time-limit", "nan"], "--time-limit"),
+        ([pod()], ["--catalog", "absent.csv"], "absent.csv"),
+        ([pod()], ["--config", "absent.yaml"], "absent.yaml"),
+        ([pod()], ["--kubeconfig", "absent.conf"], "absent.conf"),
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2(capsys, tmp_path, objects, flags, message):
+    status, out, errors = run(capsys, "plan", "-o", "json", "-f", written(tmp_path, *objects), *flags)
+    assert (status, out, errors.count("\n")) == (2, "", 1)
+    assert message in errors
+
+
+@pytest.mark.skipif(not DATA.is_dir(), reason="the public manifests and the full catalog are not present")
+def test_real_applications_are_placed_unchanged_on_the_full_catalog(capsys):
+    inputs = ("microservices-demo", "kube-prometheus", "karpenter/v1/general-purpose.yaml")
+    flags = [part for each in inputs for part in ("-f", DATA / "manifests" / each)]
+    result = plan_of(capsys, *flags, "--catalog", DATA / "ec2-us-east-1.csv")
+    assert result["unschedulable"] == []
+    assert {"frontend-0", "loadgenerator-0", "monitoring/prometheus-adapter-1"} <= places(result).keys()
+    assert len(places(result)) == 12 + 6
+    assert result["lowerBound"] <= result["hourlyCost"]
+    for each in result["launch"]:
+        assert each["daemonSets"] == ["monitoring/node-exporter"]
+        assert each["labels"]["karpenter.k8s.aws/instance-category"] in "cmr"
+        for name, requested in each["requested"].items():
+            assert parse_amount(name, requested) <= parse_amount(name, each["allocatable"][name])
