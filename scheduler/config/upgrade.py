@@ -38,6 +38,7 @@ def upgrade_profile(old: Profile, version: str, place: Place, warnings: list[str
     new = old.model_copy(update={"plugins": plugins}, deep=True)
     _prepare(new, "preFilter", "filter")
     _prepare(new, "preScore", "score")
+    _drop_unprepared(new)
     if kept := [PluginConfig(name=name, args=args) for name, args in arguments.items() if name in PLUGINS]:
         new.plugin_config = kept
     else:
@@ -129,3 +130,17 @@ def _prepare(profile: Profile, before: str, point: str) -> None:
         changes = profile.at(before)
         enabled = changes.enabled + [Plugin(name=name) for name in missing]
         profile.plugins[before] = PluginSet(disabled=changes.disabled, enabled=enabled)
+
+
+def _drop_unprepared(profile: Profile) -> None:
+    """kube-scheduler also fails if a plugin reserves or binds what its preFilter step never looked at."""
+    prepared = enabled_at(profile, "preFilter")
+    for point in ("postFilter", "reserve", "preBind"):
+        running = enabled_at(profile, point)
+        names = [n for n in ("VolumeBinding", "DynamicResources") if n in running and n not in prepared]
+        if names:
+            changes = profile.at(point)
+            profile.plugins[point] = PluginSet(
+                disabled=changes.disabled + [Plugin(name=name) for name in names],
+                enabled=[plugin for plugin in changes.enabled if plugin.name not in names],
+            )

@@ -14,7 +14,9 @@ def score(ask: Ask, rows: Candidates) -> Points:
     settings, requests = ask.profile.scores.balanced, ask.pod.shape.requests
     if requests.keys().isdisjoint(settings.resources):
         return 0
-    return ask.view.ledger(Memo).column((settings, requests), lambda changed: _compute(ask, changed))[rows]
+    return (
+        ask.view.ledger(Memo).column((settings, requests), lambda changed: _compute(ask, changed)).take(rows)
+    )
 
 
 def _compute(ask: Ask, rows: Rows) -> Ints:

@@ -1,6 +1,6 @@
 """InterPodAffinity: weighs the pod's preferred terms, and the terms of placed pods that are about it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,50 +8,49 @@ from scheduler.rules.ask import Ask
 from scheduler.scores.points import BEST, Candidates, Points, floored
 from scheduler.state.arrays import Ints
 from scheduler.state.census import Census
+from scheduler.state.counts import RowCounts
 from scheduler.state.terms import PlacedTerms
-
-Pull = tuple[str, Candidates, Ints]
-"""A topology key, some rows, and the weight with which each draws the pod to its domain."""
 
 
 def score(ask: Ask, rows: Candidates) -> Points:
     if ask.profile.scores.ignore_preferred_terms_of_existing_pods and not ask.pod.shape.pod_preferences:
         return 0
-    by_key: dict[str, list[tuple[Candidates, Ints]]] = {}
-    for key, holders, weights in _pulls(ask):
-        by_key.setdefault(key, []).append((holders, weights))
+    by_key: dict[str, Ints] = {}
+    for key, counts, weight in _pulls(ask):
+        if counts.rows:
+            by_domain = counts.by_domain(key).by_code * weight
+            by_key[key] = by_key[key] + by_domain if key in by_key else by_domain
     if not by_key:
         return 0
-    sums = np.zeros(len(rows))
-    for key, pulls in by_key.items():
-        domains = ask.view.nodes.label(key)
-        holders, weights = map(np.concatenate, zip(*pulls, strict=True))
-        by_domain = np.bincount(domains.of_row[holders], weights, len(domains.values))
-        by_domain[0] = 0
-        sums += by_domain[domains.of_row[rows]]
-    lowest, highest = sums.min(), sums.max()
-    if lowest == highest:
+    label = ask.view.nodes.label
+    sums, *others = (by_domain.take(label(key).of_row.take(rows)) for key, by_domain in by_key.items())
+    for other in others:
+        sums += other
+    sums -= sums.min()
+    span = int(sums.max())
+    if span == 0:
         return 0
-    sums -= lowest
-    sums /= highest - lowest
-    sums *= float(BEST)
-    return floored(sums)
+    if span < len(rows):
+        # With fewer possible sums than nodes, it is quicker to look the answer up.
+        return _scaled(np.arange(span + 1), span).take(sums)
+    return _scaled(sums, span)
 
 
-def _pulls(ask: Ask) -> Iterator[Pull]:
+def _scaled(sums: Ints, span: int) -> Ints:
+    # Dividing first rounds as kube-scheduler does.
+    return floored(sums / span * BEST)
+
+
+def _pulls(ask: Ask) -> Iterator[tuple[str, RowCounts, int]]:
+    """Topology keys, each with what draws the pod to its domains and how strongly."""
     for preference in ask.pod.shape.pod_preferences:
-        counts = ask.view.ledger(Census).per_node(ask.pods_of(preference.term))
-        holders = (counts > 0).nonzero()[0]
-        if len(holders):
-            yield preference.term.topology_key, holders, counts[holders] * preference.weight
-    placed, labels = ask.view.ledger(PlacedTerms), ask.namespace_labels
-    for term, by_row in placed.preferred.about(ask.pod, labels):
-        yield _pull(term.topology_key, by_row, 1)
-    if weight := ask.profile.scores.hard_pod_affinity_weight:
-        for term, by_row in placed.affinity.about(ask.pod, labels):
-            yield _pull(term.topology_key, by_row, weight)
-
-
-def _pull(key: str, by_row: Mapping[int, int], factor: int) -> Pull:
-    weights = np.fromiter(by_row.values(), np.int64, len(by_row))
-    return key, np.fromiter(by_row, np.intp, len(by_row)), weights * factor
+        counts = ask.view.ledger(Census).of(ask.pods_of(preference.term))
+        yield preference.term.topology_key, counts, preference.weight
+    placed = ask.view.ledger(PlacedTerms)
+    for terms, weight in (
+        (placed.preferred, 1),
+        (placed.affinity, ask.profile.scores.hard_pod_affinity_weight),
+    ):
+        if terms and weight:
+            for term, counts in terms.selecting(ask.pod, ask.namespace_labels):
+                yield term.topology_key, counts, weight

@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 Candidates = NDArray[np.intp]
 """The rows of the nodes that a pod fits. Several scores are relative to the best and worst of them."""
 Points = Ints | int
-"""From 0 to 100 for each candidate, or one number when they all get the same."""
+"""From 0 to 100 for each candidate, in a new array; or one number when they all get the same."""
 
 BEST = 100
 

@@ -31,9 +31,14 @@ def total(ask: Ask, rows: Candidates) -> Ints:
     for _, points in _weighted(ask, rows):
         if isinstance(points, int):
             same_for_all += points
+        elif sums is None:
+            sums = points
         else:
-            sums = points if sums is None else sums + points
-    return np.full(len(rows), same_for_all, np.int64) if sums is None else sums + same_for_all
+            sums += points
+    if sums is None:
+        return np.full(len(rows), same_for_all, np.int64)
+    sums += same_for_all
+    return sums
 
 
 def breakdown(ask: Ask, rows: Candidates) -> dict[str, Ints]:

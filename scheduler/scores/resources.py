@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from scheduler.config.settings import Shape, Strategy
+from scheduler.model.frozen import NO_RESOURCES, Resources
+from scheduler.model.resources import scoring_requests
 from scheduler.rules.ask import Ask
 from scheduler.scores.allocation import counts_for, supply
 from scheduler.scores.memo import Memo
@@ -15,13 +17,16 @@ from scheduler.state.usage import Usage
 
 
 def score(ask: Ask, rows: Candidates) -> Points:
-    key = (ask.profile.scores.fit, ask.pod.shape.scoring_requests)
-    return ask.view.ledger(Memo).column(key, lambda changed: _compute(ask, changed))[rows]
+    shape = ask.pod.shape
+    requests = shape.scoring_requests
+    if shape.pod_level_requests:  # kube-scheduler 1.34 counts these here only once the pod is placed
+        requests = scoring_requests(shape.containers, NO_RESOURCES, shape.overhead)
+    key = (ask.profile.scores.fit, requests)
+    return ask.view.ledger(Memo).column(key, lambda changed: _compute(ask, requests, changed)).take(rows)
 
 
-def _compute(ask: Ask, rows: Rows) -> Ints:
-    settings, requests = ask.profile.scores.fit, ask.pod.shape.scoring_requests
-    nodes, usage = ask.view.nodes, ask.view.ledger(Usage)
+def _compute(ask: Ask, requests: Resources, rows: Rows) -> Ints:
+    settings, nodes, usage = ask.profile.scores.fit, ask.view.nodes, ask.view.ledger(Usage)
     by_ratio = settings.strategy is Strategy.REQUESTED_TO_CAPACITY_RATIO
     total: Floats | None = None
     weights: Ints | int = 0
@@ -29,7 +34,9 @@ def _compute(ask: Ask, rows: Rows) -> Ints:
         if not counts_for(resource, requests):
             continue
         have = supply(nodes, resource)
-        requested = (usage.requested_for_scoring(resource)[rows] + requests.get(resource, 0)).astype(np.float64)
+        requested = (usage.requested_for_scoring(resource)[rows] + requests.get(resource, 0)).astype(
+            np.float64
+        )
         points = _percent(requested, have.divisor[rows], free=settings.strategy is Strategy.LEAST_ALLOCATED)
         counted: Ints | int = weight if have.everywhere else have.offered[rows] * weight
         if by_ratio:

@@ -1,6 +1,8 @@
 """PodTopologySpread: prefers the domains that hold the fewest of the pod's kind."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,9 +10,10 @@ from scheduler.model.constraints import Spread
 from scheduler.model.node import HOSTNAME
 from scheduler.rules.ask import Ask
 from scheduler.rules.spread import constraints_of, counted_pods, eligible_nodes
-from scheduler.scores.points import BEST, Candidates, Floats, Points, floored, rounded
+from scheduler.scores.points import BEST, Candidates, Points, rounded
 from scheduler.state.arrays import Ints, Mask
 from scheduler.state.census import Census
+from scheduler.state.counts import RowCounts
 from scheduler.state.nodes import NodeTable
 
 
@@ -42,62 +45,61 @@ def _labelled(nodes: NodeTable, keys: tuple[str, ...]) -> Mask | None:
     return nodes.cached((__name__, keys), build)
 
 
+@dataclass(frozen=True, slots=True)
+class _Crowd:
+    """One constraint's view of the nodes. Level 0 is that of the nodes that lack its label."""
+
+    spread: Spread
+    level_of_row: Ints
+    pods_at_level: Ints
+
+
 def _rank(ask: Ask, constraints: list[Spread], required: tuple[str, ...], rows: Candidates) -> Points:
-    total: Floats | None = None
-    for spread in constraints:
-        counts = _pods_per_node(ask, spread)
-        if spread.topology_key == HOSTNAME:
-            crowding = _by_host(ask, spread, counts, rows)
-        else:
-            crowding = _by_domain(ask, spread, counts, required, rows)
-        total = crowding if total is None else np.add(total, crowding, out=total)
-    assert total is not None
+    crowds = [_crowd(ask, spread, required) for spread in constraints]
+    sizes = [len(crowd.pods_at_level) for crowd in crowds]
+    if math.prod(sizes) > len(rows):
+        return _points(crowds, [crowd.level_of_row.take(rows) for crowd in crowds], len(rows))
+    # Thousands of nodes fall into a few combinations of levels, so each of those is scored only once.
+    combination = crowds[0].level_of_row
+    for crowd, size in zip(crowds[1:], sizes[1:], strict=True):
+        combination = combination * size
+        combination += crowd.level_of_row
+    combination = combination.take(rows)
+    table = np.bincount(combination)
+    occurring = table.nonzero()[0]
+    points = _points(crowds, np.unravel_index(occurring, sizes), len(rows))
+    if isinstance(points, int):
+        return points
+    table[occurring] = points
+    return table.take(combination)
+
+
+def _crowd(ask: Ask, spread: Spread, required: tuple[str, ...]) -> _Crowd:
+    nodes = ask.view.nodes
+    # kube-scheduler counts no pod for an empty selector.
+    counts = (
+        ask.view.ledger(Census).of(counted_pods(ask.pod, spread)) if spread.selector else RowCounts(nodes)
+    )
+    if spread.topology_key == HOSTNAME:
+        # Each node is a domain of its own, so those with equally many pods are alike.
+        levels = counts.column() + 1
+        if (labelled := _labelled(nodes, (HOSTNAME,))) is not None:
+            levels *= labelled
+        return _Crowd(spread, levels, np.arange(-1, int(levels.max())))
+    pods = counts.by_domain(spread.topology_key, eligible_nodes(ask, spread, required)).by_code
+    return _Crowd(spread, nodes.label(spread.topology_key).of_row, pods)
+
+
+def _points(crowds: list[_Crowd], levels: Sequence[Ints], candidates: int) -> Points:
+    """For nodes that are at these levels of each crowd."""
+    total = np.zeros(len(levels[0]))
+    for crowd, level in zip(crowds, levels, strict=True):
+        # Lacking the label counts as one more domain, as in kube-scheduler.
+        by_host = crowd.spread.topology_key == HOSTNAME
+        domains = candidates if by_host else np.count_nonzero(np.bincount(level))
+        crowding = crowd.pods_at_level * math.log(domains + 2) + float(crowd.spread.max_skew - 1)
+        crowding[0] = 0
+        total += crowding.take(level)
     whole = rounded(total)
     lowest, highest = int(whole.min()), int(whole.max())
-    if lowest == highest:
-        return BEST
-    if highest < len(rows):
-        # With fewer possible values than nodes, it is quicker to look the answer up.
-        return _normalized(np.arange(highest + 1), lowest, highest)[whole]
-    return _normalized(whole, lowest, highest)
-
-
-def _normalized(crowding: Ints, lowest: int, highest: int) -> Ints:
-    return floored((highest + lowest - crowding) * float(BEST) / highest)
-
-
-def _pods_per_node(ask: Ask, spread: Spread) -> Ints:
-    if not spread.selector:  # kube-scheduler counts no pod for an empty selector
-        return np.zeros(ask.view.nodes.size, np.int64)
-    return ask.view.ledger(Census).per_node(counted_pods(ask.pod, spread))
-
-
-def _by_host(ask: Ask, spread: Spread, counts: Ints, rows: Candidates) -> Floats:
-    crowding = _crowding(counts[rows], len(rows), spread)
-    if (labelled := _labelled(ask.view.nodes, (HOSTNAME,))) is not None:
-        crowding *= labelled[rows]
-    return crowding
-
-
-def _by_domain(ask: Ask, spread: Spread, counts: Ints, required: tuple[str, ...], rows: Candidates) -> Floats:
-    domains = ask.view.nodes.label(spread.topology_key)
-    holders = ((counts > 0) & eligible_nodes(ask, spread, required)).nonzero()[0]
-    by_domain = np.bincount(domains.of_row[holders], counts[holders], len(domains.values))
-    here = domains.of_row[rows]
-    crowding = _crowding(by_domain, _distinct(here, len(domains.values)), spread)
-    crowding[0] = 0
-    return crowding[here]
-
-
-def _distinct(codes: Ints, possible: int) -> int:
-    """How many domains the candidates are in. Lacking the label counts as one, as in kube-scheduler."""
-    seen = np.zeros(possible, np.bool_)
-    seen[codes] = True
-    return int(np.count_nonzero(seen))
-
-
-def _crowding(pods: Ints | Floats, domains: int, spread: Spread) -> Floats:
-    crowding = pods.astype(np.float64)
-    crowding *= math.log(domains + 2)
-    crowding += float(spread.max_skew - 1)
-    return crowding
+    return BEST if lowest == highest else (highest + lowest - whole) * BEST // highest
