@@ -19,7 +19,8 @@ def choose(cluster: Cluster, pod: Pod, profile: Profile) -> str | None:
     nodes = ask.view.nodes
     mask = feasible(ask)
     if not pod.is_daemon and (expected := cluster.all(Expected)):
-        mask[[nodes.row_of[name] for name in expected]] = False
+        # An expected node keeps its row for as long as it is expected.
+        mask[cluster.derived(Expected, "rows", lambda: np.array([nodes.row_of[n] for n in expected]))] = False
     rows = mask.nonzero()[0]
     if len(rows) == 0:
         return None
