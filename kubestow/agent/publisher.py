@@ -88,5 +88,5 @@ class Publisher:
                 field_manager="kubestow-topology-agent",
             )
         except NotFound as error:
-            message = "the cluster does not serve NodeResourceTopology v1alpha2; apply deploy/topology-agent/crd.yaml"
+            message = "NodeResourceTopology v1alpha2 is not served; apply deploy/topology-agent/crd.yaml"
             raise AgentError(message) from error
