@@ -10,14 +10,15 @@ from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import feasible, fits
 from scheduler.scores.registry import total
+from scheduler.state.arrays import Mask
 from scheduler.state.cluster import Cluster, Expected
 
 
-def choose(cluster: Cluster, pod: Pod, profile: Profile) -> str | None:
+def choose(cluster: Cluster, pod: Pod, profile: Profile, allowed: Mask | None = None) -> str | None:
     """The best node for a pod that holds no place, leaving alone the room that is reserved for others."""
     ask = Ask(cluster, cluster.planned, pod, profile)
     nodes = ask.view.nodes
-    mask = feasible(ask)
+    mask = feasible(ask) if allowed is None else feasible(ask) & allowed
     if not pod.is_daemon and (expected := cluster.all(Expected)):
         # An expected node keeps its row for as long as it is expected.
         mask[cluster.derived(Expected, "rows", lambda: np.array([nodes.row_of[n] for n in expected]))] = False
