@@ -40,8 +40,11 @@ class _Feed(Generic[T]):
     async def refresh(self, now: datetime) -> None:
         try:
             self.value = await self.fetch()
-        except CloudError as error:
-            self.error, self.due_at = error, now + _RETRY_AFTER
+        except (CloudError, KeyError, ValueError) as error:
+            self.error = (
+                error if isinstance(error, CloudError) else CloudError(f"odd reply from AWS: {error!r}")
+            )
+            self.due_at = now + _RETRY_AFTER
             log.info("%s", self.warning())
         else:
             self.error, self.read_at, self.due_at = None, now, now + self.lifetime

@@ -14,7 +14,14 @@ from cloud.aws.tags import CLAIM_UID_TAG, NODE_CLASS_TAG, TOKEN_TAG, tag_specifi
 from cloud.aws.userdata.boot import Boot, UserDataError, kubelet_configuration, kubelet_may_set
 from cloud.aws.userdata.render import render_user_data
 from cloud.offerings import SPOT, CapacityType, InstanceType, Offering, OfferingKey
-from cloud.provider import CLUSTER_TAG, NODECLAIM_LABEL, NODEPOOL_LABEL, LaunchSpec, NodeClassNotReady
+from cloud.provider import (
+    CLUSTER_TAG,
+    NODECLAIM_LABEL,
+    NODEPOOL_LABEL,
+    LaunchFailed,
+    LaunchSpec,
+    NodeClassNotReady,
+)
 
 _MOST_TYPES = 60
 _MOST_OVERRIDES = 300
@@ -31,7 +38,10 @@ class FleetRequest:
 
     @classmethod
     def decode(cls, text: str) -> FleetRequest:
-        return cls(**json.loads(text))
+        try:
+            return cls(**json.loads(text))
+        except (ValueError, TypeError) as error:
+            raise LaunchFailed("this request was not prepared for AWS", reason="InvalidRequest") from error
 
     def encode(self) -> str:
         return json.dumps(

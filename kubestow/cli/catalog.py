@@ -90,6 +90,7 @@ def catalog(
         print(json.dumps(_as_json(found, offerings), indent=2))
     elif offerings:
         print(_as_table(offerings))
+    sys.stdout.flush()
     for warning in found.warnings:
         say(f"warning: {warning}")
     say(_summary(found, offerings))

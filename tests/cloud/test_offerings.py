@@ -1,0 +1,39 @@
+import pytest
+
+from cloud.catalog.builtin import builtin_catalog
+from cloud.offerings import GIB, MIB, InstanceType, KubeletSettings, NodeSettings
+
+TYPES = builtin_catalog().types
+M5 = TYPES["m5.large"]
+
+
+def test_an_m5_large_offers_what_karpenter_documents():
+    expected = {"cpu": 1930, "memory": 6903 * MIB, "pods": 29, "ephemeral-storage": 17 * GIB}
+    assert NodeSettings().allocatable(M5) == expected
+
+
+def test_the_users_reservations_replace_the_defaults_key_by_key():
+    kubelet = KubeletSettings(None, 4, {"cpu": "500m"}, {"cpu": "0.1"}, {"memory.available": "10%"})
+    left = NodeSettings(kubelet).allocatable(M5, {"cpu": 2000, "memory": 8000 * MIB, "ephemeral-storage": 0})
+    assert left == {"cpu": 1400, "memory": (8000 - 574 - 800) * MIB, "ephemeral-storage": 0}
+    assert [NodeSettings(kubelet, family).max_pods(M5) for family in ("AL2023", "Bottlerocket")] == [8, 29]
+
+
+@pytest.mark.parametrize(
+    ("name", "category", "generation", "family"),
+    [
+        ("g4dn.xlarge", "g", "4", "g4dn"),
+        ("c7i-flex.large", "c", "7", "c7i-flex"),
+        ("u-6tb1.metal", "u", "1", "u-6tb1"),
+    ],
+)
+def test_a_name_gives_karpenters_labels(name, category, generation, family):
+    labels = InstanceType(name, "amd64", 2, 4096).labels()
+    found = [labels[f"karpenter.k8s.aws/instance-{key}"] for key in ("category", "generation", "family")]
+    assert found == [category, generation, family]
+
+
+def test_only_gpu_types_have_gpu_labels_and_devices():
+    assert TYPES["g5.12xlarge"].labels()["karpenter.k8s.aws/instance-gpu-name"] == "a10g"
+    assert TYPES["g5.12xlarge"].devices() == {"nvidia.com/gpu": 4}
+    assert not M5.devices() and not [key for key in M5.labels() if "gpu" in key]

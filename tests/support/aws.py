@@ -1,0 +1,249 @@
+"""An AWS account on loopback: a moto server, a network, an EKS cluster, a queue, and a way to break them.
+
+def test_something(aws):            # from tests.support.aws import aws, aws_server
+    aws.faults.no_capacity(zone="us-east-1a")
+    subprocess.Popen([...], env={**os.environ, **aws.environment})
+"""
+
+import base64
+import json
+import logging
+import os
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pytest
+
+from cloud.aws.options import AwsOptions
+from tests.support.aws_boot import NodeBoot, read_boot
+from tests.support.aws_faults import Faults
+from tests.support.aws_layer import REGION, ZONES, AwsLayer
+
+CLUSTER = "test-cluster"
+QUEUE = "test-interruptions"
+ROLE = "test-nodes"
+KUBERNETES_VERSION = "1.34"
+DISCOVERY = {"kubestow.io/discovery": CLUSTER}
+
+
+@dataclass(frozen=True)
+class Machine:
+    """An instance as a kubelet on it would know itself."""
+
+    id: str
+    instance_type: str
+    zone: str
+    spot: bool
+    state: str
+    private_dns_name: str
+    image_id: str
+    tags: dict
+    user_data: bytes
+
+    @property
+    def provider_id(self):
+        return f"aws:///{self.zone}/{self.id}"
+
+    @property
+    def boot(self) -> NodeBoot:
+        return read_boot(self.user_data)
+
+
+class FakeAws:
+    """moto keeps its state in the process, so run one at a time and `reset` it between tests."""
+
+    def __init__(self):
+        os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
+        import boto3
+        from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+        from werkzeug.serving import make_server
+
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self._layer = AwsLayer(DomainDispatcherApplication(create_backend_app))
+        self._server = make_server("127.0.0.1", 0, self._layer, threaded=True)
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.environment = {
+            "AWS_ENDPOINT_URL": self.url,
+            "AWS_REGION": REGION,
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+        session = boto3.Session("testing", "testing", region_name=REGION)
+        self.models = session._session.get_component("data_loader")
+        # These clients are the test's own: their calls are neither counted nor broken.
+        self.ec2, self.eks, self.iam, self.sqs = (
+            session.client(service, endpoint_url=self.url) for service in ("ec2", "eks", "iam", "sqs")
+        )
+        self.reset()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def faults(self) -> Faults:
+        return self._layer.faults
+
+    @property
+    def calls(self):
+        """A Counter of the product's calls, such as "ec2:CreateFleet"."""
+        return self._layer.calls
+
+    @property
+    def fleet_requests(self):
+        """The form fields of each CreateFleet call that got as far as looking for capacity."""
+        return self._layer.fleet_requests
+
+    def reset(self):
+        from moto.backends import get_backend
+
+        with self._layer.lock:
+            for service in ("ec2", "eks", "iam", "sqs"):
+                get_backend(service).reset()
+            self._layer.reset()
+        self._create_network()
+        self._create_cluster()
+        self._publish_images()
+        self.queue_url = self.sqs.create_queue(QueueName=QUEUE)["QueueUrl"]
+
+    def options(self, **changes):
+        defaults = {"cluster_name": CLUSTER, "interruption_queue": QUEUE, "retry_seconds": 0.001}
+        return AwsOptions(**{**defaults, **changes})
+
+    def node_class(self, **changes):
+        """An EC2NodeClass's spec that resolves in this account. A change to None removes the field."""
+        spec = {
+            "role": ROLE,
+            "subnetSelectorTerms": [{"tags": DISCOVERY}],
+            "securityGroupSelectorTerms": [{"tags": DISCOVERY}],
+            "amiSelectorTerms": [{"alias": "al2023@latest"}],
+            **changes,
+        }
+        return {key: value for key, value in spec.items() if value is not None}
+
+    def machines(self):
+        """Every instance that has not ended, ours or not, whatever faults hide from the product."""
+        with self._layer.lock:
+            return [
+                Machine(
+                    id=one.id,
+                    instance_type=one.instance_type,
+                    zone=one._placement.zone,
+                    spot=getattr(one, "lifecycle", None) == "spot",
+                    state=one.state,
+                    private_dns_name=one.private_dns_name,
+                    image_id=one.image_id,
+                    tags={tag["key"]: tag["value"] for tag in one.get_tags()},
+                    user_data=base64.b64decode(str(one.user_data or "")),
+                )
+                for one in self._layer.backend.all_instances()
+                if one.state != "terminated"
+            ]
+
+    def run_instance(self, tags):
+        """An instance that someone else started, or that we lost track of. Returns its provider ID."""
+        reply = self.ec2.run_instances(
+            ImageId=self.images["al2023", "x86_64", "standard"],
+            InstanceType="m5.large",
+            SubnetId=self.subnets[ZONES[0]],
+            MinCount=1,
+            MaxCount=1,
+            TagSpecifications=_tagged("instance", tags),
+        )
+        return f"aws:///{ZONES[0]}/{reply['Instances'][0]['InstanceId']}"
+
+    def send_event(self, detail_type, detail, source="aws.ec2"):
+        time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        event = {"version": "0", "source": source, "detail-type": detail_type, "time": time, "detail": detail}
+        self.sqs.send_message(QueueUrl=self.queue_url, MessageBody=json.dumps(event))
+
+    def warn_of_spot_interruption(self, instance_id):
+        detail = {"instance-id": instance_id, "instance-action": "terminate"}
+        self.send_event("EC2 Spot Instance Interruption Warning", detail)
+
+    def add_subnet(self, zone, cidr):
+        reply = self.ec2.create_subnet(
+            VpcId=self.vpc,
+            CidrBlock=cidr,
+            AvailabilityZone=zone,
+            TagSpecifications=_tagged("subnet", DISCOVERY),
+        )
+        return reply["Subnet"]["SubnetId"]
+
+    def add_image(self, name, arch="x86_64"):
+        image_id = self.ec2.register_image(Name=name, Architecture=arch)["ImageId"]
+        image = self._layer.backend.amis[image_id]
+        image.architecture, image.root_device_name = arch, "/dev/xvda"  # moto drops both.
+        return image_id
+
+    def _create_network(self):
+        self.vpc = self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+        self.subnets = {zone: self.add_subnet(zone, f"10.0.{16 * n}.0/20") for n, zone in enumerate(ZONES)}
+        self.security_group = self.ec2.create_security_group(
+            GroupName="nodes",
+            Description="nodes",
+            VpcId=self.vpc,
+            TagSpecifications=_tagged("security-group", DISCOVERY),
+        )["GroupId"]
+
+    def _create_cluster(self):
+        role = self.iam.create_role(RoleName=ROLE, AssumeRolePolicyDocument="{}")["Role"]
+        self.eks.create_cluster(
+            name=CLUSTER,
+            version=KUBERNETES_VERSION,
+            roleArn=role["Arn"],
+            resourcesVpcConfig={"subnetIds": list(self.subnets.values())},
+            kubernetesNetworkConfig={"serviceIpv4Cidr": "172.20.0.0/16"},
+        )
+
+    def _publish_images(self):
+        self.images = {}
+        version = KUBERNETES_VERSION
+        for arch in ("x86_64", "arm64"):
+            for variant, suffix in (("standard", ""), ("nvidia", "-nvidia")):
+                name = f"amazon-eks-node-al2023-{arch}-{variant}-{version}-v20260701"
+                root = f"/aws/service/eks/optimized-ami/{version}/amazon-linux-2023/{arch}/{variant}"
+                self._publish(("al2023", arch, variant), name, root, ("recommended", name))
+                name = f"bottlerocket-aws-k8s-{version}{suffix}-{arch}-v1.50.0"
+                root = f"/aws/service/bottlerocket/aws-k8s-{version}{suffix}/{arch}"
+                self._publish(("bottlerocket", arch, variant), name, root, ("latest", "1.50.0"))
+
+    def _publish(self, key, name, root, releases):
+        self.images[key] = self.add_image(name, arch=key[1])
+        self._layer.parameters.update(
+            {f"{root}/{release}/image_id": self.images[key] for release in releases}
+        )
+
+
+def _tagged(resource_type, tags):
+    return [{"ResourceType": resource_type, "Tags": [{"Key": k, "Value": v} for k, v in tags.items()]}]
+
+
+_running = []
+
+
+@pytest.fixture(scope="session")
+def aws_server():
+    """Each module that imports this fixture gets a copy of it, so the copies share one server."""
+    if _running:
+        yield _running[0]
+        return
+    with FakeAws() as server:
+        _running.append(server)
+        yield server
+    _running.clear()
+
+
+@pytest.fixture
+def aws(aws_server, monkeypatch):
+    """A fresh account, to which this process and its children are pointed."""
+    for name, value in aws_server.environment.items():
+        monkeypatch.setenv(name, value)
+    aws_server.reset()
+    return aws_server

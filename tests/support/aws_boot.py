@@ -1,0 +1,68 @@
+"""Read user data as nodeadm and Bottlerocket would, sharing no code with what wrote it."""
+
+import email
+import tomllib
+from dataclasses import dataclass
+
+import yaml
+
+from scheduler.model.taints import Taint
+
+
+@dataclass(frozen=True)
+class NodeBoot:
+    cluster_name: str
+    labels: dict
+    taints: tuple
+    kubelet: dict
+    """Part of a KubeletConfiguration: maxPods, kubeReserved, evictionHard, the manager policies."""
+
+
+def read_boot(user_data: bytes) -> NodeBoot:
+    return (
+        _read_nodeadm(user_data) if user_data.startswith(b"Content-Type:") else _read_bottlerocket(user_data)
+    )
+
+
+def mime_parts(user_data):
+    parts = email.message_from_bytes(user_data).get_payload()
+    return [(part.get_content_type(), part.get_payload(decode=True).decode()) for part in parts]
+
+
+def _read_nodeadm(user_data):
+    cluster, kubelet, labels = {}, {}, {}
+    for content_type, text in mime_parts(user_data):
+        if content_type == "application/node.eks.aws":
+            spec = yaml.safe_load(text)["spec"]
+            cluster.update(spec.get("cluster", {}))
+            kubelet.update(spec.get("kubelet", {}).get("config", {}))
+            for flag in spec.get("kubelet", {}).get("flags", []):
+                name, _, value = flag.partition("=")
+                if name == "--node-labels":
+                    labels.update(pair.split("=") for pair in value.split(","))
+    assert all(cluster.get(key) for key in ("name", "apiServerEndpoint", "certificateAuthority", "cidr"))
+    taints = tuple(Taint(**taint) for taint in kubelet.pop("registerWithTaints", []))
+    return NodeBoot(cluster["name"], labels, taints, kubelet)
+
+
+def _read_bottlerocket(user_data):
+    settings = tomllib.loads(user_data.decode())["settings"]["kubernetes"]
+    assert settings.pop("api-server") and settings.pop("cluster-certificate")
+    name, labels = settings.pop("cluster-name"), settings.pop("node-labels")
+    taints = tuple(
+        Taint(key, *entry.split(":"))
+        for key, entries in settings.pop("node-taints").items()
+        for entry in entries
+    )
+    kubelet = {key[0] + key.title().replace("-", "")[1:]: value for key, value in settings.items()}
+    if options := kubelet.get("cpuManagerPolicyOptions"):
+        kubelet["cpuManagerPolicyOptions"] = dict.fromkeys(options, "true")
+    if options := kubelet.get("topologyManagerPolicyOptions"):
+        kubelet["topologyManagerPolicyOptions"] = {key: str(value).lower() for key, value in options.items()}
+    if zones := kubelet.pop("memoryManagerReservedMemory", None):
+        kubelet["reservedMemory"] = [
+            {"numaNode": int(zone), "limits": {"memory": held["memory"]}}
+            for zone, held in zones.items()
+            if held["enabled"]
+        ]
+    return NodeBoot(name, labels, taints, kubelet)

@@ -1,0 +1,87 @@
+"""Faults to inject into the loopback AWS account. Actions are named like "ec2:CreateFleet"."""
+
+import math
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+
+@dataclass
+class Failure:
+    code: str | None
+    """None drops the connection without a reply."""
+    status: int
+    times: float
+    after_success: bool = False
+    skip: int = 0
+
+
+class Faults:
+    def __init__(self):
+        self.clear()
+
+    def clear(self):
+        self._failures = defaultdict(list)
+        self._shortages = []
+        self._lag_seconds = 0
+        self._visible_at = {}
+        self.instances_per_page = 1000
+        self.bare_replays = False
+        """Answer a repeated client token with the fleet's ID alone."""
+
+    def fail(self, action, code, status=400, times=1, skip=0):
+        """Refuse `times` calls, after letting `skip` through."""
+        self._failures[action].append(Failure(code, status, times, skip=skip))
+
+    def throttle(self, action, times=1):
+        if action.startswith("ec2:"):
+            self.fail(action, "RequestLimitExceeded", 503, times)
+        else:
+            self.fail(action, "ThrottlingException", 400, times)
+
+    def server_error(self, action, times=1, skip=0):
+        self.fail(action, "InternalError", 500, times, skip)
+
+    def deny(self, action):
+        self.fail(
+            action, "UnauthorizedOperation" if action.startswith("ec2:") else "AccessDenied", 403, math.inf
+        )
+
+    def lose_reply(self, action="ec2:CreateFleet", times=1):
+        """The call takes effect and the connection breaks, as with a timeout after success."""
+        self._failures[action].append(Failure(None, 0, times, after_success=True))
+
+    def no_capacity(
+        self, instance_type=None, zone=None, capacity_type=None, code="InsufficientInstanceCapacity"
+    ):
+        """CreateFleet reports this, inside a 200 reply, for the matching offerings. None matches all."""
+        self._shortages.append(((instance_type, zone, capacity_type), code))
+
+    def over_quota(self, instance_type=None, capacity_type=None):
+        code = "MaxSpotInstanceCountExceeded" if capacity_type == "spot" else "VcpuLimitExceeded"
+        self.no_capacity(instance_type, None, capacity_type, code)
+
+    def hide_new_instances(self, seconds=math.inf):
+        """From now on a new instance is missing from listings, and NotFound by ID, for this long."""
+        self._lag_seconds = seconds
+
+    def next_failure(self, action):
+        for failure in self._failures[action]:
+            if failure.skip:
+                failure.skip -= 1
+            elif failure.times:
+                failure.times -= 1
+                return failure
+        return None
+
+    def shortage(self, *offering):
+        for pattern, code in self._shortages:
+            if all(wanted in (None, actual) for wanted, actual in zip(pattern, offering, strict=True)):
+                return code
+        return None
+
+    def note_launch(self, instance_id):
+        self._visible_at[instance_id] = time.monotonic() + self._lag_seconds
+
+    def hidden(self):
+        return {key for key, at in self._visible_at.items() if at > time.monotonic()}

@@ -1,0 +1,253 @@
+"""A thin layer over moto that follows AWS's documentation where moto does not.
+
+It adds client tokens and per-offering errors to CreateFleet, the Pricing API, spot prices, the public image
+parameters, paging and faults. It narrows the instance types to those of the built-in table, for speed.
+"""
+
+import json
+import re
+import socket
+import threading
+from collections import Counter
+from urllib.parse import parse_qsl, urlencode
+from xml.etree import ElementTree
+
+from werkzeug.test import EnvironBuilder
+from werkzeug.wrappers import Request, Response
+
+from cloud.catalog.builtin import builtin_catalog
+from tests.support.aws_faults import Faults
+
+REGION = "us-east-1"
+ZONES = ("us-east-1a", "us-east-1b", "us-east-1c")
+SPOT_SHARE = dict(zip(ZONES, (0.3, 0.35, 0.4), strict=True))
+"""A spot price is this share of the on-demand price."""
+PRICES = {offering.instance_type.name: offering.price for offering in builtin_catalog().offerings}
+PAGE = 50
+
+_OVERRIDE = re.compile(r"(LaunchTemplateConfigs\.\d+)\.Overrides\.\d+")
+
+
+class AwsLayer:
+    def __init__(self, moto):
+        self._moto = moto
+        self._type_pages = {}
+        self.lock = threading.RLock()  # moto is not thread-safe.
+        self.reset()
+
+    def reset(self):
+        self.faults = Faults()
+        self.calls = Counter()
+        self.parameters = {}
+        self.fleet_requests = []
+        self._fleets = {}
+
+    @property
+    def backend(self):
+        from moto.core import DEFAULT_ACCOUNT_ID
+        from moto.ec2.models import ec2_backends
+
+        return ec2_backends[DEFAULT_ACCOUNT_ID][REGION]
+
+    def __call__(self, environ, start_response):
+        request = Request(environ)
+        action, params = _read_call(request)
+        failure = None
+        if "kubestow" in request.user_agent.string:
+            with self.lock:
+                self.calls[action] += 1
+                failure = self.faults.next_failure(action)
+        if failure and not failure.after_success:
+            response = _error(action, failure.code, failure.status)
+        elif params.get("DryRun") == "true":
+            response = _error(action, "DryRunOperation", 412)
+        elif action.startswith("sqs:"):  # A long poll must not hold the lock.
+            response = self._forward(request)
+        else:
+            with self.lock:
+                handler = getattr(self, "_" + action.partition(":")[2], None)
+                response = handler(request, params) if handler else self._forward(request)
+        if failure and failure.after_success:
+            environ["werkzeug.socket"].shutdown(socket.SHUT_RDWR)
+        return response(environ, start_response)
+
+    def _forward(self, request, params=None):
+        body = request.get_data() if params is None else urlencode(params).encode()
+        headers = [(key, value) for key, value in request.headers if key != "Content-Length"]
+        environ = EnvironBuilder(
+            request.path,
+            request.host_url,
+            request.query_string.decode(),
+            request.method,
+            headers=headers,
+            data=body,
+        ).get_environ()
+        return Response.from_app(self._moto, environ, buffered=True)
+
+    def _CreateFleet(self, request, params):
+        token = params["ClientToken"]
+        if len(token) > 64:
+            return _error("ec2:", "InvalidParameterValue", 400)
+        if token in self._fleets:
+            first_params, body = self._fleets[token]
+            if params != first_params:
+                return _error("ec2:", "IdempotentParameterMismatch", 400)
+            if self.faults.bare_replays:
+                body = _xml("CreateFleet", re.search("<fleetId>.*?</fleetId>", body)[0])
+            return Response(body)
+        names = {value for key, value in params.items() if key.endswith(".LaunchTemplateName")}
+        if names - self.backend.launch_template_name_to_ids.keys():
+            return _error("ec2:", "InvalidLaunchTemplateName.NotFoundException", 400)
+        self.fleet_requests.append(params)
+        body = self._fill_fleet(request, params)
+        self._fleets[token] = (params, body)
+        return Response(body)
+
+    def _fill_fleet(self, request, params):
+        """Try the overrides in the strategy's order, and let moto launch the first that has capacity."""
+        capacity_type = params["TargetCapacitySpecification.DefaultTargetCapacityType"]
+        errors = ""
+        for override in _overrides_in_order(params, capacity_type):
+            instance_type, subnet = params[f"{override}.InstanceType"], params[f"{override}.SubnetId"]
+            zone = self.backend.get_subnet(subnet).availability_zone
+            if code := self.faults.shortage(instance_type, zone, capacity_type):
+                errors += (
+                    f"<item><errorCode>{code}</errorCode><errorMessage>Injected.</errorMessage>"
+                    f"<launchTemplateAndOverrides><overrides><instanceType>{instance_type}</instanceType>"
+                    f"<subnetId>{subnet}</subnetId></overrides></launchTemplateAndOverrides></item>"
+                )
+                continue
+            body = self._forward(request, _only(override, params)).get_data(as_text=True)
+            self.faults.note_launch(re.search(r">(i-[0-9a-f]+)<", body)[1])
+            return body.replace("<fleetId>", f"<errorSet>{errors}</errorSet><fleetId>")
+        return _xml("CreateFleet", f"<errorSet>{errors}</errorSet><fleetId>fleet-empty</fleetId>")
+
+    def _DescribeInstances(self, request, params):
+        hidden = self.faults.hidden() if "kubestow" in request.user_agent.string else set()
+        response = self._forward(request, {**params, "MaxResults": self.faults.instances_per_page})
+        if not hidden:
+            return response
+        root = ElementTree.fromstring(response.get_data())
+        reservations = root.find("{*}reservationSet")
+        for reservation in list(reservations):
+            if reservation.findtext(".//{*}instanceId") in hidden:
+                reservations.remove(reservation)
+        return Response(ElementTree.tostring(root))
+
+    def _TerminateInstances(self, request, params):
+        if self.faults.hidden() & set(params.values()) and "kubestow" in request.user_agent.string:
+            return _error("ec2:", "InvalidInstanceID.NotFound", 400)
+        return self._forward(request)
+
+    def _DescribeImages(self, request, params):
+        # moto gives each image a 15 GiB root, more than Bottlerocket's default volume.
+        return Response(self._forward(request).get_data().replace(b"<volumeSize>15<", b"<volumeSize>2<"))
+
+    def _DescribeInstanceTypes(self, request, params):
+        names, following = _page(list(PRICES), params)
+        if following not in self._type_pages:
+            narrowed = {f"InstanceType.{n}": name for n, name in enumerate(names, 1)}
+            body = self._forward(request, {"Action": params["Action"], **narrowed}).get_data(as_text=True)
+            self._type_pages[following] = body.replace(
+                "<instanceTypeSet>", _token(following) + "<instanceTypeSet>"
+            )
+        return Response(self._type_pages[following])
+
+    def _DescribeInstanceTypeOfferings(self, request, params):
+        items = "".join(
+            f"<item><instanceType>{name}</instanceType><location>{zone}</location></item>"
+            for name in PRICES
+            for zone in ZONES
+        )
+        return Response(_xml(params["Action"], f"<instanceTypeOfferingSet>{items}</instanceTypeOfferingSet>"))
+
+    def _DescribeSpotPriceHistory(self, request, params):
+        names, following = _page(list(PRICES), params)
+        items = "".join(
+            f"<item><instanceType>{name}</instanceType><availabilityZone>{zone}</availabilityZone>"
+            f"<spotPrice>{PRICES[name] * share:.6f}</spotPrice>"
+            "<timestamp>2026-07-20T00:00:00Z</timestamp></item>"
+            for name in names
+            for zone, share in SPOT_SHARE.items()
+        )
+        return Response(
+            _xml(params["Action"], f"<spotPriceHistorySet>{items}</spotPriceHistorySet>{_token(following)}")
+        )
+
+    def _GetProducts(self, request, params):
+        terms = {term["Field"]: term["Value"] for term in params["Filters"]}
+        for_sale = terms["regionCode"] == REGION and terms["tenancy"] == "Shared"
+        names, following = _page(list(PRICES) if for_sale else [], params)
+        reply = {"PriceList": [product(name, PRICES[name]) for name in names]}
+        return Response(json.dumps({**reply, "NextToken": following} if following else reply))
+
+    def _GetParameters(self, request, params):
+        names = params["Names"]
+        if len(names) > 10:
+            return _error("ssm:", "ValidationException", 400)
+        found = [{"Name": name, "Value": self.parameters[name]} for name in names if name in self.parameters]
+        missing = [name for name in names if name not in self.parameters]
+        return Response(json.dumps({"Parameters": found, "InvalidParameters": missing}))
+
+
+def product(name, price):
+    """An entry of the Pricing API's list."""
+    dimensions = {"SKU.TERM.RATE": {"unit": "Hrs", "pricePerUnit": {"USD": f"{price:.10f}"}}}
+    terms = {"OnDemand": {"SKU.TERM": {"priceDimensions": dimensions}}}
+    return json.dumps({"product": {"attributes": {"instanceType": name}}, "terms": terms})
+
+
+def _read_call(request):
+    service = re.search(r"/([\w-]+)/aws4_request", request.headers["Authorization"])[1]
+    body = request.get_data(as_text=True)
+    if target := request.headers.get("X-Amz-Target"):
+        return f"{service}:{target.rpartition('.')[2]}", json.loads(body)
+    if service == "eks":
+        return f"eks:{'Describe' if request.method == 'GET' else 'Create'}Cluster", {}
+    params = dict(parse_qsl(body, keep_blank_values=True))
+    return f"{service}:{params['Action']}", params
+
+
+def _overrides_in_order(params, capacity_type):
+    def rank(override):
+        if capacity_type == "spot":
+            return (
+                PRICES[params[f"{override}.InstanceType"]]
+                * SPOT_SHARE[params[f"{override}.AvailabilityZone"]]
+            )
+        return float(params[f"{override}.Priority"])
+
+    return sorted(sorted({found[0] for key in params if (found := _OVERRIDE.match(key))}), key=rank)
+
+
+def _only(override, params):
+    config = _OVERRIDE.match(override)[1]
+    kept = {key: value for key, value in params.items() if not key.startswith("LaunchTemplateConfigs.")}
+    for key, value in params.items():
+        if key.startswith(f"{override}."):
+            kept[key.replace(override, "LaunchTemplateConfigs.1.Overrides.1")] = value
+        elif key.startswith(f"{config}.LaunchTemplateSpecification."):
+            kept[key.replace(config, "LaunchTemplateConfigs.1")] = value
+    return kept
+
+
+def _page(items, params):
+    start = int(params.get("NextToken", 0))
+    return items[start : start + PAGE], str(start + PAGE) if start + PAGE < len(items) else ""
+
+
+def _token(following):
+    return f"<nextToken>{following}</nextToken>"
+
+
+def _xml(operation, content):
+    return f"<{operation}Response>{content}</{operation}Response>"
+
+
+def _error(action, code, status):
+    error = f"<Error><Code>{code}</Code><Message>Injected.</Message></Error>"
+    if action.startswith("ec2:"):
+        return Response(f"<Response><Errors>{error}</Errors></Response>", status)
+    if action.startswith(("iam:", "sts:")):
+        return Response(f"<ErrorResponse>{error}</ErrorResponse>", status)
+    return Response(json.dumps({"__type": code, "message": "Injected."}), status)
