@@ -89,7 +89,7 @@ class Comparison:
                 finding.rows.sum()
             )
         self.tally.compared["pod and node pairs"] += len(nodes)
-        ours = {nodes.node(row).name for row in diagnosis.feasible.nonzero()[0]}
+        ours = {nodes.node(row).name for row in diagnosis.feasible.nonzero()[0].tolist()}
         one_by_one = {name for name in nodes.row_of if fits(ask, name)}
         why = {name: list(map(str, reasons_on(ask, name))) for name in ours ^ decision.feasible}
         differing = sorted((ours ^ decision.feasible) | (one_by_one ^ decision.feasible))

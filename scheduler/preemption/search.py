@@ -71,6 +71,7 @@ class _Search:
         self._finder = VictimFinder(ask)
         self._failures: Counter[str] = Counter()
         self._refusals: list[tuple[Rule, list[Refusal]]] = []
+        self._suspects: dict[str, tuple[Rule, list[Pod]]] = {}
         self._obstacles: dict[str, PodTest] = {}
 
     def run(self, hopeful: Mask) -> Preemption | NoPreemption:
@@ -134,6 +135,7 @@ class _Search:
             if reasons := {reason for reason, mask in refusals if mask[row]}:
                 in_the_way = list(filter(self._obstacle_test(rule, reasons), pods))
                 if in_the_way:
+                    self._suspects[node] = (rule, in_the_way)
                     return self._least_of(node, in_the_way)
                 self._failures.update(map(str, reasons))
                 return None
@@ -162,12 +164,18 @@ class _Search:
             _, is_forecast, node, candidate = heapq.heappop(heap)
             if not is_forecast:
                 return candidate
-            result = self._finder.by_the_rules(node, self._finder.removable(node))
+            result = self._try(node)
             if isinstance(result, Preemption):
                 heapq.heappush(heap, (result.rank, False, node, result))
             else:
                 self._failures.update(map(str, result))
         return None
+
+    def _try(self, node: str) -> Preemption | list[Reason]:
+        # A zone's other nodes often keep a refusal up, which moving only the suspects shows much sooner.
+        if node in self._suspects and (reasons := self._finder.still_refused(node, *self._suspects[node])):
+            return reasons
+        return self._finder.by_the_rules(node, self._finder.removable(node))
 
 
 def _batch(forecasts: Iterator[Preemption], enough: int) -> list[Preemption]:

@@ -7,7 +7,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.preemption.budgets import Budgets
 from scheduler.preemption.outcome import Preemption, importance
-from scheduler.rules.ask import Ask, Reason
+from scheduler.rules.ask import Ask, Reason, Rule
 from scheduler.rules.diagnosis import reasons_on
 from scheduler.rules.registry import fits
 from scheduler.rules.resources import counted_requests
@@ -56,6 +56,13 @@ class VictimFinder:
                 if reasons := reasons_on(ask, node):
                     return reasons
             return self._spare(node, pods, reserved, put_back)
+
+    def still_refused(self, node: str, rule: Rule, pods: list[Pod]) -> list[Reason]:
+        """What one rule has against the node once these pods are gone."""
+        with self._cluster.trial():
+            for pod in pods:
+                self._cluster.release(pod.key)
+            return reasons_on(self._ask, node, (rule,))
 
     def by_resources(self, node: str, pods: list[Pod]) -> Preemption:
         """A quick forecast of `by_the_rules`, for a node that lacks nothing but resources."""

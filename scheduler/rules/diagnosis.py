@@ -1,6 +1,6 @@
 """Why a pod fits no node, node by node and as kube-scheduler sums it up."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,10 +68,10 @@ def diagnose(ask: Ask) -> Diagnosis:
     return Diagnosis(len(ask.view.nodes), tuple(findings), remaining)
 
 
-def reasons_on(ask: Ask, node: str) -> list[Reason]:
+def reasons_on(ask: Ask, node: str, rules: Sequence[Rule] = ()) -> list[Reason]:
     """The reasons of the first rule that refuses a node of the view. There are none if the pod fits."""
     row = ask.view.nodes.row_of[node]
-    for rule in active_rules(ask):
+    for rule in rules or active_rules(ask):
         if reasons := [reason for reason, mask in rule.reported(ask, slice(row, row + 1)) if mask[0]]:
             return list(dict.fromkeys(reasons))
     return []
