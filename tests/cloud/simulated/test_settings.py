@@ -1,7 +1,12 @@
 """Reading the knobs."""
 
-import pytest
+import re
+from pathlib import Path
 
+import pytest
+import yaml
+
+from cloud.simulated.machine import MACHINE_ANNOTATION, internals_of
 from cloud.simulated.settings import Settings, matches, read_settings, settings_manifests
 
 
@@ -30,3 +35,14 @@ def test_patterns_may_stop_early():
     offering = ("m5.large", "us-east-1a", "spot")
     found = [matches([each], offering) for each in ("*", "m5.*/us-east-1a", "*/*/spot", "*/us-east-1b", "m5")]
     assert found == [True, True, True, False, False]
+
+
+def test_the_manual_lists_every_setting_and_its_examples_load(caplog):
+    manual = (Path(__file__).parents[3] / "docs/simulated-cloud.md").read_text()
+    assert [name for name in Settings.__struct_encode_fields__ if f"`{name}`" not in manual] == []
+    examples = dict(re.findall(r"```(yaml|json)\n(.*?)```", manual, re.DOTALL))
+    _, config_map = yaml.safe_load_all(examples["yaml"])
+    assert read_settings(config_map).memory_factor == {"r5.*": 0.9}
+    node = {"metadata": {"name": "a", "annotations": {MACHINE_ANNOTATION: examples["json"]}}}
+    assert internals_of(node).topology.scope == "pod"
+    assert not caplog.text
