@@ -56,5 +56,9 @@ class Machine:
     leaving: bool = False
     """It is being drained, so it takes no pods and counts towards neither limits nor minimums."""
     pool_hash: str = ""
+    class_hash: str = ""
+    """`NodeClassSettings.hash` at its launch. Empty if unknown."""
+    drift: str = ""
+    """How the cloud says that it differs from its node class, such as by an image no longer selected."""
     predicted: Resources = NO_RESOURCES
     """The allocatable that its pods were planned with."""
