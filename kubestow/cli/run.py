@@ -45,6 +45,10 @@ def _seconds(help: str) -> Any:
     return typer.Option(metavar="SECONDS", min=0, help=help)
 
 
+def _duration(help: str) -> Any:
+    return typer.Option(metavar="DURATION", help=help)
+
+
 def run(
     kubeconfig: KubeconfigOption = None,
     cloud: Annotated[
@@ -90,14 +94,34 @@ def run(
     registration_timeout: Annotated[
         float, _seconds("A node that is not ready this long after its launch is replaced.")
     ] = _DEFAULTS.registration_timeout,
+    leader_elect: Annotated[
+        bool | None,
+        typer.Option(help="Schedule only while holding the lease. [default: on]", show_default=False),
+    ] = None,
+    leader_elect_lease_duration: Annotated[
+        str | None, _duration("How long others wait for a silent leader.")
+    ] = None,
+    leader_elect_renew_deadline: Annotated[
+        str | None, _duration("How long a leader goes on unrenewed.")
+    ] = None,
+    leader_elect_retry_period: Annotated[str | None, _duration("How often the lease is tried.")] = None,
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
     log_format: Annotated[LogFormat, typer.Option(help="How logs are written.")] = LogFormat.JSON,
 ) -> None:
     """Schedule pods, and launch and repack the nodes for them."""
     with user_errors(ValueError):
         configure_logging(log_level, "json" if log_format is LogFormat.JSON else "text")
+    configuration = _configuration(config, scheduler_name, kubeconfig)
+    timings = {
+        "lease_duration_seconds": leader_elect_lease_duration,
+        "renew_deadline_seconds": leader_elect_renew_deadline,
+        "retry_period_seconds": leader_elect_retry_period,
+    }
+    election: dict[str, Any] = {name: _parse_duration(text) for name, text in timings.items() if text}
+    if leader_elect is not None:
+        election["enabled"] = leader_elect
     settings = Settings(
-        _configuration(config, scheduler_name, kubeconfig),
+        replace(configuration, leader_election=replace(configuration.leader_election, **election)),
         preempt=preempt,
         serve_other_schedulers=serve_other_schedulers,
         batch_idle=batch_idle,
@@ -130,6 +154,12 @@ def run(
 
     gc.set_threshold(50_000, 20, 100)  # watches make many short-lived objects, and next to no cycles
     asyncio.run(_serve(connect, open_cloud, settings, Listeners(listen or "127.0.0.1:8080")))
+
+
+def _parse_duration(text: str) -> float:
+    from scheduler.config.schema import seconds
+
+    return seconds(text)
 
 
 def _configuration(path: Path | None, scheduler_name: str | None, kubeconfig: Path | None) -> Configuration:

@@ -133,7 +133,7 @@ def waiting(api, name, reason="Unschedulable", namespace="default"):
     return wait_until(message, f"{name} to be {reason}")
 
 
-def running(api, app, count, *, timeout=120):
+def running(api, app, count, *, timeout=90):
     """Waits until the app has just this many pods, all running, and returns them."""
 
     def found():

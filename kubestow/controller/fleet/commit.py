@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from autoscaler.plan import Assignment, Launch, Plan
 from autoscaler.pool import Pool
-from autoscaler.templates.daemons import stand_ins_for
+from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.tasks import note_failure
@@ -29,7 +29,7 @@ async def commit(fleet: Fleet, plan: Plan, still_wanted: Callable[[Assignment], 
         for name, launch in launches.items():
             node = planned.expected_node(planned.planned_node(launch.node, pools[launch.name]), name)
             cluster.expect(node)
-            for daemon in stand_ins_for(cluster, node):
+            for daemon in stand_ins(cluster, node):
                 cluster.reserve(daemon, name)
         held = await _reserve(fleet, plan, names, still_wanted)
         used = {each.node for each in held}

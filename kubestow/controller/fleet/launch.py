@@ -6,7 +6,8 @@ from autoscaler import labels
 from autoscaler.api.nodeclaim import Choice, LaunchAttempt, NodeClaim, Phase, PlannedNode
 from autoscaler.fleet import Market, NodeClassSettings
 from autoscaler.pool import Pool
-from autoscaler.templates.nodes import node_for, settings_of
+from autoscaler.templates.allocatable import settings_for
+from autoscaler.templates.nodes import node_for
 from cloud.offerings import Offering
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, CloudError, Instance, LaunchFailed, LaunchSpec
 from kubestow.controller import metrics
@@ -126,7 +127,7 @@ def _launch_spec(fleet: Fleet, claim: NodeClaim, pool: Pool, offerings: tuple[Of
             *planned.taints_of((*node.taints, *node.startup_taints)),
             Taint(UNREGISTERED_TAINT, "", NO_EXECUTE),
         ),
-        kubelet=settings_of(fleet.context.cluster, pool).kubelet,
+        kubelet=settings_for(fleet.context.cluster, pool).kubelet,
         extended_resources={
             name: amount
             for name, amount in planned.amounts(node.capacity).items()
@@ -141,7 +142,7 @@ def _node_on(fleet: Fleet, claim: NodeClaim, choice: Choice) -> PlannedNode:
     pool, offering = cluster.get(Pool, claim.spec.node_pool), _offering(fleet, choice)
     if choice == claim.spec.offerings[0] or pool is None or offering is None:
         return stored
-    fallback = planned.planned_node(node_for(cluster, pool, offering, claim.name, stored.labels), pool)
+    fallback = planned.planned_node(node_for(cluster, pool, offering, claim.name, stored.labels)[0], pool)
     return fallback.model_copy(update={"taints": stored.taints, "startup_taints": stored.startup_taints})
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from autoscaler.api.nodeclaim import NodeClaim, Phase
 from autoscaler.fleet import Machine, Market
 from autoscaler.pool import Pool
-from autoscaler.templates.daemons import stand_ins_for
+from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
@@ -124,7 +124,7 @@ class Mirror:
             if pod.is_daemon and "@" in pod.key:
                 cluster.release(pod.key)
         arrived = {daemon_stand_in_key(pod) for pod in cluster.planned.pods_on(node.name)}
-        for pod in stand_ins_for(cluster, node):
+        for pod in stand_ins(cluster, node):
             if pod.key not in arrived:
                 cluster.reserve(pod, node.name)
 

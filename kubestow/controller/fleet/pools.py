@@ -4,13 +4,14 @@ import asyncio
 import logging
 from dataclasses import dataclass, replace
 
-from autoscaler import status
-from autoscaler.api.base import Condition, InvalidResource, Metadata, with_condition
+from autoscaler.api.base import InvalidResource, Metadata
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.api.nodepool import NodePoolStatus
 from autoscaler.api.read import read_pool
 from autoscaler.fleet import Machine
 from autoscaler.pool import Correction, Pool
+from autoscaler.status import invalid_conditions, pool_status
+from autoscaler.templates.allocatable import corrections_after
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.store import FINALIZER, Claims
@@ -72,7 +73,7 @@ class Pools:
         pool, machine = self._cluster.get(Pool, claim.spec.node_pool), self._cluster.get(Machine, node.name)
         if pool is None or machine is None or machine.offering is None or claim.spec.pool_hash != pool.hash:
             return
-        corrections = status.learned(self._cluster, pool, machine.offering, node)
+        corrections = corrections_after(self._cluster, pool, machine.offering.instance_type, node)
         if corrections != pool.corrections:
             self._unsaved[pool.name] = corrections
             self._put(replace(pool, corrections=corrections))
@@ -118,18 +119,13 @@ class Pools:
 
     async def _write_status(self, context: Context, seen: _Seen) -> None:
         name, old = seen.metadata.name, NodePoolStatus.model_validate(seen.status)
-        new, reason, problem = status.pool_status(self._cluster, name, old)
+        pool, now = self._cluster.get(Pool, name), second_time(context.now())
         if seen.fault is not None:
-            reason, problem = "Invalid", f"{seen.fault.field}: {seen.fault.problem}"
-        ready = Condition(
-            type="Ready",
-            status="False" if problem else "True",
-            reason=reason,
-            message=problem,
-            last_transition_time=second_time(context.now()),
-            observed_generation=seen.metadata.generation,
-        )
-        new = new.model_copy(update={"conditions": with_condition(old.conditions, ready)})
+            new = old.model_copy(update={"conditions": invalid_conditions(seen.fault, old.conditions, now)})
+        elif pool is not None:
+            new = pool_status(self._cluster, pool, old.conditions, now)
+        else:
+            return
         metrics.NODES.labels(name).set(new.nodes)
         metrics.HOURLY_COST.labels(name).set(new.hourly_cost)
         if new.to_json() != seen.status:

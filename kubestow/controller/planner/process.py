@@ -30,6 +30,10 @@ class Planner:
         self._stale: dict[Slot, None] = {}
         self._turn = asyncio.Lock()
 
+    @property
+    def pid(self) -> int | None:
+        return None if self._process is None else self._process.pid
+
     async def run(self, job: Callable[[Cluster], T], timeout: float) -> T:
         """`job` must pickle, like a partial of a module's function, and leave the cluster as it was."""
         return cast(T, await self._exchange(job, timeout))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from autoscaler.fleet import Machine
+from autoscaler.share import capped_pools, within_share
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
 from kubestow.controller.demand import Demand
@@ -126,7 +127,8 @@ class Scheduler:
         profile = self._context.profile_for(pod)
         nomination = self._cluster.reservations.get(pod.key)
         if nomination is None and not pod.is_daemon:
-            return choose(self._cluster, pod, profile)
+            capped = capped_pools(self._cluster)
+            return choose(self._cluster, pod, profile, within_share(self._cluster, pod) if capped else None)
         with own_room(self._cluster, pod):
             asks = (
                 Ask(self._cluster, view, pod, profile)

@@ -118,4 +118,4 @@ class Misfits:
         return (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
 
 
-_ONLY_PLANNED = "the nodes that could take it are still starting, or their room is reserved."
+_ONLY_PLANNED = "the nodes that could take it are starting, reserved, or at their pool's maxWorkloadShare."

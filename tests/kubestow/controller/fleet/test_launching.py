@@ -1,0 +1,175 @@
+"""Launching and ending nodes on the simulated cloud, with no controller manager."""
+
+import pytest
+
+from kubestow.sandbox.api import wait_until
+from kubestow.sandbox.cluster import Sandbox
+from tests.support import live, simulation
+from tests.support.history import History
+from tests.support.live import node_of, pod, pool, waiting
+
+FLAGS = (*live.SIMULATED, *live.QUICK_LEASES, "--registration-timeout=20")
+KEEP = {"disruption": {"consolidateAfter": "Never"}}
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Sandbox() as sandbox:
+        sandbox.api.apply(live.CRDS)
+        with live.controller(sandbox, *FLAGS) as controller:
+            yield sandbox, controller
+
+
+@pytest.fixture
+def controller(running):
+    return running[1]
+
+
+@pytest.fixture
+def api(running):
+    simulation.configure(api := running[0].api)
+    yield api
+    api.delete_all("pods")
+    api.delete_all("nodepools")
+    wait_until(
+        lambda: not (api.list("nodepools") or api.list("nodeclaims") or api.list("nodes")), "all to go"
+    )
+
+
+@pytest.fixture
+def history(running, api):
+    with History(running[0]) as history:
+        yield history
+
+
+def divergence(controller, **reason):
+    return controller.metric("kubestow_plan_divergence_total", **reason)
+
+
+def ready_condition(api, name):
+    return live.condition(api.get("nodepools", name), "Ready")
+
+
+def test_a_pod_waits_for_its_node_and_lands_on_it(api, controller, history):
+    before = divergence(controller)
+    simulation.configure(api, boot_seconds=3)
+    api.apply(
+        pool(template={"startupTaints": [{"key": "example.com/agent", "effect": "NoSchedule"}]}, **KEEP)
+    )
+    api.create(pod("web", cpu="3"))
+
+    assert "NodeClaim general-" in waiting(api, "web", "WaitingForNode")
+    node = api.get("nodes", node_of(api, "web"))
+    assert history.planned_node(api.get("pods", "web")) == node["metadata"]["name"]
+    assert node["metadata"]["labels"]["kubestow.io/nodepool"] == "general"
+    assert node["metadata"]["labels"]["karpenter.k8s.aws/instance-cpu"] == "4"
+    assert not node["spec"].get("taints")
+    wait_until(lambda: api.get("nodepools", "general")["status"]["hourlyCost"] == live.hourly_cost(api))
+    assert divergence(controller) == before
+
+
+def test_case_3_every_node_receives_its_planned_pods_though_they_come_one_by_one(api, controller, history):
+    before = divergence(controller)
+    simulation.configure(api, boot_jitter_seconds=4)
+    soft = live.spread("web", live.HOSTNAME, "ScheduleAnyway")
+    api.create_all(
+        pod(f"web-{n}", cpu="400m", labels={"app": "web"}, topologySpreadConstraints=soft) for n in range(10)
+    )
+    api.apply(pool(types=["c6a.large"], **KEEP))
+
+    pods = live.running(api, "web", 10)
+    assert all(each["spec"]["nodeName"] == history.planned_node(each) for each in pods)
+    nodes = {claim["status"]["nodeName"] for claim in history.claims.values()}
+    assert len(nodes) >= 3
+    assert nodes == {each["spec"]["nodeName"] for each in pods}
+    assert divergence(controller) == before
+
+
+def test_a_hard_zone_spread_holds_at_every_bind(api, controller, history):
+    before = divergence(controller)
+    simulation.configure(api, boot_jitter_seconds=3)
+    api.create_all(
+        pod(f"web-{n}", labels={"app": "web"}, topologySpreadConstraints=live.spread("web")) for n in range(9)
+    )
+    api.apply(pool(**KEEP))
+
+    zones = [
+        api.get("nodes", p["spec"]["nodeName"])["metadata"]["labels"][live.ZONE]
+        for p in live.running(api, "web", 9)
+    ]
+    assert sorted(map(zones.count, set(zones))) == [3, 3, 3]
+    assert divergence(controller) == before
+
+
+def test_an_invalid_pool_says_why_and_the_others_go_on(api):
+    api.apply([pool("broken", template={"expireAfter": "soon"}), pool("sound", **KEEP)])
+    api.create(pod("web"))
+
+    assert api.get("nodes", node_of(api, "web"))["metadata"]["labels"]["kubestow.io/nodepool"] == "sound"
+    said = wait_until(lambda: ready_condition(api, "broken"))
+    assert said["status"] == "False"
+    assert said["message"].startswith("spec.template.spec.expireAfter: 'soon' is not a duration")
+    wait_until(lambda: ready_condition(api, "sound").get("status") == "True")
+
+
+def test_a_pod_that_nothing_can_hold_is_unschedulable_until_a_pool_can(api):
+    api.apply(pool("small", types=["c6a.large"], **KEEP))
+    api.create(pod("big", cpu="6"))
+    wait_until(lambda: "small" in waiting(api, "big"))
+    assert not api.list("nodeclaims")
+
+    api.apply(pool("large", **KEEP))
+    assert node_of(api, "big")
+
+
+def test_an_offering_without_capacity_is_set_aside_and_the_pod_planned_again(api, controller):
+    before = divergence(controller, reason="NoCapacity")
+    simulation.configure(api, no_capacity=("r6a.large",))
+    api.apply(pool(types=["r6a.large", "r6a.4xlarge"], **KEEP))
+    api.create(pod("web"))
+
+    labels = api.get("nodes", node_of(api, "web"))["metadata"]["labels"]
+    assert labels["node.kubernetes.io/instance-type"] == "r6a.4xlarge"
+    assert divergence(controller, reason="NoCapacity") > before
+
+
+def test_deleting_a_node_drains_it_and_ends_its_instance(api):
+    api.apply(pool(**KEEP))
+    api.create(pod("web"))
+    api.delete("nodes", node_of(api, "web"))
+
+    wait_until(lambda: not (api.list("pods") or api.list("nodes") or api.list("nodeclaims")))
+
+
+def test_a_pool_keeps_its_minimum(api):
+    api.apply(pool(minNodes=2))
+
+    wait_until(lambda: [simulation.is_ready(node) for node in api.list("nodes")] == [True, True])
+
+
+def test_reservations_survive_a_kill(api, controller, history):
+    simulation.configure(api, boot_seconds=5)
+    api.apply(pool(**KEEP))
+    api.create_all(
+        pod(f"web-{n}", cpu="1", labels={"app": "web"}, affinity=live.apart("web")) for n in range(3)
+    )
+    wait_until(lambda: len(history.planned) == 3)
+
+    controller.kill()
+    controller.start()
+
+    assert all(each["spec"]["nodeName"] == history.planned_node(each) for each in live.running(api, "web", 3))
+    assert len(history.claims) == len(api.list("nodes")) == 3
+
+
+def test_a_node_that_never_joins_is_replaced_after_a_pause(api, controller, history):
+    simulation.configure(api, never_join=("*",))
+    api.apply(pool("flaky", **KEEP))
+    api.create(pod("web"))
+    wait_until(lambda: any(c.get("status", {}).get("phase") == "Launched" for c in api.list("nodeclaims")))
+    simulation.configure(api)
+
+    wait_until(lambda: "has not joined" in ready_condition(api, "flaky").get("message", ""))
+    assert node_of(api, "web")
+    assert len(history.claims) == 2
+    assert divergence(controller, reason="NodeNeverReady") == 1

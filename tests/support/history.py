@@ -1,0 +1,64 @@
+"""Watches a cluster from outside the controller, and remembers what was planned and what was bound."""
+
+import asyncio
+import threading
+
+import msgspec
+
+from kubestow.kube.client import Client
+from kubestow.kube.informer import Informer
+from kubestow.kube.resources import NODE_CLAIMS, PODS
+
+
+class History:
+    """Use it in a `with`. It sees every version of every NodeClaim and pod, however short-lived."""
+
+    def __init__(self, sandbox):
+        self._kubeconfig = sandbox.kubeconfig
+        self._ready = threading.Event()
+        self.claims = {}
+        """The last version of every claim that there has been, by name."""
+        self.planned = {}
+        """The claims that have held room for a pod, by its UID."""
+        self.pods = {}
+        """The last version of every pod that there has been, by UID."""
+
+    def __enter__(self):
+        self._thread = threading.Thread(target=asyncio.run, args=(self._watch(),))
+        self._thread.start()
+        assert self._ready.wait(60)
+        return self
+
+    def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._done.set)
+        self._thread.join()
+
+    def planned_node(self, pod):
+        """The node of the one claim that ever held room for the pod."""
+        (claim,) = self.planned[pod["metadata"]["uid"]]
+        return self.claims[claim]["status"]["nodeName"]
+
+    async def _watch(self):
+        self._loop, self._done = asyncio.get_running_loop(), asyncio.Event()
+        async with Client.from_kubeconfig(self._kubeconfig) as client:
+            informers = [
+                Informer(client, resource, msgspec.json.decode, seen, lambda *_: None)
+                for resource, seen in ((NODE_CLAIMS, self._claim), (PODS, self._pod))
+            ]
+            tasks = [asyncio.create_task(each.run()) for each in informers]
+            for each in informers:
+                await each.synced.wait()
+            self._ready.set()
+            await self._done.wait()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _claim(self, claim):
+        self.claims[claim["metadata"]["name"]] = claim
+        for each in claim["spec"].get("reservations", ()):
+            if "@" not in each["pod"]:
+                self.planned.setdefault(each["uid"], set()).add(claim["metadata"]["name"])
+
+    def _pod(self, pod):
+        self.pods[pod["metadata"]["uid"]] = pod
