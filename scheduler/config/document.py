@@ -79,6 +79,8 @@ def parse(source: Source) -> list[Document]:
     except yaml.MarkedYAMLError as error:
         line = source.lines_before + (error.problem_mark.line + 1 if error.problem_mark else 1)
         hint = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
+        if "\u00a0" in source.text:
+            hint += "; the text has no-break spaces, so replace them with plain ones"
         raise ConfigError(f"{source.name}:{line}: not valid YAML or JSON: {error.problem}{hint}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(f"{source.name}: not valid YAML or JSON: {str(error).splitlines()[0]}") from None

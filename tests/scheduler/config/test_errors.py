@@ -50,6 +50,7 @@ def test_lines_inside_a_config_map_are_those_of_the_file():
         ("- a\n", "config.yaml:1: expected an object"),
         ("kind: Pod\n", "found Pod"),
         ("a:\n\tb: 1\n", "indent with spaces"),
+        ("a:\u00a01\nb: 2\n", "no-break spaces"),
         ("a: \x00\n", "not valid YAML"),
         (config_text("v1beta4"), "unknown version"),
         (
