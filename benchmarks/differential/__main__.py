@@ -2,11 +2,13 @@
 
 import argparse
 import itertools
+import os
 import sys
+from contextlib import suppress
 
 from benchmarks.differential.compare import comparison
 
-_PODS_A_CLUSTER, _ISLANDS_A_CLUSTER = 250, 50
+_PODS_A_CLUSTER, _ISLANDS_A_CLUSTER = 400, 100
 
 
 def main() -> int:
@@ -15,18 +17,20 @@ def main() -> int:
     parser.add_argument("--preemptors", type=int, default=400, help="how many more pods may preempt")
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first cluster")
     options = parser.parse_args()
-    with comparison() as run:
+    os.environ.setdefault("GOGC", "800")  # The Go programs spend much less time collecting garbage.
+    with comparison() as run, suppress(KeyboardInterrupt):
         tally, seeds, shown = run.tally, itertools.count(options.seed), 0
 
         def report_progress() -> int:
             print(*tally.differences[shown:], f"{tally.compared['verdicts']} verdicts", sep="\n", flush=True)
             return len(tally.differences)
 
-        while tally.compared["verdicts"] < options.pods:
-            run.placements(next(seeds), _PODS_A_CLUSTER)
-            shown = report_progress()
         for number, done in enumerate(range(0, options.preemptors, _ISLANDS_A_CLUSTER)):
             run.preemptions(options.seed + number, min(_ISLANDS_A_CLUSTER, options.preemptors - done))
+            shown = report_progress()
+        preemptors = tally.compared["verdicts"]
+        while tally.compared["verdicts"] < preemptors + options.pods:
+            run.placements(next(seeds), _PODS_A_CLUSTER)
             shown = report_progress()
     for title, counts in (("Nodes refused", tally.refusals), ("Compared", tally.compared)):
         print(f"\n{title}:", *(f"{count:9} {what}" for what, count in counts.most_common()), sep="\n")

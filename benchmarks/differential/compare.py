@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import msgspec
 import yaml
 
 from benchmarks.differential import scenario
-from benchmarks.differential.referee import CONFIGURATION, Decision, decisions
+from benchmarks.differential.referee import CONFIGURATION, Decision, decisions, quiet_identity
 from kubestow.cli.config import load_configuration
 from kubestow.kube.decode.kinds import KINDS
 from kubestow.sandbox.api import Api
@@ -42,12 +43,13 @@ class Comparison:
         path = sandbox.directory / "kubestow.yaml"
         path.write_text(yaml.safe_dump(CONFIGURATION))
         self._profiles = {each.name: each for each in load_configuration(path).configuration.profiles}
+        self._quiet = quiet_identity(sandbox)
         self._label = ""
         self.tally = Tally()
 
     def placements(self, seed: int, waiting: int) -> None:
         self._label = f"placement seed {seed}"
-        cluster, made = self._play(scenario.placement_scenario(seed, waiting))
+        cluster, made = self._play(scenario.placement_scenario(seed, waiting), self._quiet)
         for decision in made:
             pod = cluster.all(Pod)[decision.pod]
             self._compare(cluster, pod, decision)
@@ -56,7 +58,7 @@ class Comparison:
 
     def preemptions(self, seed: int, islands: int) -> None:
         self._label = f"preemption seed {seed}"
-        cluster, made = self._play(scenario.preemption_scenario(seed, islands))
+        cluster, made = self._play(scenario.preemption_scenario(seed, islands), self._sandbox.kubeconfig)
         after = read_cluster(self._api).all(Pod).values()
         for decision in made:
             pod = cluster.all(Pod)[decision.pod]
@@ -67,12 +69,12 @@ class Comparison:
                 victims = {each.name for each in ours.victims} if isinstance(ours, Preemption) else set()
                 self._expect("preemptions", pod, victims, theirs)
 
-    def _play(self, given: scenario.Scenario) -> tuple[Cluster, list[Decision]]:
+    def _play(self, given: scenario.Scenario, kubeconfig: Path) -> tuple[Cluster, list[Decision]]:
         scenario.clear(self._api)
         scenario.load(self._api, given)
         cluster = read_cluster(self._api)
         waiting = {pod.key for pod in cluster.all(Pod).values() if pod.needs_node and not pod.gates}
-        made = decisions(self._sandbox, len(waiting))
+        made = decisions(self._sandbox, kubeconfig, len(waiting))
         if strays := {each.pod for each in made} ^ waiting:
             self.tally.differences.append(f"{self._label}: only one side tried {sorted(strays)}")
         return cluster, made
@@ -128,7 +130,7 @@ class Comparison:
 
 @contextmanager
 def comparison() -> Iterator[Comparison]:
-    with Sandbox() as sandbox:
+    with Sandbox(api_server_flags=["--enable-priority-and-fairness=false"]) as sandbox:
         yield Comparison(sandbox)
 
 

@@ -6,6 +6,7 @@ It starts only once everything is in the API server, so its cache cannot lag, an
 import json
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchmarks.differential.scenario import PROFILES
 from kubestow.sandbox.api import wait_until
@@ -46,11 +47,31 @@ class Decision:
         return set(self.totals) or {self.node} - {""}
 
 
-def decisions(sandbox: Sandbox, expected: int) -> list[Decision]:
+def quiet_identity(sandbox: Sandbox) -> Path:
+    """A kubeconfig that can bind but not report, since events and conditions would double a run's work."""
+    rules = [
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]},
+        {
+            "apiGroups": [""],
+            "resources": ["pods/binding", "persistentvolumes", "persistentvolumeclaims"],
+            "verbs": ["*"],
+        },
+    ]
+    common = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "referee"}}
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "referee"}
+    subjects = [{"kind": "User", "name": "referee"}]
+    sandbox.api.create({**common, "kind": "ClusterRole", "rules": rules})
+    sandbox.api.create({**common, "kind": "ClusterRoleBinding", "roleRef": role, "subjects": subjects})
+    return sandbox.kubeconfig_for("referee")
+
+
+def decisions(sandbox: Sandbox, kubeconfig: Path, expected: int) -> list[Decision]:
     """kube-scheduler's first decision for each pod, in the order in which it made them."""
     path = sandbox.processes.log_path("kube-scheduler")
     path.write_text("")
-    process = sandbox.start_scheduler(CONFIGURATION, _FLAGS)
+    process = sandbox.start_scheduler(
+        {**CONFIGURATION, "clientConnection": {"kubeconfig": str(kubeconfig)}}, _FLAGS
+    )
     found: dict[str, Decision] = {}
     with path.open(errors="replace") as log:
         unfinished = ""

@@ -41,10 +41,10 @@ class Diagnosis:
         return refused
 
     def message(self) -> str:
-        if not self.nodes:
-            return NO_NODES
         if (fault := self.pod_fault) is not None:
             return f"0/{self.nodes} nodes are available: {fault}."
+        if not self.nodes:
+            return NO_NODES
         return summary(self.nodes, {str(each.reason): int(each.rows.sum()) for each in self.findings})
 
 

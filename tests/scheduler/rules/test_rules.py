@@ -37,6 +37,7 @@ def test_an_unimplemented_requirement_is_named_even_with_every_filter_off():
     candidate = pod(unsupported=("spec.resourceClaims",))
     assert fitting(zones(), candidate, replace(stock_profile(), filters=frozenset())) == set()
     assert "spec.resourceClaims" in message(zones(), candidate)
+    assert "spec.resourceClaims" in message(cluster(), candidate)
 
 
 def test_a_pod_that_names_its_node_is_told_only_about_that_node():
