@@ -15,6 +15,7 @@ COMMANDS: dict[str, str] = {
     "run": "kubestow.cli.run:run",
     "config": "kubestow.cli.config:app",
     "crds": "kubestow.cli.crds:crds",
+    "import": "kubestow.cli.import_:import_",
     "topology-agent": "kubestow.cli.topology_agent:topology_agent",
 }
 """Each subcommand's module:attribute, which is a function or a Typer group."""

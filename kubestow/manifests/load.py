@@ -167,6 +167,8 @@ def _named(document: Document, serial: int) -> Document:
 @lru_cache(1024)
 def _mistake(api_version: str, group: str, kind: str) -> str | None:
     """Why an object that is not read should not simply be skipped."""
+    if not (api_version + kind).isascii():
+        return "apiVersion and kind: hold a character that is not ASCII; type them again"
     groups = sorted(each for each, name in _READ if name == kind)
     if groups and not api_version:
         return "apiVersion: is missing"

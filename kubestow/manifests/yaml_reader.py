@@ -38,6 +38,8 @@ def _advice(text: str, line: int) -> str:
     near = text.split("\n", line + 1)[max(line - 1, 0) : line + 1]
     if any("{{" in each for each in near):
         return f"; {_TEMPLATE_ADVICE}"
+    if any(each.startswith("```") for each in near):
+        return "; remove the lines with ```"
     if any(each.lstrip(" ").startswith("\t") for each in near):
         return "; indent with spaces, not tabs"
     return "; indent with ordinary spaces, not no-break ones" if any("\xa0" in each for each in near) else ""
@@ -56,6 +58,8 @@ class _Reader:
             if isinstance(event, yaml.DocumentStartEvent):
                 root = self._next()
                 if (value := self._value(root, 0)) not in (None, {}):
+                    if isinstance(value, str) and ":\xa0" in value:
+                        raise self._error(root, "has a no-break space after a colon; use an ordinary space")
                     yield self._json(value, root), root.start_mark.line + 1
 
     def _value(self, event: Any, depth: int, *, as_items: bool = False) -> Any:
@@ -98,8 +102,8 @@ class _Reader:
                 if type(event) is ScalarEvent and not event.anchor
                 else self._odd_key(event, depth)
             )
-            if "\xa0" in key and key != key.strip("\xa0"):
-                raise self._error(event, "has a no-break space; indent with ordinary spaces")
+            if "\xa0" in key and (key != key.strip("\xa0") or ":\xa0" in key):
+                raise self._error(event, "has a no-break space; use ordinary spaces")
             value = self._value(self._next(), depth + 1, as_items=depth == 0 and key == "items")
             if key == "<<":
                 merged = self._merged(value, event) | merged

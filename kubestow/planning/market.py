@@ -20,9 +20,10 @@ def add_market(snapshot: Snapshot, catalog: Catalog) -> None:
         catalog = _in_the_clusters_zones(snapshot, catalog)
     cluster.put(Market(catalog))
     if not cluster.all(Pool) and not cluster.all(Node):
-        cluster.put(pool := general_purpose_pool())
+        cluster.put(general_purpose_pool())
         snapshot.assume(
-            f"The input has no Nodes or NodePools, so a general-purpose pool is assumed: {pool.name}."
+            "The input has no Nodes or NodePools, so a general-purpose pool is assumed: "
+            "on-demand amd64 types of the c, m and r categories."
         )
     elif not cluster.all(Pool):
         snapshot.assume("The input has Nodes but no NodePool, so no node can be launched.")

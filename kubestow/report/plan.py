@@ -86,7 +86,8 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         _node_report(cluster, each.node, each.pool, each.price, arriving, each.purpose)
         for each in proposal.launches
     )
-    elsewhere = {*proposal.removals, *(each.name for each in proposal.launches)}
+    launched = {each.name for each in proposal.launches}
+    elsewhere = launched.union(proposal.removals)
     existing = tuple(
         _existing_report(cluster, name, arriving)
         for name in sorted(cluster.planned.nodes.row_of.keys() - elsewhere)
@@ -102,9 +103,7 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         proposal,
         launch,
         existing,
-        cost_before=sum(
-            each.price for name, each in machines.items() if name in cluster.planned.nodes.row_of
-        ),
+        cost_before=sum(each.price for name, each in machines.items() if name not in launched),
         cost=kept_cost + launch_cost,
         per_node_cost=sum(pool.price_per_node for pool in pools if pool is not None),
         lower_bound=with_kept(proposal.launch_bound),

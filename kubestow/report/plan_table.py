@@ -158,6 +158,8 @@ def _totals(report: PlanReport) -> Iterator[tuple[str, str]]:
     yield "Cost", _cost(report)
     if report.launch and (gap := report.gap_to(report.lower_bound)) is not None:
         yield "Bound", _bound(report, gap)
+    elif report.launch and (gap := report.gap_to(report.spread_bound)) is not None:
+        yield "Bound", f"{gap:.1%} above the bound for plans that spread over every zone"
     yield "Prices", printable(_prices(report))
 
 
