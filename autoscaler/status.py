@@ -39,7 +39,9 @@ def pool_status(cluster: Cluster, pool: Pool, conditions: list[Condition], now: 
 def invalid_conditions(error: InvalidResource, conditions: list[Condition], now: str) -> list[Condition]:
     """The conditions of an object that could not be read. The rest of its status should stay."""
     message = f"{error.field}: {error.problem}"
-    ready = Condition(type="Ready", status="False", reason="Invalid", message=message, last_transition_time=now)
+    ready = Condition(
+        type="Ready", status="False", reason="Invalid", message=message, last_transition_time=now
+    )
     return with_condition(conditions, ready)
 
 

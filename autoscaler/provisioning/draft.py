@@ -140,7 +140,7 @@ class Draft:
         resources = list(dict.fromkeys([PODS, *(name for demand in demands for name in demand)]))
         domains = np.array([sites.domains(key).of_kind for key in self.keys], np.int64)
         kinds = Kinds(
-            capacity=np.stack([self._free(name) for name in resources], axis=1),
+            capacity=np.stack([self.free(name) for name in resources], axis=1),
             cost=sites.of_shelf(sites.shelf.cost),
             max_count=np.where(sites.is_new, UNLIMITED, 1),
             domains=domains.reshape(len(self.keys), len(sites)).T.copy(),
@@ -168,7 +168,7 @@ class Draft:
             tuple(self.compartments),
         )
 
-    def _free(self, resource: str) -> Ints:
+    def free(self, resource: str) -> Ints:
         def column(view: View) -> Ints:
             return view.nodes.allocatable(resource) - view.ledger(Usage).requested(resource)
 

@@ -25,7 +25,7 @@ _MOST_POOLS = 8
 def why_unplaced(batch: Batch, shelf: Shelf) -> str:
     diagnosis = diagnose(batch.ask)
     if diagnosis.pod_fault is not None:
-        return diagnosis.message()
+        return diagnosis.message() if diagnosis.nodes else f"{diagnosis.pod_fault}."
     about_nodes = diagnosis.message() + " " if diagnosis.nodes else ""
     if diagnosis.feasible.any():
         about_nodes = "The nodes that it fits are leaving, not ready, or closed to more of its workload. "

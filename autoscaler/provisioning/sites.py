@@ -113,6 +113,13 @@ class Sites:
             self._domains[key] = Domains(_or_none(of_kind), _or_none(real.of_row), len(codes))
         return self._domains[key]
 
+    def cells(self, keys: Iterable[str]) -> Ints:
+        """For each kind, a small number that stands for its combination of domains."""
+        cell = np.zeros(len(self), np.int64)
+        for domains in map(self.domains, keys):
+            cell = np.unique(cell * (domains.size + 1) + domains.of_kind + 1, return_inverse=True)[1]
+        return cell
+
 
 def _or_none(codes: Ints) -> Ints:
     return np.where(codes == 0, NO_DOMAIN, codes)

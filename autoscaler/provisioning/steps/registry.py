@@ -14,6 +14,7 @@ from autoscaler.provisioning.steps import (
     min_values,
     preferences,
     share,
+    shortlist,
     spread,
     volumes,
     weight,
@@ -31,4 +32,5 @@ STEPS: tuple[Callable[[Draft], None], ...] = (
     spread.state,
     weight.state,
     preferences.state,
+    shortlist.state,
 )

@@ -88,10 +88,11 @@ def _over_domains(
     domains = sites.domains(label)
     real, new = _eligible(draft, groups[0], spread)
     launchable = np.logical_or.reduce([draft.fitting(group) for group in groups]) & new
-    taking_part = np.union1d(domains.of_row[real], domains.of_kind[launchable])
+    taking_part = np.zeros(domains.size, np.bool_)
+    taking_part[domains.of_row[real]] = taking_part[domains.of_kind[launchable]] = True
     counts = domains.total(sites.view.ledger(Census).per_node(pods) * real)
-    existing = {domain: int(counts[domain]) for domain in taking_part.tolist() if domain != NO_DOMAIN}
-    if spread.hard and not np.isin(domains.of_kind[new], taking_part).all():
+    existing = {domain: int(counts[domain]) for domain in taking_part.nonzero()[0].tolist()}
+    if spread.hard and not taking_part[domains.of_kind[new]].all():
         draft.frozen_keys.add(label)  # a node in another domain would be one that these pods cannot fill
     if existing:
         key, too_few = draft.key(label, groups + counted), len(existing) < spread.min_domains

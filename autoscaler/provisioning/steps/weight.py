@@ -19,21 +19,12 @@ def state(draft: Draft) -> None:
         # A pod that must spread gets the heaviest pool of each domain, as it cannot do without any.
         labels = frozenset(each.topology_key for each in batch.hard_spread) - {HOSTNAME}
         if labels not in cells:
-            cells[labels] = _cells(draft, labels)
+            cells[labels] = sites.cells(sorted(labels))
         offered = np.where(draft.fitting(group), weight, _NONE)
         lighter = sites.is_new & (weight < _threshold(offered, cells[labels], draft.depth))
         if (offered[lighter] != _NONE).any():
             draft.restrict([group], ~lighter)
             draft.withheld.add(group)
-
-
-def _cells(draft: Draft, labels: frozenset[str]) -> Ints:
-    """A small number for each combination of domains."""
-    cell = np.zeros(len(draft.sites), np.int64)
-    for label in sorted(labels):
-        domains = draft.sites.domains(label)
-        cell = np.unique(cell * (domains.size + 1) + domains.of_kind + 1, return_inverse=True)[1]
-    return cell
 
 
 def _threshold(offered: Ints, cell: Ints, depth: int) -> Ints:

@@ -1,0 +1,92 @@
+"""`kubestow import`: Karpenter's NodePools and EC2NodeClasses, rewritten as Kubestow's."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubestow.cli.errors import UserError, say, user_errors
+
+if TYPE_CHECKING:
+    from kubestow.importing import Converted
+    from kubestow.manifests.documents import Document
+
+NEEDS_EDITING = 1
+_KINDS = ("NodePool", "EC2NodeClass")
+_OLD_KINDS = ("Provisioner", "AWSNodeTemplate")
+
+
+def import_(
+    files: Annotated[
+        list[str],
+        typer.Option("--filename", "-f", metavar="FILE|DIR|-", help="Karpenter's objects. May be repeated."),
+    ],
+) -> None:
+    """Rewrite Karpenter's NodePools and EC2NodeClasses as Kubestow's.
+
+    The objects go to standard output, and what did not carry over to standard error. Exits 1 if an
+    object must be edited before it can be used.
+    """
+    found = [(document, _convert(document)) for document in _documents(files)]
+    if not found:
+        raise UserError("the input has no NodePool or EC2NodeClass of Karpenter's")
+    print(_as_yaml([each.object for _, each in found]), end="")
+    seen = set()
+    for document, each in found:
+        for note in each.notes:
+            say(f"note: {document.where}: {note}")
+        if (document.kind, document.name) in seen:
+            say(f"note: {document.where}: has the name of an earlier one, which it would replace")
+        seen.add((document.kind, document.name))
+        if each.fault:
+            say(f"edit: {document.where}: {each.fault}")
+    if any(each.fault for _, each in found):
+        raise typer.Exit(NEEDS_EDITING)
+
+
+def _documents(files: list[str]) -> list["Document"]:
+    from kubestow.manifests.documents import documents_in
+    from kubestow.manifests.errors import ManifestError
+    from kubestow.manifests.sources import read_sources
+
+    warnings: list[str] = []
+    with user_errors(ManifestError):
+        every = [each for source in read_sources(files) for each in documents_in(source, warnings)]
+    theirs = [each for each in every if each.group.startswith("karpenter.")]
+    for each in theirs:
+        if each.kind in _OLD_KINDS:
+            warnings.append(f"{each.where}: left out; upgrade it to Karpenter's v1 kinds first")
+        elif each.kind == "NodeOverlay":
+            warnings.append(f"{each.where}: left out; use a pool's pricing.adjustments and extraResources")
+    for warning in warnings:
+        say(f"note: {warning}")
+    return [each for each in theirs if each.kind in _KINDS]
+
+
+def _convert(document: "Document") -> "Converted":
+    from autoscaler.api.base import InvalidResource
+    from kubestow.importing import convert
+    from kubestow.manifests.errors import ManifestError
+
+    with user_errors(ManifestError):
+        body = document.decode(lambda _: document.body())
+        try:
+            # The items of a typed list have no version or kind of their own.
+            return convert({"apiVersion": document.api_version, "kind": document.kind, **body})
+        except InvalidResource as error:
+            raise document.error(f"{error.field}: {error.problem}") from None
+
+
+def _as_yaml(objects: list[dict[str, object]]) -> str:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    def text(dumper: Dumper, value: str) -> yaml.ScalarNode:
+        """User data stays a readable block. Go reads y, n and 1e3 as other types, so they are quoted."""
+        looks_typed = value.lower() in ("y", "n") or value[:1].isdigit()
+        style = "|" if "\n" in value else '"' if looks_typed else None
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
+
+    Dumper.add_representer(str, text)
+    return yaml.dump_all(objects, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)

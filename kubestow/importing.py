@@ -1,0 +1,58 @@
+"""Karpenter's NodePools and EC2NodeClasses as Kubestow's, checked as the controller will check them."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from autoscaler.api.base import InvalidResource, parse
+from autoscaler.api.karpenter import Imported, as_ours, pool_from_karpenter
+from autoscaler.api.read import read_pool
+from autoscaler.labels import OS
+from cloud.aws.nodeclass import EC2NodeClassSpec
+from kubestow.custom_resources import EC2NodeClass
+
+_PLACEHOLDER = re.compile(r"\$\{\w+\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Converted:
+    object: dict[str, Any]
+    notes: tuple[str, ...]
+    fault: str = ""
+    """What must be changed by hand before the object can be used."""
+
+
+def convert(raw: dict[str, Any]) -> Converted:
+    """Raises InvalidResource for a version that cannot be read."""
+    is_pool = raw.get("kind") == "NodePool"
+    imported = pool_from_karpenter(raw) if is_pool else _node_class(raw)
+    # Placeholders are filled in later, by envsubst or the like.
+    filled = json.loads(_PLACEHOLDER.sub("placeholder", json.dumps(imported.object)))
+    try:
+        fault = _pool_fault(filled) if is_pool else _node_class_fault(filled)
+    except InvalidResource as error:
+        fault = f"{error.field}: {error.problem}"
+    return Converted(imported.object, imported.notes, fault)
+
+
+def _node_class(raw: dict[str, Any]) -> Imported:
+    node_class = as_ours(raw, "karpenter.k8s.aws/v1")
+    spec = node_class.get("spec")
+    if not isinstance(spec, dict):
+        return Imported(node_class, ())
+    known = {each.alias for each in EC2NodeClassSpec.model_fields.values()}
+    node_class["spec"] = {field: value for field, value in spec.items() if field in known}
+    notes = (f"spec.{field}: left out, as Kubestow has no such field" for field in spec if field not in known)
+    return Imported(node_class, tuple(notes))
+
+
+def _pool_fault(raw: dict[str, Any]) -> str:
+    if all(each.allows("linux") for each in read_pool(raw).requirements if each.key == OS):
+        return ""
+    return "spec.template.spec.requirements: only Linux nodes are launched"
+
+
+def _node_class_fault(raw: dict[str, Any]) -> str:
+    parse(EC2NodeClass, raw)
+    return ""

@@ -1,0 +1,48 @@
+from autoscaler.templates.nodes import node_for
+from scheduler.model.node import INSTANCE_TYPE
+from tests.support.builders import pod, spread
+from tests.support.planning import planned, pods_by_zone, pool, reason, replicas, where, world
+
+FAMILY = "karpenter.k8s.aws/instance-family"
+
+
+def test_nodes_are_balanced_over_zones_where_that_is_free():
+    assert pods_by_zone(planned(world(pool()), replicas(6, "big", cpu="30"))) == {"a": 2, "b": 2, "c": 2}
+
+
+def test_spot_falls_back_to_close_prices_that_hold_the_pods_and_then_to_on_demand():
+    mixed = pool(capacity=("spot", "on-demand"))
+    state = world(mixed)
+    (launch,) = planned(state, [pod(cpu="3")]).launches
+    order = [each.capacity_type for each in launch.fallbacks]
+    assert launch.offering.capacity_type == "spot"
+    assert order == sorted(order, reverse=True)
+    assert {each.instance_type.name for each in launch.fallbacks} == {"c5.xlarge", "m5.xlarge"}
+    assert "on-demand" in order
+    assert all(node_for(state, mixed, each, "x")[0].allocatable["cpu"] >= 3000 for each in launch.fallbacks)
+
+
+def test_a_node_whose_zone_matters_falls_back_within_it():
+    state = world(pool(capacity=("spot",)))
+    for launch in planned(state, replicas(3, "web", cpu="1", spread=(spread("web"),))).launches:
+        assert {each.zone for each in launch.fallbacks} == {launch.offering.zone}
+
+
+def test_fallbacks_stay_within_the_pools_limits():
+    (launch,) = planned(world(pool(capacity=("spot",), pricing={"maxPerHour": 0.035})), [pod()]).launches
+    assert {each.instance_type.name for each in launch.fallbacks} == {"c5.large"}
+
+
+def test_min_values_are_met_whatever_the_price():
+    state = world(pool("general", where(FAMILY, "c5", "m5", "r5", minValues=3)))
+    (launch,) = planned(state, [pod(cpu="1")]).launches
+    assert {each.instance_type.family for each in (launch.offering, *launch.fallbacks)} == {"c5", "m5", "r5"}
+    assert "minValues" in reason(planned(state, [pod(node_selector={INSTANCE_TYPE: "c5.large"})]))
+
+
+def test_min_values_keep_nodes_to_sizes_that_enough_families_have():
+    state = world(pool("general", where(FAMILY, "c5", "m5", "r5", minValues=3)))
+    plan = planned(state, replicas(20, "cache", cpu="100m", memory="20Gi"))
+    assert not plan.unplaced
+    for launch in plan.launches:
+        assert len({each.instance_type.family for each in (launch.offering, *launch.fallbacks)}) == 3

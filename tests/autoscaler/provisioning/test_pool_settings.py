@@ -1,0 +1,89 @@
+"""Weight, limits, minimums, headroom and the share cap."""
+
+from collections import Counter
+
+from autoscaler.provisioning.rounds import open_node
+from scheduler.model.node import INSTANCE_TYPE, ZONE
+from tests.support.builders import pod, spread, term
+from tests.support.planning import owned, planned, pods_by_node, pool, reason, replicas, types, where, world
+
+DEAR = where(INSTANCE_TYPE, "r5.xlarge")
+
+
+def pods_by_pool(plan):
+    return Counter(each.pool for each in plan.launches for _ in each.pods)
+
+
+def test_the_heaviest_pool_wins_although_it_is_dearer():
+    plan = planned(world(pool("heavy", DEAR, weight=10), pool("light")), [pod(cpu="1"), pod(cpu="10")])
+    assert pods_by_pool(plan) == {"heavy": 1, "light": 1}
+
+
+def test_lighter_pools_take_what_limits_shut_out_in_their_order():
+    state = world(
+        pool("first", DEAR, weight=20, limits={"nodes": 1}),
+        pool("second", DEAR, weight=10, limits={"cpu": 8}),
+        pool("third"),
+    )
+    assert pods_by_pool(planned(state, replicas(5, "web", cpu="3"))) == {"first": 1, "second": 2, "third": 2}
+
+
+def test_a_heavy_pool_in_one_zone_leaves_the_others_to_a_light_one():
+    state = world(pool("heavy", DEAR, where(ZONE, "a"), weight=10), pool("light"))
+    for constraint, count in (
+        ({"spread": (spread("web"),)}, 6),
+        ({"anti_affinity": (term("web", ZONE),)}, 3),
+    ):
+        plan = planned(state, replicas(count, "web", cpu="1", **constraint))
+        assert pods_by_pool(plan) == {"heavy": count / 3, "light": 2 * count / 3}
+
+
+def test_limits_count_the_nodes_that_stay():
+    state = world(
+        pool(limits={"cpu": 8}), *owned("full"), pod(cpu="4", on="full"), *owned("old", leaving=True)
+    )
+    plan = planned(state, replicas(2, "web", cpu="3"))
+    assert types(plan) == ["c5.xlarge"]
+    assert "its limit of 8 cpu" in reason(plan)
+
+
+def test_a_cap_in_dollars_may_be_reached_exactly():
+    plan = planned(
+        world(pool(pricing={"maxPerHour": 0.3, "perNode": 0.02})),
+        [*replicas(4, "web", anti_affinity=(term("web"),))],
+    )
+    assert types(plan) == ["c5.large"] * 3
+    assert "its cap of $0.3 an hour" in reason(plan)
+
+
+def test_the_minimum_is_launched_without_pods_and_filled_when_there_are_some():
+    state = world(pool(minNodes=3), *owned("old", cpu="100m"))
+    assert [each.purpose for each in planned(state, []).launches] == ["minNodes"] * 2
+    assert sorted(each.purpose for each in planned(state, [pod(cpu="1")]).launches) == ["minNodes", "pods"]
+    assert not planned(state, [], spare=False).launches
+
+
+def test_headroom_is_launched_once():
+    taints = {"taints": [{"key": "dedicated", "effect": "NoSchedule"}]}
+    state = world(pool(headroom=[{"resources": {"cpu": 3}, "count": 2}], nodes=taints))
+    plan = planned(state, [])
+    assert {each.purpose for each in plan.launches} == {"headroom"}
+    assert sum(each.node.allocatable["cpu"] // 3000 for each in plan.launches) == 2
+    for launch in plan.launches:
+        open_node(state, launch)
+    assert not planned(state, []).launches
+
+
+def test_a_pod_takes_the_headroom_and_new_headroom_follows():
+    state = world(pool(headroom=[{"resources": {"cpu": 3}}]), *owned("warm"))
+    plan = planned(state, [pod(cpu="3")])
+    assert pods_by_node(plan) == {"warm": 1}
+    assert [each.purpose for each in plan.launches] == ["headroom"]
+
+
+def test_no_node_holds_more_than_its_share_of_a_workload():
+    state = world(pool(maxWorkloadShare="25%"), *owned("old"), *(pod(app="web", on="old") for _ in "12"))
+    plan = planned(state, [*replicas(6, "web", cpu="10m"), pod("bare")])
+    web = Counter(each.node for each in plan.placements if each.pod.owner)
+    assert list(web.values()) == [2, 2, 2]
+    assert "old" not in web

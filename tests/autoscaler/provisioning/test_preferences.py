@@ -1,0 +1,36 @@
+from scheduler.model.constraints import NodePreference, WeightedTerm
+from scheduler.model.node import HOSTNAME, INSTANCE_TYPE, ZONE
+from scheduler.model.selectors import equal_to
+from tests.support.builders import node, pod, spread, term
+from tests.support.planning import planned, pods_by_zone, pool, replicas, types, world
+
+
+def preferring(instance_type, weight=1):
+    return pod(cpu="1", node_preferences=(NodePreference(weight, equal_to({INSTANCE_TYPE: instance_type})),))
+
+
+def test_a_preference_is_met_while_it_costs_less_than_its_price():
+    assert types(planned(world(pool()), [preferring("r5.large")])) == ["r5.large"]
+    assert types(planned(world(pool()), [preferring("p4.2xlarge")])) == ["c5.large"]
+    assert types(planned(world(pool()), [preferring("p4.2xlarge")], preference_price=5)) == ["p4.2xlarge"]
+    assert types(planned(world(pool()), [preferring("r5.large")], preference_price=0)) == ["c5.large"]
+
+
+def test_soft_spread_and_preferred_anti_affinity_buy_small_nodes():
+    soft = {"spread": (spread("web", HOSTNAME, hard=False),)}
+    for wish in (soft, {"pod_preferences": (WeightedTerm(-50, term("web")),)}):
+        pods = replicas(3, "web", cpu="100m", **wish)
+        assert len(planned(world(pool()), pods, greedy_only=False).launches) == 3
+        assert len(planned(world(pool()), pods, greedy_only=False, preference_price=0.01).launches) == 1
+
+
+def test_preferred_affinity_chooses_the_zone_of_a_placed_pod():
+    state = world(pool(), node("old", zone="c", cpu="1"), pod(app="db", on="old", cpu="1"))
+    plan = planned(state, [pod(cpu="1", pod_preferences=(WeightedTerm(10, term("db", ZONE)),))])
+    assert pods_by_zone(plan) == {"c": 1}
+
+
+def test_a_prefer_no_schedule_taint_is_a_preference():
+    soft = {"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}
+    state = world(pool("cheap", capacity=("spot",), nodes=soft), pool("plain"))
+    assert [each.pool for each in planned(state, [pod(cpu="1")]).launches] == ["plain"]

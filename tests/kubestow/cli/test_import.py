@@ -1,0 +1,64 @@
+import pytest
+import yaml
+
+from autoscaler.api.read import read_pool
+from tests.support.manifests import deployment, manifest, node_pool, run, written
+from tests.support.planning import DATA, needs_data
+
+TERMS = [{"tags": {"karpenter.sh/discovery": "${CLUSTER_NAME}"}}]
+REFERENCE = {"nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"}}
+
+
+def node_class(alias="al2023@latest", **more):
+    spec = {
+        "role": "nodes-${CLUSTER_NAME}",
+        "subnetSelectorTerms": TERMS,
+        "securityGroupSelectorTerms": TERMS,
+    }
+    spec |= {"amiSelectorTerms": [{"alias": alias}], **more}
+    return manifest("EC2NodeClass", "default", "karpenter.k8s.aws/v1", spec=spec)
+
+
+def test_a_dump_is_rewritten_and_what_is_lost_is_listed(tmp_path, capsys):
+    theirs = node_pool(api_version="karpenter.sh/v1", template=REFERENCE, weight=5)
+    theirs["metadata"] |= {"uid": "1", "annotations": {"karpenter.sh/nodepool-hash": "2", "owner": "y"}}
+    theirs["status"] = {"resources": {"cpu": "4"}}
+    script = "#!/bin/sh\necho hello\n"
+    given = written(tmp_path, theirs, node_class(ipPrefixCount=1, userData=script), deployment())
+    status, out, err = run(capsys, "import", "-f", given)
+    pool, ours = yaml.safe_load_all(out)
+    assert status == 0
+    assert pool["metadata"] == {"name": "general", "annotations": {"owner": "y"}}
+    assert pool["apiVersion"] == ours["apiVersion"] == "kubestow.io/v1alpha1"
+    assert pool["spec"]["template"]["spec"]["nodeClassRef"]["group"] == "kubestow.io"
+    assert read_pool(pool) == read_pool(theirs)
+    assert ours["spec"] == node_class(userData=script)["spec"]
+    assert "EC2NodeClass default: spec.ipPrefixCount: left out" in err
+
+
+def test_what_must_be_edited_is_written_all_the_same(tmp_path, capsys):
+    status, out, err = run(capsys, "import", "-f", written(tmp_path, node_class("al2@latest")))
+    assert (status, yaml.safe_load(out)["kind"]) == (1, "EC2NodeClass")
+    assert "spec.amiSelectorTerms[0].alias: the alias 'al2@latest' is not supported" in err
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (deployment(), "has no NodePool"),
+        (node_pool(api_version="karpenter.sh/v1beta1"), "only karpenter.sh/v1"),
+    ],
+)
+def test_input_that_cannot_be_imported_is_refused(tmp_path, capsys, given, expected):
+    status, out, err = run(capsys, "import", "-f", written(tmp_path, given))
+    assert (status, out) == (2, "")
+    assert expected in err
+
+
+@needs_data
+def test_karpenters_examples_need_editing_only_for_windows_and_amazon_linux_2(capsys):
+    _, out, err = run(capsys, "import", "-f", DATA / "manifests" / "karpenter" / "v1")
+    assert len(list(yaml.safe_load_all(out))) == 45
+    edits = [line for line in err.splitlines() if line.startswith("edit:")]
+    assert edits
+    assert all("windows" in line or "al2-" in line for line in edits), edits
