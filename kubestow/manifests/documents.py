@@ -29,7 +29,6 @@ class _Header(Fields):
     api_version: str | None = None
     kind: str | None = None
     metadata: _Identity | None = None
-    spec: msgspec.Raw = ABSENT
     items: msgspec.Raw = ABSENT
 
 
@@ -98,6 +97,8 @@ def documents_in(source: Source, warnings: list[str]) -> Iterator[Document]:
 
 
 def _top_level(source: Source, warnings: list[str]) -> Iterator[tuple[Json, int]]:
+    if source.text.startswith(("//", "/*")):
+        raise ManifestError(f"{source.name}:1", "JSON has no comments; remove them")
     if not _JSON_START.match(source.text):
         return yaml_documents(source.text, source.name, warnings)
     try:
@@ -118,7 +119,9 @@ def _top_level(source: Source, warnings: list[str]) -> Iterator[tuple[Json, int]
 def _json_stream(text: str) -> list[tuple[Json, int]]:
     """Objects one after another, as jq and `kubectl create --dry-run=client -o json` print them."""
     found: list[tuple[Json, int]] = []
-    decoder, position, line, counted = json.JSONDecoder(), 0, 1, 0
+    # As numbers, NaN and Infinity would be written back as null, and so pass for an absent field.
+    decoder = json.JSONDecoder(parse_float=str, parse_constant=str)
+    position, line, counted = 0, 1, 0
     while (space := _SPACE.match(text, position)) and space.end() < len(text):
         line, counted = line + text.count("\n", counted, space.end()), space.end()
         value, position = decoder.raw_decode(text, space.end())
@@ -141,13 +144,14 @@ def _unpacked(raw: Json, origin: str, api_version: str = "", kind: str = "") -> 
         is_array = bytes(memoryview(raw)[:1]) == b"["
         header = _Header(kind="List", items=msgspec.Raw(raw)) if is_array else parse(raw, _Header)
         api_version, kind = header.api_version or api_version, header.kind or kind
-        is_list = kind.endswith("List") and header.spec is ABSENT
+        nameless = header.metadata is None or not header.metadata.name
+        is_list = kind == "List" or (nameless and (kind.endswith("List") or header.items is not ABSENT))
         items = parse(header.items, list[msgspec.Raw] | None) if is_list else None  # type: ignore[arg-type]
     except DecodeError as error:
         raise ManifestError(origin, f"is not a Kubernetes object: {error}") from None
     if is_list:
         for index, item in enumerate(items or ()):
-            inherited = ("", "") if kind == "List" else (api_version, kind.removesuffix("List"))
+            inherited = (api_version, kind[:-4]) if kind.endswith("List") and kind != "List" else ("", "")
             yield from _unpacked(item, f"{origin}, item {index + 1}", *inherited)
         return
     if not kind:

@@ -143,6 +143,7 @@ class _Loader:
             (each.priority_class_name for each in written if not each.priority),
             (each.runtime_class_name for each in written),
         )
+        presumptions.note_missing_nodes(self._snapshot)
         presumptions.presume_namespaces(self._snapshot)
         presumptions.presume_storage_classes(self._snapshot)
         return self._snapshot

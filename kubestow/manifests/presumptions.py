@@ -50,3 +50,12 @@ def note_missing_classes(snapshot: Snapshot, priorities: Iterable[str], runtimes
         snapshot.assume(f"PriorityClass {listed(missing)} is not in the input, so its pods get priority 0.")
     if missing := set(runtimes) - {"", *cluster.all(RuntimeClass)}:
         snapshot.assume(f"RuntimeClass {listed(missing)} is not in the input, so its pods get no overhead.")
+
+
+def note_missing_nodes(snapshot: Snapshot) -> None:
+    cluster = snapshot.cluster
+    bound = (pod for pod in cluster.all(Pod).values() if pod.node_name and not pod.finished)
+    if missing := {pod.node_name for pod in bound} - cluster.all(Node).keys():
+        snapshot.warn(
+            f"Node {listed(missing)} is not in the input, so the pods bound there are not in the plan"
+        )

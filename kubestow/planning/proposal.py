@@ -144,7 +144,7 @@ def _missing_daemons(snapshot: Snapshot) -> list[Pod]:
     missing = []
     for daemon in daemon_pods(cluster):
         if daemon.key in snapshot.new_daemon_sets:
-            names = (nodes.node(row).name for row in hosts(daemon, nodes).nonzero()[0])
+            names = (nodes.node(row).name for row in hosts(daemon, nodes).nonzero()[0].tolist())
             missing += [_pinned(daemon, name) for name in names if stand_in(daemon, name).key not in present]
     return sorted(missing, key=lambda pod: -pod.priority)
 

@@ -138,3 +138,7 @@ def test_a_node_class_that_cannot_launch_still_plans_but_a_misspelt_one_does_not
         load(node_class(kublet={}))
     with pytest.raises(ManifestError, match=r"spec\.kubelet\.maxPod"):
         load(node_class(kubelet={"maxPod": 3}))
+
+
+def test_pods_dumped_without_their_nodes_are_pointed_out(load):
+    assert "Node a is not in the input" in load(running("web-1", "ReplicaSet", "web")).warnings[0]
