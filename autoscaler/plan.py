@@ -72,7 +72,7 @@ class Plan:
     fixed_cost: float = 0.0
     """The sum of their pools' per-node prices."""
     lower_bound: float | None = None
-    """Proven: no launches on which the rules let the same pods run have a lower `cost`."""
+    """Proven: no launches that the pools allow, and on which the rules let the same pods run, cost less."""
     spread_bound: float | None = None
     """Proven for plans that, like this one, spread pods over every domain that a pool could open."""
     repairs: int = 0

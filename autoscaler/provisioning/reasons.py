@@ -10,6 +10,7 @@ from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.sites import ROOM_RULE, node_rules
 from autoscaler.provisioning.steps.limits import ROUNDING, usage_of
 from autoscaler.provisioning.steps.min_values import shortfall
+from autoscaler.provisioning.steps.volumes import tie_to_existing_nodes
 from autoscaler.templates.offerings import why_halted
 from autoscaler.templates.shelf import Shelf, market_of
 from autoscaler.wording import spell_amount, spell_requirement, spell_taint
@@ -25,10 +26,12 @@ _MOST_POOLS = 8
 def why_unplaced(batch: Batch, shelf: Shelf) -> str:
     diagnosis = diagnose(batch.ask)
     if diagnosis.pod_fault is not None:
-        return diagnosis.message() if diagnosis.nodes else f"{diagnosis.pod_fault}."
+        return diagnosis.message()
     about_nodes = diagnosis.message() + " " if diagnosis.nodes else ""
     if diagnosis.feasible.any():
         about_nodes = "The nodes that it fits are leaving, not ready, or closed to more of its workload. "
+    if tie := tie_to_existing_nodes(batch):
+        return f"{about_nodes}No new node would help: {tie}."
     if not shelf.pools:
         return f"{about_nodes}There is no NodePool to launch a node from."
     pools = sorted(shelf.pools.values(), key=lambda pool: -pool.weight)

@@ -1,7 +1,7 @@
 """Every node that could be launched, set out in a view of its own so that the rules can be asked about it."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from autoscaler.solver.problem import Floats
 from autoscaler.templates.allocatable import settings_for
 from autoscaler.templates.choices import combinations
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
+from autoscaler.templates.gpus import devices
 from autoscaler.templates.nodes import Predictor, storage_forecast
 from autoscaler.templates.offerings import offerings_of, why_halted, why_no_offering
 from cloud.offerings import Catalog, NodeSettings, Offering
@@ -62,15 +63,18 @@ class Shelf:
         """Why a pool has no template, by its name."""
         self.view = View()
         self._spans: dict[str, slice] = {}
-        self._variants: list[int] = []
+        self._variants: list[Hashable] = []
         for line in lines:
             self._stock(line, catalog, storage)
         self._add_daemons(daemons)
         self.price: Floats = np.array([each.price for each in self.templates], np.float64)
         self.cost: Floats = self.price + [each.pool.price_per_node for each in self.templates]
         self.weight: Ints = np.array([each.pool.weight for each in self.templates], np.int64)
-        self.variant: Ints = np.array(self._variants, np.int64)
-        """Equal for templates of one pool that have the same open labels."""
+        codes: dict[Hashable, int] = {}
+        self.variant: Ints = np.array(
+            [codes.setdefault(each, len(codes)) for each in self._variants], np.int64
+        )
+        """Equal where one claim could stand for either: the same pool, open labels and devices."""
         self.holds_daemons = self._holds(daemons)
 
     def __len__(self) -> int:
@@ -113,11 +117,11 @@ class Shelf:
         predictor = Predictor(pool, line.settings, storage)
         offered = [(*each, pool.price(each[0])) for each in offerings_of(pool, line.settings, catalog)]
         for chosen in line.choices:
-            self._variants += [len(self)] * len(offered)
             for offering, labels, price in offered:
                 template = Template(pool, offering, labels | chosen if chosen else labels, price, predictor)
                 name = f"(template {len(self)})"  # no real node can be called so
                 self.view.set_node(name, template.node(name))
+                self._variants.append((pool.name, chosen, *devices(offering.instance_type, pool.gpu).items()))
                 self.templates.append(template)
         self._spans[pool.name] = slice(first, len(self))
         if not offered:

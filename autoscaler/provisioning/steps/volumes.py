@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.draft import Draft
 from autoscaler.solver.problem import NODE, UNLIMITED, Affinity, NodeCap
 from scheduler.model.node import ZONE
+from scheduler.rules.volumes.binding import settled_nodes
 from scheduler.state.arrays import Ints
 
 
@@ -20,6 +22,8 @@ def state(draft: Draft) -> None:
         for disk in batch.ask.pod.disks if batch.obeys("VolumeRestrictions") else ():
             if not disk.read_only or disk.kind == "awsElasticBlockStore":
                 writers.setdefault((disk.kind, disk.identity), []).append(group)
+        if tie_to_existing_nodes(batch):
+            draft.restrict([group], ~draft.sites.is_new)
         if batch.ask.pod.claims:
             draft.tied_to[group].add(ZONE)  # a volume may be chosen for the node before it is launched
     for driver, taken in slots.items():
@@ -29,6 +33,19 @@ def state(draft: Draft) -> None:
     for groups in dict.fromkeys(tuple(dict.fromkeys(each)) for each in writers.values()):
         draft.caps.append(NodeCap(groups, 1))
         draft.tighten()
+
+
+def tie_to_existing_nodes(batch: Batch) -> str:
+    """Why the pods' claims rule out every new node. The rules cannot see that among templates alone."""
+    cluster, view, pod = batch.ask.cluster, batch.ask.view, batch.ask.pod
+    for claim in cluster.storage.claims_of(pod):
+        exclusive = claim.key in batch.volumes.alone and batch.obeys("VolumeRestrictions")
+        if exclusive and any(cluster.storage.users(claim.key, view)):
+            return f"another pod uses its ReadWriteOncePod claim {claim.name}"
+        waiting = claim.key in batch.volumes.together and batch.obeys("VolumeBinding")
+        if waiting and (nodes := settled_nodes(cluster, view, claim, pod.key)):
+            return f"the volume of its claim {claim.name} is to be made for the node {min(nodes)}"
+    return ""
 
 
 def _limit_attachments(draft: Draft, driver: str, taken: dict[int, int]) -> None:

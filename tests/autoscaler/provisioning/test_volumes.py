@@ -60,3 +60,11 @@ def test_a_missing_claim_is_named_and_launches_nothing():
     plan = planned(world(pool()), [mounting("absent")])
     assert not plan.launches
     assert 'persistentvolumeclaim "absent" not found' in reason(plan)
+
+
+def test_a_pod_waits_for_the_node_that_its_claim_is_promised_to():
+    state = world(pool(), WAITING, claim("shared"), node("small", cpu="1"))
+    state.reserve(mounting("shared", "first", cpu="1"), "small")
+    plan = planned(state, [mounting("shared", "second", cpu="1")])
+    assert (plan.launches, plan.repairs) == ((), 0)
+    assert "is to be made for the node small" in reason(plan)
