@@ -1,6 +1,6 @@
 """Turn any partial plan into a valid and complete one."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,10 +26,10 @@ def construct(model: Model, guide: Guide) -> Plan:
     return min(plans, key=Plan.score)
 
 
-def complete(plan: Plan, guide: Guide) -> Plan:
-    """Place what is unplaced, take out what breaks a rule, and tidy up."""
+def complete(plan: Plan, guide: Guide, settled: Collection[int] = ()) -> Plan:
+    """Place what is unplaced, take out what breaks a rule, and tidy up all but the `settled` nodes."""
     place_groups(plan, np.flatnonzero(plan.model.count), guide)
-    return _finish(plan, guide)
+    return _finish(plan, guide, settled)
 
 
 def place_groups(plan: Plan, groups: Ints, guide: Guide) -> None:
@@ -63,11 +63,10 @@ def meet_minimums(plan: Plan) -> None:
         plan.open(int(kinds[(model.cost[kinds] / helps[kinds]).argmin()]))
 
 
-def _finish(plan: Plan, guide: Guide) -> Plan:
+def _finish(plan: Plan, guide: Guide, settled: Collection[int] = ()) -> Plan:
     _close_empty_nodes(plan)
     meet_minimums(plan)
-    tidy(plan, guide.worth, guide.deadline)
-    plan.commit()
+    tidy(plan, guide.worth, guide.deadline, settled)
     return plan
 
 
@@ -133,7 +132,7 @@ def _by_priority(model: Model, guide: Guide) -> Plan:
 
 
 def _turns(model: Model) -> Iterator[tuple[Ints, Gang | None]]:
-    """From the highest priority down: each gang by itself, so that two never split the room, then the rest."""
+    """By priority: each gang by itself, so that two never split the room, and then the other pods."""
     gangs = [gang for gang in model.problem.gangs if model.count[list(gang.groups)].any()]
     loose = model.count > 0
     for gang in gangs:

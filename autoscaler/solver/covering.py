@@ -10,6 +10,7 @@ from autoscaler.solver.filling import Pattern, fill_nodes
 from autoscaler.solver.model import EPSILON, copies
 from autoscaler.solver.plan import Plan
 from autoscaler.solver.problem import Floats, Ints
+from autoscaler.solver.sampling import draw
 
 _KINDS_AT_ONCE: Final = 24
 _GROUPS_AT_ONCE: Final = 192
@@ -145,5 +146,4 @@ class _Auction:
         stake = (
             plan.left[groups] * self.guide.worth[groups] * np.where(plan.model.most[groups, leader], 1, 0.01)
         )
-        lots = self.guide.rng.exponential(size=len(groups)) / np.sqrt(stake)
-        return groups[np.argpartition(lots, _GROUPS_AT_ONCE)[:_GROUPS_AT_ONCE]]
+        return draw(groups, np.sqrt(stake), _GROUPS_AT_ONCE, self.guide.rng)

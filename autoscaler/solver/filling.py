@@ -1,6 +1,8 @@
 """Fill an empty node of each of many kinds with the most valuable pods, all kinds at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -27,16 +29,28 @@ class Filled:
 
 
 def fill_nodes(
-    plan: Plan, kinds: Ints, groups: Ints, worth: Floats, taste: Floats, bite: float = 0.5
+    plan: Plan,
+    kinds: Ints,
+    groups: Ints,
+    worth: Floats,
+    taste: Floats,
+    *,
+    bite: float = 0.5,
+    end_game: Floats | None = None,
+    starts: Sequence[Pattern] = (),
 ) -> Filled:
     """Fill nodes from the plan's unplaced pods, without changing the plan.
 
-    `worth` is what placing one pod gains, by group or by kind and group. Each step adds the group that
+    `worth` is what placing one pod gains, by group or by node and group. Each step adds the group that
     would be worth most if it filled all the room left, which favours pods of the room's own proportions.
     `taste` scales that for the choice alone, and `bite` is the share of the room that one step may take.
+    A group of which fewer fit than a node's `end_game` is judged by its whole pods only. The first nodes
+    begin with as much of `starts` as fits them.
     """
-    nodes = _EmptyNodes(plan, kinds, groups)
+    nodes = _TrialNodes(plan, kinds, groups)
+    nodes.start_with(starts)
     gain = np.broadcast_to(worth - nodes.penalty, nodes.left.shape)
+    taste = np.broadcast_to(taste, gain.shape)
     rows = np.arange(len(kinds))
     while len(rows):
         space = copies(nodes.free[rows], nodes.per_unit)
@@ -46,7 +60,8 @@ def fill_nodes(
             at_ease = nodes.comfortable[rows] - nodes.counts[rows]
             appeal = appeal - nodes.surcharge[rows] * (at_ease < 1)
             room = np.where(at_ease < 1, room, np.minimum(room, at_ease))
-        appeal = appeal * taste * space * (room >= 1)
+        pods = space if end_game is None else np.where(space < end_game[rows, None], np.floor(room), space)
+        appeal = appeal * taste[rows] * pods * (room >= 1)
         columns = appeal.argmax(axis=1)
         going = np.flatnonzero(appeal[np.arange(len(rows)), columns] > 0)
         rows, columns = rows[going], columns[going]
@@ -56,7 +71,7 @@ def fill_nodes(
     return Filled(nodes.patterns, nodes.counts, penalty)
 
 
-class _EmptyNodes:
+class _TrialNodes:
     """One trial node a row, one group a column."""
 
     def __init__(self, plan: Plan, kinds: Ints, groups: Ints) -> None:
@@ -86,6 +101,17 @@ class _EmptyNodes:
         self.counters = model.counters.start[kinds]
         self.seated = [column for column, group in enumerate(self.groups) if model.needs[group]]
         self.seatings = [empty_seatings(model, kind) for kind in kinds.tolist()] if self.seated else []
+
+    def start_with(self, starts: Sequence[Pattern]) -> None:
+        column_of = {group: column for column, group in enumerate(self.groups)} if starts else {}
+        entries = [
+            [(row, column_of[g], count) for g, count in pods.items()] for row, pods in enumerate(starts)
+        ]
+        for step in zip_longest(*entries):
+            rows, columns, counts = np.array([entry for entry in step if entry]).T
+            space = ((self.free[rows] + 0.5) * self.per_unit[columns]).min(axis=1, initial=1e9)
+            room = np.minimum(space, self.room(rows)[np.arange(len(rows)), columns])
+            self.add(rows, columns, np.clip(np.floor(room), 0, counts))
 
     def room(self, rows: Ints) -> Floats:
         """How many more pods everything but resources allows."""

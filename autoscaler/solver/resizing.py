@@ -1,7 +1,7 @@
 """Give nodes another kind: cheaper, larger, or one in place of two."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Final
 
 import numpy as np
@@ -60,12 +60,11 @@ def replace_nodes(plan: Plan, nodes: Sequence[int], extra: Mapping[int, int] | N
     return False
 
 
-def tidy(plan: Plan, worth: Floats, deadline: Deadline, nodes: Ints | None = None) -> None:
-    """Shrink, merge and empty launched nodes (all, or these) wherever that gives a better plan."""
-    untouched = set() if nodes is None else set(plan.launched().tolist()) - set(nodes.tolist())
+def tidy(plan: Plan, worth: Floats, deadline: Deadline, settled: Collection[int] = ()) -> None:
+    """Shrink, merge and empty launched nodes wherever that gives a better plan."""
 
     def emptiest_first() -> list[int]:
-        chosen = [node for node in plan.launched().tolist() if node not in untouched]
+        chosen = [node for node in plan.launched().tolist() if node not in settled]
         kinds = plan.kind[chosen]
         unused = (plan.free[chosen] / np.maximum(plan.model.capacity[kinds], 1)).sum(axis=1)
         return [chosen[index] for index in np.argsort(-unused, kind="stable")]

@@ -36,3 +36,12 @@ def fair_prices(model: Model, crowding: float = 0.15) -> Floats:
     size = (model.demand / model.demand.max(axis=0, initial=1)).sum(axis=1)
     price[~hosted] = (price[hosted].max(initial=1) * (1 + size))[~hosted]
     return np.maximum(price, _LEAST)
+
+
+def least_penalties(model: Model) -> Floats:
+    """[groups]: the penalty that a pod pays wherever it goes."""
+    kinds = np.arange(len(model.cost))
+    least = np.zeros(len(model.count))
+    for group in np.flatnonzero(model.count * model.has_penalties).tolist():
+        least[group] = model.penalty(group, kinds[model.most[group] > 0]).min()
+    return least

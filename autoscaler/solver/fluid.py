@@ -1,0 +1,125 @@
+"""The fluid program: buy nodes by kind, and pour the pods into them as if pods could be divided."""
+
+import math
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.linear import Engine, Program
+from autoscaler.solver.model import Model
+from autoscaler.solver.problem import UNLIMITED, Floats, Ints
+from autoscaler.solver.supply import Supply
+
+_FEWEST_GROUPS: Final = 16
+_MOST_PAIRS_WHOLE: Final = 3_000
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """The linear program's result."""
+
+    bound: float
+    worth: Floats
+    """[groups]: what one more pod would cost."""
+    yields: Floats | None = None
+    """By kind of the `Supply`, if proven: the most that the pods on one node can be worth."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mix:
+    """The integer program's result."""
+
+    bound: float
+    kinds: Ints
+    """The cheapest nodes found that hold the pods if pods can be divided."""
+
+
+class _FluidProgram:
+    """Always a relaxation: per kind, the pods poured in need no more than the nodes bought have."""
+
+    def __init__(
+        self, supply: Supply, engine: Engine, kinds: Ints, groups: Ints, amounts: Floats, deadline: Deadline
+    ) -> None:
+        model = supply.model
+        self.program = program = Program(engine)
+        self.demand_rows = [program.row(least=amount) for amount in amounts.tolist()]
+        row_of = dict(zip(groups.tolist(), self.demand_rows, strict=True))
+        self.tanks = []
+        for kind in kinds.tolist():
+            if deadline.passed:
+                return  # `Program.solve` refuses to start by then, so the half-built program is never read.
+            most = supply.max_count[kind] if supply.max_count[kind] < UNLIMITED else math.inf
+            nodes = program.variable(most, supply.cost[kind], whole=engine is Engine.MIXED)
+            self.tanks.append(supply.pour(program, kind, nodes, groups, lambda group: [(row_of[group], 1)]))
+        bought = [tank.nodes for tank in self.tanks]
+        for usage, allowance in zip(supply.usage[:, kinds], model.allowance, strict=True):
+            program.row(zip(bought, usage / max(allowance, 1), strict=True), most=min(allowance, 1))
+        for counts, minimum in zip(supply.counts_toward[:, kinds], model.minimum, strict=True):
+            program.row(zip(bought, counts, strict=True), least=minimum)
+
+
+def fluid_prices(model: Model, deadline: Deadline, *, pairs: int, node_rules: bool = True) -> Prices | None:
+    """Solve the linear program. None if time runs out or the pods cannot all be poured.
+
+    With more than `pairs` of group and kind, it is solved for a sample of the groups. That gives each kind
+    a price for each resource, and any such prices prove a bound: no pod can be hosted for less than on the
+    kind where it is cheapest.
+    """
+    supply = Supply(model, node_rules=node_rules)
+    kinds = supply.kinds
+    groups, amounts = _sample(model, max(_FEWEST_GROUPS, pairs // max(len(kinds), 1)))
+    fluid = _FluidProgram(supply, Engine.LINEAR, kinds, groups, amounts, deadline)
+    if not fluid.program.solve(deadline) or not fluid.program.optimal:
+        return None
+    duals = fluid.program.duals()
+    worth = np.full(len(model.count), np.inf)
+    for kind, tank in zip(kinds.tolist(), fluid.tanks, strict=True):
+        resource_prices = np.maximum(-duals[tank.resource_rows], 0) / np.maximum(supply.capacity[kind], 1)
+        np.minimum(worth, model.demand @ resource_prices, out=worth, where=supply.most[:, kind] > 0)
+    worth[model.count == 0] = 0
+    worth[groups] = duals[fluid.demand_rows]
+    return Prices(fluid.program.objective + float(worth @ model.count - worth[groups] @ amounts), worth)
+
+
+def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Deadline) -> Mix | None:
+    """The same program with whole nodes, given a plan that costs `ceiling`. None if nothing was found."""
+    supply = Supply(model)
+    groups, kinds = np.flatnonzero(model.count), supply.kinds
+    waste = np.zeros(len(supply.cost)) if prices.yields is None else supply.cost - prices.yields
+    # A plan with a node that wastes more than the whole gap costs more than the one in hand.
+    kinds = kinds[(supply.cost[kinds] <= ceiling + 1e-6) & (waste[kinds] <= ceiling - prices.bound + 1e-6)]
+    if len(groups) * len(kinds) > _MOST_PAIRS_WHOLE:
+        return None
+    fluid = _FluidProgram(supply, Engine.MIXED, kinds, groups, model.count[groups] * 1.0, deadline)
+    if prices.yields is not None and not deadline.passed:
+        for kind, tank in zip(kinds.tolist(), fluid.tanks, strict=True):
+            worth = [(variable, prices.worth[group]) for group, variable in tank.poured.items()]
+            fluid.program.row([*worth, (tank.nodes, -prices.yields[kind] * (1 + 1e-6))], most=0)
+    if not fluid.program.solve(deadline):
+        return None
+    counts = fluid.program.values()[[tank.nodes for tank in fluid.tanks]].round().astype(np.int64)
+    return Mix(min(fluid.program.best_bound, ceiling), np.repeat(kinds, counts * (supply.cost[kinds] > 0)))
+
+
+def _sample(model: Model, size: int) -> tuple[Ints, Floats]:
+    """The groups that weigh most, and evenly spaced others that each stand for their neighbours."""
+    groups = np.flatnonzero(model.count)
+    count = model.count[groups].astype(np.float64)
+    if len(groups) <= size:
+        return groups, count
+    shares = model.demand[groups] / np.maximum(count @ model.demand[groups], 1)
+    weight = count * shares.sum(axis=1)
+    nodes_needed = count / model.most[groups].max(axis=1)
+    kept = np.union1d(np.argsort(-weight)[: size // 4], np.argsort(-nodes_needed)[: size // 4])
+    others = np.setdiff1d(np.arange(len(groups)), kept)
+    direction = shares[others] / np.maximum(
+        shares[others, :1] + shares[others, 1:2].sum(1, keepdims=True), 1e-18
+    )
+    others = others[np.lexsort([direction[:, 0], *(direction > 0).T])]
+    amounts = dict(zip(kept.tolist(), count[kept].tolist(), strict=True))
+    for neighbours in np.array_split(others, size - len(kept)):
+        chosen = int(neighbours[len(neighbours) // 2])
+        amounts[chosen] = count[chosen] * weight[neighbours].sum() / max(weight[chosen], 1e-18)
+    return groups[list(amounts)], np.array(list(amounts.values()))

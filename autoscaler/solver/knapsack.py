@@ -1,0 +1,155 @@
+"""The most that the pods on one node can be worth: a quick ceiling for all kinds, or exactly for one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.filling import Pattern
+from autoscaler.solver.linear import Engine, Program
+from autoscaler.solver.model import Model
+from autoscaler.solver.problem import UNLIMITED, Floats, Ints, Mask
+from autoscaler.solver.supply import Supply
+
+_REWEIGHINGS: Final = 40
+_MOST_CELLS: Final = 160_000
+_PATTERNS_PER_TABLE: Final = 24
+
+
+def yield_ceilings(supply: Supply, worth: Floats) -> Floats:
+    """[kinds]: fill one blended resource with the densest pods. Any blend gives a true ceiling."""
+    groups = np.flatnonzero((worth > 0) & (supply.model.count > 0))
+    most, value = supply.most[groups].T, worth[groups]
+    shares = supply.model.demand[groups] / np.maximum(supply.capacity, 1)[:, None, :]
+    blend = np.ones(supply.capacity.shape)
+    ceiling: Floats = most @ value
+    for step in range(_REWEIGHINGS if blend.size else 0):
+        blend /= blend.sum(axis=1, keepdims=True)
+        size = np.maximum(np.einsum("kgr,kr->kg", shares, blend), 1e-15)
+        order = np.argsort(size / value, axis=1)
+        bulk = np.take_along_axis(size * most, order, axis=1)
+        taken = np.empty_like(size)
+        np.put_along_axis(taken, order, np.clip(1 - (bulk.cumsum(axis=1) - bulk), 0, bulk), axis=1)
+        taken /= size
+        ceiling = np.minimum(ceiling, taken @ value)
+        overflow = np.einsum("kgr,kg->kr", shares, taken) - 1
+        blend *= np.exp(np.clip(4 * overflow, -1, 1) * 2 * 0.9**step)
+    return ceiling
+
+
+class Yield(NamedTuple):
+    ceiling: float
+    """Proven. Compartments and conflicts are ignored, which can only raise it."""
+    patterns: list[Pattern]
+    """The best found."""
+
+
+def best_yield(supply: Supply, kind: int, worth: Floats, deadline: Deadline) -> Yield | None:
+    """The most that whole pods can be worth on one node."""
+    return yield_by_table(supply.model, kind, worth, _MOST_CELLS) or _yield_by_search(
+        supply, kind, worth, deadline
+    )
+
+
+def yield_by_table(model: Model, kind: int, worth: Floats, most_cells: int) -> Yield | None:
+    """Dynamic programming over the two scarcest resources. Round requests keep the table small.
+
+    None if the table would be too large, or if its best pattern overruns a third resource or a shared cap.
+    """
+    groups = _candidates(model, kind, worth)
+    demand, capacity = model.demand[groups].astype(np.int64), model.capacity[kind].astype(np.int64)
+    if not len(groups) or len(capacity) < 2:
+        return None
+    scarcest = np.argsort(-(demand / np.maximum(capacity, 1)).sum(axis=0))[:2]
+    unit = np.maximum(np.gcd.reduce(demand[:, scarcest]), 1)
+    rows, columns = (capacity[scarcest] // unit + 1).tolist()
+    if rows * columns > most_cells:
+        return None
+    sizes = dict(zip(groups.tolist(), (demand[:, scarcest] // unit).tolist(), strict=True))
+    table = _Table(rows, columns)
+    for group, (height, width) in sizes.items():
+        for count in _binary_parts(model.most.item(group, kind)):
+            table.add(group, count, count * height, count * width, count * worth.item(group))
+    best = table.pattern(0, 0)
+    if not _fits(model, kind, best):
+        return None
+    # The best pattern around each of several groups comes almost free, and speeds up column generation.
+    around = sorted(sizes, key=lambda g: -worth.item(g) - table.best.item(-1 - sizes[g][0], -1 - sizes[g][1]))
+    others = [dict(Counter(table.pattern(*sizes[g])) + Counter({g: 1})) for g in around[:_PATTERNS_PER_TABLE]]
+    return Yield(table.best.item(-1, -1), [best, *(pods for pods in others if _fits(model, kind, pods))])
+
+
+class _Table:
+    """The best worth for every amount of two resources."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self.best = np.zeros((rows, columns))
+        self._steps: list[tuple[int, int, int, int, Mask]] = []
+
+    def add(self, group: int, count: int, height: int, width: int, worth: float) -> None:
+        rows, columns = self.best.shape
+        with_it = self.best[: rows - height, : columns - width] + worth
+        without = self.best[height:, width:]
+        self._steps.append((group, count, height, width, with_it > without))
+        np.maximum(without, with_it, out=without)
+
+    def pattern(self, rows_less: int, columns_less: int) -> Pattern:
+        row, column = self.best.shape[0] - 1 - rows_less, self.best.shape[1] - 1 - columns_less
+        pods: Pattern = {}
+        for group, count, height, width, taken in reversed(self._steps):
+            if row >= height and column >= width and taken.item(row - height, column - width):
+                pods[group] = pods.get(group, 0) + count
+                row, column = row - height, column - width
+        return pods
+
+
+def _yield_by_search(supply: Supply, kind: int, worth: Floats, deadline: Deadline) -> Yield | None:
+    model = supply.model
+    groups = _candidates(model, kind, worth)
+    if not len(groups):
+        return Yield(0.0, [])
+    scale = 1000 / worth[groups].max()
+    program = Program(Engine.MIXED, gap=1e-3)
+    pods = {g: program.variable(model.most[g, kind], -worth[g] * scale, whole=True) for g in groups.tolist()}
+    for demand, capacity in zip(model.demand[groups].T, model.capacity[kind], strict=True):
+        if demand.any():
+            # Rounding down to a multiple of what pods ask for is free, and tightens the ceiling.
+            unit = np.gcd.reduce(demand.astype(np.int64))
+            program.row(zip(pods.values(), demand / (capacity // unit * unit), strict=True), most=1)
+    for weights, limit in supply.caps:
+        if limit[kind] < UNLIMITED:
+            program.row([(pods[g], weight) for g, weight in weights.items() if g in pods], most=limit[kind])
+    if not program.solve(deadline):
+        return None
+    counts = program.values().round().astype(np.int64).tolist()
+    return Yield(
+        -program.best_bound / scale, [{g: count for g, count in zip(pods, counts, strict=True) if count}]
+    )
+
+
+def _candidates(model: Model, kind: int, worth: Floats) -> Ints:
+    return np.flatnonzero((worth > 0) & (model.count > 0) & (model.most[:, kind] > 0))
+
+
+def _binary_parts(total: int) -> Iterator[int]:
+    """Numbers whose subsets add up to every count from 0 to `total`."""
+    part = 1
+    while total:
+        part = min(part, total)
+        yield part
+        total, part = total - part, 2 * part
+
+
+def _fits(model: Model, kind: int, pods: Pattern) -> bool:
+    groups, counts = list(pods), np.array(list(pods.values()))
+    drawn: defaultdict[int, float] = defaultdict(float)
+    for group, count in pods.items():
+        for counter, needs, takes in model.counters.draws[group]:
+            drawn[counter] += count * takes * (needs > 0)
+    return bool(
+        (counts <= model.most[groups, kind]).all()
+        and (counts @ model.demand[groups] <= model.capacity[kind]).all()
+        and all(amount <= model.counters.start[kind, counter] for counter, amount in drawn.items())
+    )

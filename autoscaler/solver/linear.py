@@ -1,0 +1,120 @@
+"""A small typed front for OR-Tools' linear and integer solvers.
+
+CP-SAT is reached this way too: its own Python module imports pandas, which takes twenty times as long.
+"""
+
+import math
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, TypeAlias
+
+import numpy as np
+from ortools.linear_solver import linear_solver_pb2, pywraplp
+
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.problem import Floats
+
+Terms: TypeAlias = Iterable[tuple[int, float]]
+"""Pairs of a variable, or of a row, and a coefficient."""
+
+_LONGEST_SOLVE = 3600.0
+
+
+class Engine(Enum):
+    LINEAR = "GLOP"
+    MIXED = "SCIP"
+    INTEGER = "SAT"
+
+
+class Program:
+    """A minimisation over variables that are not negative. Variables and rows are numbered from 0."""
+
+    def __init__(self, engine: Engine, gap: float = 0.0) -> None:
+        """An integer solve stops once it is proven within the relative `gap`."""
+        self._solver: Any = pywraplp.Solver.CreateSolver(engine.value)
+        self._objective: Any = self._solver.Objective()
+        self._parameters: Any = pywraplp.MPSolverParameters()
+        self._variables: list[Any] = []
+        self._rows: list[Any] = []
+        self.optimal = False
+        """Whether the last solve ran to its end."""
+        if engine is Engine.LINEAR:
+            # Presolve would throw away the last basis, from which the next solve is much quicker.
+            self._parameters.SetIntegerParam(self._parameters.PRESOLVE, self._parameters.PRESOLVE_OFF)
+        else:
+            self._parameters.SetDoubleParam(self._parameters.RELATIVE_MIP_GAP, gap)
+            self._solver.SetNumThreads(1)
+        # Both solvers would otherwise take Ctrl-C for themselves.
+        if engine is Engine.MIXED:
+            self.configure("misc/catchctrlc = FALSE\nseparating/maxrounds = 0\nseparating/maxroundsroot = 3")
+        if engine is Engine.INTEGER:
+            self.configure("catch_sigint_signal: false num_workers: 1")
+
+    def configure(self, parameters: str) -> None:
+        self._solver.SetSolverSpecificParametersAsString(parameters)
+
+    def variable(
+        self, most: float = math.inf, cost: float = 0.0, *, whole: bool = False, rows: Terms = ()
+    ) -> int:
+        variable = self._solver.Var(0.0, float(most), whole, "")
+        if cost:
+            self._objective.SetCoefficient(variable, float(cost))
+        for row, coefficient in rows:
+            self._rows[row].SetCoefficient(variable, float(coefficient))
+        self._variables.append(variable)
+        return len(self._variables) - 1
+
+    def row(self, terms: Terms = (), least: float = -math.inf, most: float = math.inf) -> int:
+        row = self._solver.Constraint(float(least), float(most))
+        for variable, coefficient in _summed(terms).items():
+            row.SetCoefficient(self._variables[variable], coefficient)
+        self._rows.append(row)
+        return len(self._rows) - 1
+
+    def bound_row(self, row: int, least: float = -math.inf, most: float = math.inf) -> None:
+        self._rows[row].SetBounds(float(least), float(most))
+
+    def bound_variable(self, variable: int, least: float = 0.0, most: float = math.inf) -> None:
+        self._variables[variable].SetBounds(float(least), float(most))
+
+    def minimise(self, terms: Terms) -> None:
+        self._objective.Clear()
+        for variable, coefficient in _summed(terms).items():
+            self._objective.SetCoefficient(self._variables[variable], coefficient)
+
+    def solve(self, deadline: Deadline) -> bool:
+        """Returns whether there is a solution to read. The program may not change before it is read."""
+        self.optimal = False
+        if deadline.passed:
+            return False
+        self._solver.SetTimeLimit(max(1, int(min(deadline.remaining, _LONGEST_SOLVE) * 1000)))
+        status = self._solver.Solve(self._parameters)
+        self.optimal = status == pywraplp.Solver.OPTIMAL
+        return self.optimal or status == pywraplp.Solver.FEASIBLE
+
+    @property
+    def objective(self) -> float:
+        return float(self._objective.Value())
+
+    @property
+    def best_bound(self) -> float:
+        """What an integer solve has proven of the optimum."""
+        return float(self._objective.BestBound())
+
+    def values(self) -> Floats:
+        return np.array(self._response().variable_value)
+
+    def duals(self) -> Floats:
+        return np.array(self._response().dual_value)
+
+    def _response(self) -> Any:
+        response = linear_solver_pb2.MPSolutionResponse()
+        self._solver.FillSolutionResponseProto(response)
+        return response
+
+
+def _summed(terms: Terms) -> dict[int, float]:
+    total: dict[int, float] = {}
+    for variable, coefficient in terms:
+        total[variable] = total.get(variable, 0.0) + float(coefficient)
+    return total

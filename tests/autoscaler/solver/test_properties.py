@@ -1,0 +1,83 @@
+"""What holds for every problem, whatever rules it mixes."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from autoscaler.solver.bounds import fractional_bound
+from autoscaler.solver.deadline import NEVER, Deadline
+from autoscaler.solver.greedy import greedy
+from autoscaler.solver.model import Model
+from autoscaler.solver.proof import Proof
+from autoscaler.solver.solve import solve
+from autoscaler.solver.transfer import load, renumbered
+from tests.autoscaler.solver.checker import check, cost_of, every_valid_plan, placed_by_group, rank
+from tests.autoscaler.solver.problems import random_problem, ticking_clock
+
+seeds = st.integers(0, 2**32)
+
+
+def examples(count):
+    return settings(max_examples=count, deadline=None, derandomize=True, database=None)
+
+
+def tiny(seed):
+    return random_problem(seed, most_groups=3, most_replicas=2, most_kinds=4)
+
+
+def middling(seed):
+    return random_problem(seed, most_groups=10, most_replicas=14, most_kinds=14)
+
+
+def cheapest_with_the_same_pods(problem, plans, solution):
+    placed = placed_by_group(problem, solution.nodes)
+    missing = rank(problem, solution.nodes, 0)[1]
+    return min(
+        cost_of(problem, nodes)
+        for nodes, _ in plans
+        if placed_by_group(problem, nodes) == placed and rank(problem, nodes, 0)[1] <= missing
+    )
+
+
+@given(seeds)
+@examples(150)
+def test_a_tiny_problem_is_solved_to_the_optimum_and_the_bound_is_below_it(seed):
+    problem = tiny(seed)
+    plans = list(every_valid_plan(problem))
+    solution = solve(problem, 600)
+
+    check(problem, solution)
+    assert rank(problem, solution.nodes, solution.penalty) == min(rank(problem, *plan) for plan in plans)
+    assert solution.lower_bound <= cheapest_with_the_same_pods(problem, plans, solution) + 1e-6
+
+
+@given(seeds)
+@examples(80)
+def test_the_bounds_meant_for_large_problems_are_below_the_optimum_too(seed):
+    problem = tiny(seed)
+    solution, model = greedy(problem), Model(problem)
+    plan = load(model, renumbered(model, solution))
+    proof = Proof(model, model.count - plan.left, plan.used)
+    proof.by_fluids(NEVER)
+    proof.by_patterns(np.random.default_rng(0), NEVER)
+    proof.by_whole_nodes(solution.cost, NEVER)
+
+    optimum = cheapest_with_the_same_pods(problem, list(every_valid_plan(problem)), solution)
+    assert proof.bound <= optimum + 1e-6
+    if not solution.unplaced:
+        assert fractional_bound(problem) <= optimum + 1e-6
+
+
+@given(seeds)
+@examples(100)
+def test_the_greedy_plan_is_valid_with_time_or_without(seed):
+    problem = middling(seed)
+    check(problem, greedy(problem))
+    check(problem, greedy(problem, deadline=Deadline.after(0, ticking_clock())))
+
+
+@given(seeds, st.sampled_from([0, 0.03, 0.3, 1]))
+@examples(30)
+def test_the_plan_is_valid_wherever_the_deadline_falls(seed, time_limit):
+    problem = middling(seed)
+    check(problem, solve(problem, time_limit, clock=ticking_clock()))
