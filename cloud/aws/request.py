@@ -181,10 +181,13 @@ def _boot(spec: LaunchSpec, node_class: LaunchableClass, machine: InstanceType, 
 
 
 def _user_data(node_class: LaunchableClass, boot: Boot) -> bytes:
-    try:
-        return render_user_data(node_class.spec, boot)
-    except UserDataError as error:
-        raise NodeClassNotReady(f"EC2NodeClass {node_class.name}: spec.userData: {error}") from error
+    key = repr(boot)
+    if key not in node_class.rendered:
+        try:
+            node_class.rendered[key] = render_user_data(node_class.spec, boot)
+        except UserDataError as error:
+            raise NodeClassNotReady(f"EC2NodeClass {node_class.name}: spec.userData: {error}") from error
+    return node_class.rendered[key]
 
 
 def _fleet_params(capacity_type: str, overrides: dict[str, list[Json]], tags: dict[str, str]) -> Json:

@@ -44,6 +44,8 @@ class LaunchableClass:
     security_group_ids: list[str]
     images: list[Image]
     instance_profile: str
+    rendered: dict[str, bytes] = field(default_factory=dict)
+    """User data made since this look-up, so that a burst of equal nodes renders it once."""
 
     def roomiest_subnet(self, zone: str) -> Subnet | None:
         in_zone = [subnet for subnet in self.subnets if subnet.zone == zone]

@@ -80,6 +80,8 @@ def _instance_type(row: Row) -> InstanceType:
         current_generation=row.flag("current_generation") or not row.text("current_generation"),
         accelerator=_accelerator(row),
     )
+    if gpus and not replace(machine, accelerator=None).devices():
+        raise row.error("gpu_manufacturer", f"{machine.gpu_manufacturer!r} is not NVIDIA, AMD or Habana")
     return replace(machine, numa=_layout(row, machine))
 
 

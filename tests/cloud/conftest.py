@@ -1,5 +1,6 @@
 import pytest
 
+from cloud.aws.catalog import LiveCatalog
 from cloud.aws.provider import AwsProvider
 from tests.support.aws import aws, aws_server  # noqa: F401
 from tests.support.aws_launch import Clock
@@ -34,8 +35,26 @@ async def new_aws_provider(aws, clock, monkeypatch):  # noqa: F811
         await provider.close()
 
 
+@pytest.fixture(scope="session")
+def _catalogs_read():
+    return []
+
+
 @pytest.fixture
-async def provider(aws, new_aws_provider):  # noqa: F811
+def catalog_read_once(_catalogs_read, monkeypatch):
+    """For tests that are not about the catalog: reading it takes longer than all else that they do."""
+    read = LiveCatalog.get
+
+    async def get(self):
+        if not _catalogs_read:
+            _catalogs_read.append(await read(self))
+        return _catalogs_read[0]
+
+    monkeypatch.setattr(LiveCatalog, "get", get)
+
+
+@pytest.fixture
+async def provider(aws, new_aws_provider, catalog_read_once):  # noqa: F811
     """An AWS provider that has resolved the node class "default"."""
     provider = new_aws_provider()
     assert (await provider.resolve("default", aws.node_class())).faults == ()

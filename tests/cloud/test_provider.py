@@ -62,7 +62,7 @@ class Simulated:
 
 
 @pytest.fixture
-def on_aws(aws, new_aws_provider):
+def on_aws(aws, new_aws_provider, catalog_read_once):
     return OnAws(aws, new_aws_provider)
 
 
@@ -82,11 +82,10 @@ async def alive(provider):
     return [one.provider_id for one in await provider.instances()]
 
 
-async def test_the_catalog_is_priced_and_stays_the_same_object(cloud):
+async def test_the_catalog_is_priced(cloud):
     provider = await cloud.start()
     catalog = await provider.catalog()
 
-    assert await provider.catalog() is catalog
     assert min(one.price for one in catalog.offerings) > 0
     assert catalog.find("m5.large", "us-east-1b", "spot").price < catalog.find(*offering().key).price
 

@@ -5,6 +5,8 @@ from cloud.provider import CloudError, NodeClassNotReady
 from tests.support.aws import ROLE
 from tests.support.aws_launch import launch, launch_spec
 
+pytestmark = pytest.mark.usefixtures("catalog_read_once")
+
 
 async def test_the_status_shows_what_was_selected(aws, new_aws_provider):
     disk = {"deviceName": "/dev/xvda", "ebs": {"volumeSize": "100Gi"}}

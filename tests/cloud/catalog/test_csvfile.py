@@ -74,6 +74,7 @@ def test_optional_columns_add_spot_prices_and_layouts(read):
         (f"{HEADER}\nm5.large,sparc,2,8192,1", "column arch"),
         (f"{HEADER}\na,amd64,2,8192,1\na,amd64,2,8192,2", "line 3, column name: a is listed earlier"),
         (f"{HEADER},vcpus_per_numa_node\na,amd64,2,8192,1,2;2", "add up to 4"),
+        (f"{HEADER},gpu_count,gpu_manufacturer\na,amd64,2,8192,1,1,Nvida", "column gpu_manufacturer"),
         (b"PK\x03\x04", "save it as CSV"),
     ],
 )
