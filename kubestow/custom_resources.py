@@ -9,6 +9,7 @@ from autoscaler.api.base import AGE, READY, WHY, Column, Condition, Resource
 from autoscaler.api.crds import definition
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.api.nodepool import NodePool
+from autoscaler.api.report import ConsolidationReport
 from cloud.aws.nodeclass import EC2NodeClassSpec, EC2NodeClassStatus
 
 
@@ -32,6 +33,7 @@ RESOURCES: tuple[type[Resource], ...] = (
     NodePool,
     NodeClaim,
     EC2NodeClass,
+    ConsolidationReport,
 )
 
 _HEADER = "# Generated from the models by `kubestow crds --write deploy/crds`. Do not edit.\n"

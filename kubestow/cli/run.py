@@ -94,6 +94,26 @@ def run(
     registration_timeout: Annotated[
         float, _seconds("A node that is not ready this long after its launch is replaced.")
     ] = _DEFAULTS.registration_timeout,
+    repack_interval: Annotated[
+        float, _seconds("The pause between repacks; 0 for none.")
+    ] = _DEFAULTS.repack_interval,
+    repack_time_limit: Annotated[
+        float, _seconds("How long a repack searches.")
+    ] = _DEFAULTS.repack.time_limit,
+    repack_dry_run: Annotated[bool, typer.Option(help="Report repacks without carrying them out.")] = False,
+    move_price: Annotated[
+        float,
+        typer.Option(metavar="DOLLARS", min=0, help="What a repack must save an hour for each pod moved."),
+    ] = _DEFAULTS.repack.move_price,
+    min_saving: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE", min=0, max=1, help="What it must save besides, of the removed nodes' price."
+        ),
+    ] = _DEFAULTS.repack.min_saving_share,
+    move_timeout: Annotated[
+        float, _seconds("A repack is rolled back when one pod holds it up this long.")
+    ] = _DEFAULTS.move_timeout,
     leader_elect: Annotated[
         bool | None,
         typer.Option(help="Schedule only while holding the lease. [default: on]", show_default=False),
@@ -129,6 +149,16 @@ def run(
         time_limit=time_limit,
         preference_price=preference_price,
         registration_timeout=registration_timeout,
+        repack_interval=repack_interval,
+        repack=replace(
+            _DEFAULTS.repack,
+            time_limit=repack_time_limit,
+            dry_run=repack_dry_run,
+            move_price=move_price,
+            min_saving_share=min_saving,
+            schedulers=frozenset(profile.name for profile in configuration.profiles),
+        ),
+        move_timeout=move_timeout,
     )
     connection = settings.configuration.client_connection
     source = connection.kubeconfig or kubeconfig

@@ -119,6 +119,8 @@ class Controller:
                 await self._watches.catch_up_with_binds()
                 break
             await asyncio.sleep(1.0)
+        if self._autoscaler is not None:
+            await self._autoscaler.before_scheduling()
         await Scheduler(self._context, self._demand, self._stand_ins).run()
 
     def _launches_nodes(self) -> bool:

@@ -47,6 +47,18 @@ NODES = Gauge("kubestow_nodes", "Nodes that a pool owns.", ["nodepool"])
 HOURLY_COST = Gauge("kubestow_hourly_cost_dollars", "Price of a pool's nodes.", ["nodepool"])
 CATALOG_AGE = Gauge("kubestow_catalog_age_seconds", "Age of the oldest price; NaN if it is unknown.")
 
+EVICTIONS = Counter("kubestow_evictions", "Pods that were evicted.")
+REPACKS = Counter(
+    "kubestow_repacks", "Repacks and evacuations that were begun, by how they ended.", ["outcome"]
+)
+REPACK_SAVINGS = Counter("kubestow_repack_savings_dollars_per_hour", "Summed savings that repacks achieved.")
+REPACK_SECONDS = Histogram(
+    "kubestow_repack_search_duration_seconds", "Time of one search.", buckets=_doubling(0.1, 12)
+)
+CLUSTER_BOUND = Gauge(
+    "kubestow_cluster_lower_bound_dollars", "Proven least hourly price of the pools' pods; NaN if none."
+)
+
 LEADER = Gauge("kubestow_leader", "Whether this instance holds a lease.", ["lease"])
 BAD_OBJECTS = Counter("kubestow_unreadable_objects", "Objects that could not be decoded.", ["kind"])
 ERRORS = Counter("kubestow_errors", "Steps that failed and will be tried again.", ["loop"])

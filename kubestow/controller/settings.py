@@ -1,9 +1,10 @@
 """What an operator can choose about a running controller. Times are seconds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from autoscaler.plan import Options
+from autoscaler.repack.options import RepackOptions
 from scheduler.config.profile import Configuration
 
 
@@ -31,3 +32,12 @@ class Settings:
     registration_timeout: float = 900.0
     unavailable_for: float = 180.0
     collect_interval: float = 120.0
+    repack_interval: float = 30.0
+    """0 turns repacking off. Nodes that must go are still evacuated."""
+    repack: RepackOptions = field(default_factory=RepackOptions)
+    move_timeout: float = 300.0
+    """How long one pod's eviction, binding or readiness may hold a repack up."""
+
+    @property
+    def evacuation(self) -> RepackOptions:
+        return replace(self.repack, time_limit=self.time_limit, dry_run=False)

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Iterator
-from typing import Any, Self
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from typing import Any, Self, TypeVar
 
 from kubestow.controller import metrics
-from kubestow.kube.errors import Fenced, KubeError
+from kubestow.kube.errors import Fenced, KubeError, ServerError, TooManyRequests, Unreachable
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Bell:
@@ -67,6 +68,17 @@ def surviving(loop_name: str, subject: str, *expected: type[Exception]) -> Itera
         yield
     except Exception as error:
         note_failure(loop_name, subject, error, *expected)
+
+
+async def persist(call: Callable[[], Awaitable[T]], *also: type[Exception]) -> T:
+    """Repeats a call that is safe to repeat while the API server is away. Losing the lease ends it."""
+    pause, passing = 0.1, (Unreachable, ServerError, TooManyRequests, *also)
+    while True:
+        try:
+            return await call()
+        except passing:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 2.0)
 
 
 def note_failure(loop_name: str, subject: str, error: BaseException, *expected: type[Exception]) -> None:

@@ -11,6 +11,8 @@ from cloud.provider import Provider
 from kubestow.clouds import Cloud
 from kubestow.controller.context import Context
 from kubestow.controller.demand import Demand
+from kubestow.controller.fleet.departures import Departures
+from kubestow.controller.fleet.evictor import Evictor
 from kubestow.controller.fleet.lifecycle import Lifecycle
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.parts import Fleet
@@ -19,9 +21,15 @@ from kubestow.controller.fleet.provisioner import Provisioner
 from kubestow.controller.fleet.store import Claims, decode_claim
 from kubestow.controller.fleet.supply import Supply
 from kubestow.controller.leases import Leases, during
+from kubestow.controller.planner.process import Planner
+from kubestow.controller.repack.evacuator import Evacuator
+from kubestow.controller.repack.loop import Repacker
+from kubestow.controller.repack.moves import Mover
+from kubestow.controller.repack.recovery import hold_room_for_evicted
+from kubestow.controller.repack.reports import Reports, decode_report
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.watches import Watches
-from kubestow.kube.resources import NODE_CLAIMS, NODE_POOLS
+from kubestow.kube.resources import CONSOLIDATION_REPORTS, NODE_CLAIMS, NODE_POOLS
 
 INSTALL_CRDS = (
     "Install Kubestow's resources with `kubestow crds | kubectl apply -f -`, or run with --cloud none"
@@ -52,16 +60,27 @@ class Autoscaler:
             Mirror(context.cluster, claims, context.now),
             Pools(context.cluster, claims),
             Supply(context, provider, needs_node_class=cloud.needs_node_class),
+            Evictor(context),
+            Departures(),
         )
+        self.reports = Reports()
 
     async def prepare(self) -> None:
         """Raises UnsupportedCluster without the CRDs, and CloudError without a catalog."""
         fleet, watches = self.fleet, self._watches
-        for resource in (NODE_POOLS, NODE_CLAIMS):
+        for resource in (NODE_POOLS, NODE_CLAIMS, CONSOLIDATION_REPORTS):
             await watches.discovery.require(resource, INSTALL_CRDS)
         await fleet.supply.refresh()
         watches.follow(NODE_POOLS, msgspec.json.decode, fleet.pools.seen, fleet.pools.gone)
         self._claim_watch = watches.follow(NODE_CLAIMS, decode_claim, fleet.claims.seen, fleet.claims.gone)
+        self._report_watch = watches.follow(
+            CONSOLIDATION_REPORTS, decode_report, self.reports.seen, self.reports.gone
+        )
+
+    async def before_scheduling(self) -> None:
+        """Room that the last leader held must be held here too before any pod is placed."""
+        await asyncio.gather(self._claim_watch.relist(), self._report_watch.relist())
+        hold_room_for_evicted(self.fleet, self.reports)
 
     async def run(self) -> None:
         await _together(
@@ -88,7 +107,17 @@ class Autoscaler:
 
     async def _plan(self) -> None:
         """What needs both leases."""
-        await _together(Provisioner(self.fleet, self._demand).run)
+        fleet, recovered = self.fleet, asyncio.Event()
+        planner, mover = Planner("provisioning", fleet.context.cluster), Mover(fleet, self._stand_ins)
+        await self._report_watch.relist()
+        try:
+            await _together(
+                Provisioner(fleet, self._demand, planner).run,
+                partial(Repacker(fleet, mover, self.reports).run, recovered),
+                partial(Evacuator(fleet, mover, self.reports, planner).run, recovered),
+            )
+        finally:
+            await planner.close()
 
 
 async def _together(*loops: Callable[[], Awaitable[None]]) -> None:

@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from autoscaler.plan import Assignment, Launch, Plan
 from autoscaler.pool import Pool
@@ -11,6 +12,7 @@ from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.tasks import note_failure
+from kubestow.kube.errors import Fenced
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import fits
 from scheduler.state.cluster import Expected
@@ -22,25 +24,31 @@ _LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 async def commit(fleet: Fleet, plan: Plan, still_wanted: Callable[[Assignment], bool]) -> list[Assignment]:
     """Returns the assignments that now hold room. A launch that is left without pods is dropped."""
     cluster = fleet.context.cluster
-    pools = {launch.name: pool for launch in plan.launches if (pool := cluster.get(Pool, launch.pool))}
-    launches = {claim_name(each.pool): each for each in plan.launches if each.name in pools}
-    names = {launch.name: name for name, launch in launches.items()}
-    try:
-        for name, launch in launches.items():
-            node = planned.expected_node(planned.planned_node(launch.node, pools[launch.name]), name)
-            cluster.expect(node)
-            for daemon in stand_ins(cluster, node):
-                cluster.reserve(daemon, name)
-        held = await _reserve(fleet, plan, names, still_wanted)
+    launches = {claim_name(each.pool): each for each in plan.launches if cluster.get(Pool, each.pool)}
+    with expecting(fleet, launches):
+        held = await _reserve(fleet, plan, {each.name: name for name, each in launches.items()}, still_wanted)
         used = {each.node for each in held}
         needed = {name: each for name, each in launches.items() if name in used or each.purpose != "pods"}
-        await asyncio.gather(*(_create(fleet, name, each, pools[each.name]) for name, each in needed.items()))
+        await asyncio.gather(*(create_claim(fleet, name, each) for name, each in needed.items()))
+    return [each for each in held if each.node not in launches or each.node in fleet.claims.by_name]
+
+
+@contextmanager
+def expecting(fleet: Fleet, launches: Mapping[str, Launch]) -> Iterator[None]:
+    """Enters launches under their claims' names, and at the end takes out those that got no claim."""
+    cluster = fleet.context.cluster
+    try:
+        for name, launch in launches.items():
+            stored = planned.planned_node(launch.node, cluster.all(Pool)[launch.pool])
+            cluster.expect(node := planned.expected_node(stored, name))
+            for daemon in stand_ins(cluster, node):
+                cluster.reserve(daemon, name)
+        yield
     finally:
         for name in launches.keys() - fleet.claims.by_name.keys():
             for pod in fleet.mirror.reserved_on(name):
                 cluster.release(pod.key)
             cluster.drop(Expected, name)
-    return [each for each in held if each.node not in launches or each.node in fleet.claims.by_name]
 
 
 def claim_name(pool: str) -> str:
@@ -65,10 +73,16 @@ async def _reserve(
     return held
 
 
-async def _create(fleet: Fleet, name: str, launch: Launch, pool: Pool) -> None:
-    spec = planned.spec_of(launch, pool, planned.reservations_on(fleet.context.cluster, name))
+async def create_claim(fleet: Fleet, name: str, launch: Launch, purpose: str = "") -> None:
+    """With the room that is held on the expected node of that name. A failure pauses the pool."""
+    cluster = fleet.context.cluster
+    if (pool := cluster.get(Pool, launch.pool)) is None or pool.deleting:
+        return
+    spec = planned.spec_of(launch, pool, planned.reservations_on(cluster, name), purpose)
     try:
         await fleet.claims.create(fleet.context.client, name, spec)
+    except Fenced:
+        raise
     except Exception as error:
         note_failure("provisioning", f"NodeClaim {name}", error)
         fleet.supply.pool_failed(pool.name, fleet.context.now(), f"a NodeClaim could not be written: {error}")

@@ -13,6 +13,7 @@ from autoscaler.fleet import Machine, Market
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.kube.timestamps import unix_time
@@ -113,8 +114,9 @@ class Mirror:
             created=unix_time(claim.metadata.creation_timestamp) or 0.0,
             initialized=initialized,
             last_pod_event=(known and known.last_pod_event) or stored_event,
-            leaving=claim.deleting or (known is not None and known.claim == claim.name and known.leaving),
+            leaving=claim.deleting or (node is not None and DISRUPTED in node.taints),
             pool_hash=claim.spec.pool_hash,
+            class_hash=claim.status.node_class_hash,
             predicted=planned.amounts(claim.spec.node.allocatable),
         )
 

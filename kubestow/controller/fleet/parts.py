@@ -6,6 +6,8 @@ from autoscaler.api.base import Condition, with_condition
 from autoscaler.api.nodeclaim import NodeClaim
 from cloud.provider import Provider
 from kubestow.controller.context import Context, Divergence
+from kubestow.controller.fleet.departures import Departures
+from kubestow.controller.fleet.evictor import Evictor
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.pools import Pools
 from kubestow.controller.fleet.store import Claims
@@ -24,6 +26,8 @@ class Fleet:
     mirror: Mirror
     pools: Pools
     supply: Supply
+    evictor: Evictor
+    departures: Departures
 
     async def write_status(self, claim: NodeClaim, **changes: object) -> NodeClaim:
         return await self.claims.write_status(self.context.client, claim, **changes)

@@ -75,10 +75,14 @@ def reservation_of(cluster: Cluster, placed: Pod) -> Reservation:
     return Reservation(
         pod=placed.key,
         uid=placed.uid,
-        owner="" if placed.owner is None else f"{placed.owner.kind}/{placed.owner.name}",
+        owner=owner_name(placed),
         shape=digest(placed.shape),
         annotations=dict(placed.annotations.items() - own.items()),
     )
+
+
+def owner_name(pod: Pod) -> str:
+    return "" if pod.owner is None else f"{pod.owner.kind}/{pod.owner.name}"
 
 
 def as_placed(pod: Pod, reservation: Reservation) -> Pod:

@@ -31,10 +31,10 @@ _INPUTS = (Pool, Market, NodeClassSettings, DaemonSet, LimitRange)
 
 
 class Provisioner:
-    def __init__(self, fleet: Fleet, demand: Demand) -> None:
+    def __init__(self, fleet: Fleet, demand: Demand, planner: Planner) -> None:
         self._fleet, self._demand = fleet, demand
         self._context, self._cluster = fleet.context, fleet.context.cluster
-        self._planner = Planner("provisioning", self._cluster)
+        self._planner = planner
         self._reconsider_at = 0.0
 
     async def run(self) -> None:
@@ -51,7 +51,6 @@ class Provisioner:
         finally:
             self._cluster.listeners.remove(self._on_change)
             self._context.health.forget("provisioning")
-            await self._planner.close()
 
     async def _gather(self) -> None:
         """Waits until pods have stopped coming, because a larger batch packs better."""

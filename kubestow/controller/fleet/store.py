@@ -1,6 +1,5 @@
 """The NodeClaims as last seen or written. Every write is conditional on the version that was read."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,8 +9,9 @@ import msgspec
 from autoscaler.api.base import parse
 from autoscaler.api.nodeclaim import TRANSITIONS, NodeClaim, NodeClaimSpec, NodeClaimStatus
 from autoscaler.labels import NODE_POOL
+from kubestow.controller.tasks import persist
 from kubestow.kube.client import Client, Object
-from kubestow.kube.errors import AlreadyExists, Conflict, NotFound, ServerError, TooManyRequests, Unreachable
+from kubestow.kube.errors import AlreadyExists, Conflict, NotFound
 from kubestow.kube.resources import NODE_CLAIMS
 
 FINALIZER = "kubestow.io/termination"
@@ -40,17 +40,13 @@ class Claims:
     async def create(self, client: Client, name: str, spec: NodeClaimSpec) -> NodeClaim:
         """Keeps trying until the outcome is known, because the claim's pods wait on the answer."""
         metadata = {"name": name, "labels": {NODE_POOL: spec.node_pool}, "finalizers": [FINALIZER]}
-        while True:
-            try:
-                try:
-                    written = await client.create(NODE_CLAIMS, {"metadata": metadata, "spec": spec.to_json()})
-                except AlreadyExists:  # an earlier try arrived, though its reply did not
-                    written = await client.get(NODE_CLAIMS, name)
-            except (Unreachable, ServerError, TooManyRequests):
-                await asyncio.sleep(1.0)
-            else:
-                self.seen(claim := parse(NodeClaim, written))
-                return claim
+        body = {"metadata": metadata, "spec": spec.to_json()}
+        try:
+            written = await persist(lambda: client.create(NODE_CLAIMS, body))
+        except AlreadyExists:  # an earlier try arrived, though its reply did not
+            written = await persist(lambda: client.get(NODE_CLAIMS, name))
+        self.seen(claim := parse(NodeClaim, written))
+        return claim
 
     async def write_spec(self, client: Client, claim: NodeClaim, **changes: Any) -> NodeClaim:
         return await self._update(client, claim, {"spec": claim.spec.model_copy(update=changes)})

@@ -4,6 +4,7 @@ import contextlib
 import logging
 
 from autoscaler.api.nodeclaim import NodeClaim, Phase
+from autoscaler.repack.movable import is_bare, needs_moving
 from cloud.provider import InstanceState
 from kubestow.controller import metrics
 from kubestow.controller.fleet import drain as pods
@@ -41,7 +42,15 @@ async def drain(fleet: Fleet, claim: NodeClaim) -> float | None:
             return _POLL_SECONDS
         in_time = deadline is None or context.now() < deadline
         if left := pods.remaining(context, node.name):
-            blockers = await pods.evict_next_wave(context, left, deadline)
+            movable = any(needs_moving(pod) and not is_bare(pod) for pod in left)
+            if (
+                movable
+                and not fleet.departures.may_drain(claim)
+                and not pods.is_urgent(context, left, deadline)
+            ):
+                return await _report(fleet, claim, "its pods are being moved")
+            since = unix_time(claim.metadata.deletion_timestamp) or 0.0
+            blockers = await pods.evict_next_wave(fleet, left, since, deadline)
             if in_time:
                 return await _report(fleet, claim, "; ".join(sorted(blockers)[:3]) or "its pods are leaving")
         if in_time and _has_volumes_to_detach(fleet, node):
@@ -67,6 +76,7 @@ async def end_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
 
 async def let_go(fleet: Fleet, claim: NodeClaim) -> float | None:
     await fleet.claims.finalize(fleet.context.client, claim)
+    fleet.departures.forget(claim.name)
     return None
 
 

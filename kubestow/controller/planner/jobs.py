@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from autoscaler.plan import Options, Plan
+from autoscaler.repack.options import RepackOptions
+from autoscaler.repack.outcome import Removal, Repack
 from scheduler.config.profile import Configuration
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement
@@ -16,3 +18,21 @@ def provision_for(
     found = (cluster.get(Pod, key) for key in keys if cluster.get(Placement, key) is None)
     pods = [pod for pod in found if pod is not None and pod.needs_node]
     return provision(cluster, pods, configuration.profile_for, options)
+
+
+def repack_all(configuration: Configuration, options: RepackOptions, now: float, cluster: Cluster) -> Repack:
+    from autoscaler.repack.planner import repack
+
+    return repack(cluster, configuration.profile_for, options, now)
+
+
+def evacuate_nodes(
+    removals: Sequence[Removal],
+    configuration: Configuration,
+    options: RepackOptions,
+    now: float,
+    cluster: Cluster,
+) -> Repack:
+    from autoscaler.repack.evacuation import evacuate
+
+    return evacuate(cluster, removals, configuration.profile_for, options, now)

@@ -3,9 +3,7 @@
 A stand-in's key has an @, which no pod's name can have. A DaemonSet's is NAMESPACE/DAEMONSET@NODE.
 """
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Any
 
 from scheduler.model.pod import Pod
@@ -14,16 +12,11 @@ from scheduler.model.shape import digest
 from scheduler.placement import without
 from scheduler.state.cluster import Cluster, Hold, Placement
 
-_Lineage = tuple[str, str, str, str, str]
+_Lineage = tuple[str, str, str, str]
 
 
 def is_stand_in(pod: Pod) -> bool:
     return "@" in pod.key
-
-
-def stand_in_for_replacement(pod: Pod) -> Pod:
-    """Holds room for the pod that this one's controller will make once it is evicted."""
-    return replace(pod, key=f"{pod.key}@moved", node_name="", deleted=None)
 
 
 def daemon_stand_in_key(pod: Pod) -> str | None:
@@ -54,20 +47,27 @@ class StandIns:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._waiting: dict[_Lineage, dict[str, Placement]] = {}
-        self.listeners: list[Callable[[Placement, Pod], None]] = []
-        """Each is told of a stand-in and the replacement that has taken it over."""
+        self.heirs: dict[str, Pod] = {}
+        """Who has taken each stand-in over, by the stand-in's key, until someone collects the entry."""
         cluster.listeners.append(self._on_change)
 
     def hand_over(self, pod: Pod) -> None:
         """Gives a pending pod the room that was held for it, if there is any."""
         if not self._waiting or pod.owner is None:
             return
-        held = next(iter(self._waiting.get(_lineage(pod), {}).values()), None)
-        if held is not None:
-            self._cluster.release(held.key)
-            self._cluster.reserve(pod, held.node)
-            for listener in self.listeners:
-                listener(held, pod)
+        vacant = [each for each in self._waiting.get(_lineage(pod), {}).values() if self._is_vacant(each.pod)]
+        if not vacant:
+            return
+        # Admission may have changed the replacement. It still gets the room, as far as the rules agree.
+        held = next((each for each in vacant if digest(each.pod.shape) == digest(pod.shape)), vacant[0])
+        self.heirs[held.key] = pod
+        self._cluster.release(held.key)
+        self._cluster.reserve(pod, held.node)
+
+    def _is_vacant(self, stand_in: Pod) -> bool:
+        """While the old pod runs, a new one of its kind is there because the workload has grown."""
+        old = self._cluster.get(Pod, stand_in.key.partition("@")[0])
+        return old is None or old.uid != stand_in.uid or old.terminating
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
         if kind is not Placement:
@@ -90,4 +90,4 @@ def _awaits_replacement(pod: Pod) -> bool:
 def _lineage(pod: Pod) -> _Lineage:
     kind, owner = ("", "") if pod.owner is None else (pod.owner.kind, pod.owner.name)
     # A StatefulSet's pod comes back under its name, and with its volumes.
-    return (pod.namespace, kind, owner, digest(pod.shape), pod.name if kind == "StatefulSet" else "")
+    return (pod.namespace, kind, owner, pod.name if kind == "StatefulSet" else "")

@@ -1,0 +1,202 @@
+"""The ConsolidationReport resource: one repack, written before it begins. Money is in dollars an hour."""
+
+from enum import StrEnum
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from autoscaler.api.base import AGE, Column, Condition, Lenient, Resource
+
+
+class Outcome(StrEnum):
+    RUNNING = "Running"
+    COMPLETED = "Completed"
+    PARTIAL = "PartlyCompleted"
+    ROLLED_BACK = "RolledBack"
+    DRY_RUN = "DryRun"
+    NOTHING_TO_DO = "NothingToDo"
+
+
+class StepState(StrEnum):
+    WAITING = "Waiting"
+    LAUNCHING = "Launching"
+    MOVING = "Moving"
+    DONE = "Done"
+    ROLLED_BACK = "RolledBack"
+
+
+_FAILED = "something failed or stalled, or the controller was restarted"
+TRANSITIONS: dict[tuple[StepState, StepState], str] = {
+    (StepState.WAITING, StepState.LAUNCHING): "the wave before has finished, and the step still holds",
+    (StepState.LAUNCHING, StepState.MOVING): "its new nodes are ready, and the step still holds",
+    (StepState.MOVING, StepState.DONE): "its pods have landed, and its old nodes' claims are deleted",
+    (StepState.WAITING, StepState.ROLLED_BACK): _FAILED,
+    (StepState.LAUNCHING, StepState.ROLLED_BACK): _FAILED,
+    (StepState.MOVING, StepState.ROLLED_BACK): _FAILED,
+}
+"""Every legal change of a step's state, with its cause."""
+
+
+class ReportedNode(Lenient):
+    name: str
+    """A node's name. For a node that is added, its NodeClaim's."""
+    node_pool: str = ""
+    """Its pool."""
+    instance_type: str = ""
+    """Its instance type."""
+    zone: str = ""
+    """Its zone."""
+    capacity_type: str = ""
+    """How it is bought."""
+    hourly_cost: float = 0
+    """Its price."""
+    allocatable: dict[str, str] = {}
+    """Its allocatable."""
+    claim: str = ""
+    """Its NodeClaim."""
+    cause: str = ""
+    """Why it is removed: Empty, Underutilized, Drifted, Expired, Unhealthy, Deleted or Interrupted."""
+    detail: str = ""
+    """The cause in words."""
+
+
+class ReportedMove(Lenient):
+    pod: str
+    """NAMESPACE/NAME of the pod that is evicted."""
+    uid: str = ""
+    """Its UID."""
+    owner: str = ""
+    """KIND/NAME of its controller, by which its replacement is known."""
+    shape: str = ""
+    """A digest of what decides where it may go, by which its replacement is known."""
+    source: str = Field(alias="from")
+    """The node that it leaves."""
+    target: str = Field(alias="to")
+    """The node, or the added node's NodeClaim, that its replacement goes to."""
+    requests: dict[str, str] = {}
+    """Its requests."""
+
+
+class ReportedStep(Lenient):
+    wave: int = 0
+    """The steps of a wave run side by side, once the wave before has finished."""
+    remove: list[ReportedNode] = []
+    """The nodes that go."""
+    add: list[ReportedNode] = []
+    """The nodes that are launched first."""
+    moves: list[ReportedMove] = []
+    """The pods that move, in order."""
+
+
+class ReportedStay(Lenient):
+    node: str
+    """The node's name."""
+    node_pool: str = ""
+    """Its pool."""
+    reason: str
+    """What holds it, in one word."""
+    message: str = ""
+    """What holds it, naming the pod, budget or setting."""
+    hourly_cost: float = 0
+    """Its price."""
+    wasted_cost: float = 0
+    """An estimate: its price, less that of its pods' requests at the best rates on offer."""
+
+
+class StayTotal(Lenient):
+    reason: str
+    """What holds the nodes, in one word."""
+    nodes: int = 0
+    """How many it holds."""
+    hourly_cost: float = 0
+    """Their summed price."""
+    wasted_cost: float = 0
+    """Their summed waste."""
+
+
+class ConsolidationReportSpec(Lenient):
+    causes: str = ""
+    """The causes of its removals."""
+    cost_before: float = 0
+    """The price of all pool nodes when it was planned."""
+    cost_after: float = 0
+    """Their price once every step is done."""
+    planned_savings: float = 0
+    """costBefore less costAfter."""
+    lower_bound: float | None = None
+    """Proven: no nodes from the pools run the same pods for less. Absent when none was proven."""
+    overspend: float = 0
+    """The most by which the cost is above costBefore on the way."""
+    nodes_removed: int = 0
+    """How many nodes are to go."""
+    nodes_added: int = 0
+    """How many are to be launched."""
+    pods_moved: int = 0
+    """How many pods are to move."""
+    steps: list[ReportedStep] = []
+    """What is to be done."""
+    stayed: list[ReportedStay] = []
+    """The nodes that stay, the most wasteful first. At most 500 are listed."""
+    stayed_totals: list[StayTotal] = []
+    """All the nodes that stay, by what holds them."""
+    stranded: list[str] = []
+    """Pods of a node that must go for which no room was found, each with the reason."""
+
+
+class Landing(Lenient):
+    pod: str
+    """The pod that was evicted."""
+    replacement: str = ""
+    """The pod that took its place. Empty if none came."""
+    node: str = ""
+    """Where that was bound."""
+
+
+class StepStatus(Lenient):
+    state: StepState = StepState.WAITING
+    """How far the step has got."""
+    message: str = ""
+    """Why it was rolled back."""
+    landings: list[Landing] = []
+    """The moves that have been made."""
+
+
+class ConsolidationReportStatus(Lenient):
+    outcome: Outcome = Outcome.RUNNING
+    """How the repack has ended."""
+    message: str = ""
+    """What went wrong, if anything did."""
+    conditions: list[Condition] = []
+    """Finished is True once nothing more will be done."""
+    achieved_savings: float = 0
+    """The price of the nodes that went, less that of the added ones that stayed."""
+    overspent_dollars: float = 0
+    """What the added nodes cost, in dollars, while the nodes that they replace were still there."""
+    steps: list[StepStatus] = []
+    """One for each step of the spec."""
+    node_names: dict[str, str] = {}
+    """The names of the added nodes, by NodeClaim."""
+    finish_time: str | None = None
+    """When it ended. For a repack that changes nothing, when its findings last changed."""
+
+
+class ConsolidationReport(Resource):
+    """One repack: the cost before and after, the moves, what blocked more, and the outcome."""
+
+    columns: ClassVar[tuple[Column, ...]] = (
+        Column("Outcome", ".status.outcome"),
+        Column("Cause", ".spec.causes"),
+        Column("Before $/h", ".spec.costBefore", "number"),
+        Column("After $/h", ".spec.costAfter", "number"),
+        Column("Saved $/h", ".status.achievedSavings", "number"),
+        Column("Bound $/h", ".spec.lowerBound", "number", wide=True),
+        Column("Removed", ".spec.nodesRemoved", "integer"),
+        Column("Added", ".spec.nodesAdded", "integer"),
+        Column("Moved", ".spec.podsMoved", "integer"),
+        AGE,
+        Column("Message", ".status.message", wide=True),
+    )
+
+    kind: Literal["ConsolidationReport"] = "ConsolidationReport"
+    spec: ConsolidationReportSpec
+    status: ConsolidationReportStatus = Field(default_factory=ConsolidationReportStatus)

@@ -1,0 +1,81 @@
+"""Keeps a workload from losing all of its ready replicas to evictions, whether or not it has a budget."""
+
+from autoscaler.repack.movable import do_not_disrupt
+from autoscaler.share import Workload, workload_of
+from kubestow.controller import metrics
+from kubestow.controller.context import Context
+from kubestow.kube.errors import Conflict, EvictionBlocked, NotFound, ServerError
+from scheduler.model.objects import REPLICA_CONTROLLERS
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+from scheduler.state.view import View
+
+_WATCH_LAG_SECONDS = 30.0
+
+
+class _Members:
+    """The keys of each workload's bound pods."""
+
+    def __init__(self, view: View) -> None:
+        self.keys: dict[Workload, set[str]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        if (workload := workload_of(pod)) is None:
+            return
+        if sign > 0:
+            self.keys.setdefault(workload, set()).add(pod.key)
+        else:
+            self.keys[workload].discard(pod.key)
+            if not self.keys[workload]:
+                del self.keys[workload]
+
+
+def siblings(cluster: Cluster, pod: Pod) -> list[Pod]:
+    """The other bound pods of its workload that are not terminating."""
+    workload = workload_of(pod)
+    keys = () if workload is None else cluster.bound.ledger(_Members).keys.get(workload, ())
+    found = (cluster.get(Pod, key) for key in keys if key != pod.key)
+    return [each for each in found if each is not None and not each.terminating]
+
+
+def replica_count(cluster: Cluster, pod: Pod) -> int:
+    kind = None if pod.owner is None else REPLICA_CONTROLLERS.get(pod.owner.kind)
+    controller = (
+        None if kind is None or pod.owner is None else cluster.get(kind, f"{pod.namespace}/{pod.owner.name}")
+    )
+    return len(siblings(cluster, pod)) + 1 if controller is None else controller.replicas
+
+
+class Evictor:
+    """Every eviction goes through the one instance, which knows of those that the watch does not show yet."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._asked: dict[str, float] = {}
+
+    async def evict(self, pod: Pod, *, spare_last: bool = True) -> str:
+        """Returns what forbids it for now, or nothing if the pod is on its way out."""
+        now = self._context.now()
+        self._asked = {uid: when for uid, when in self._asked.items() if now < when + _WATCH_LAG_SECONDS}
+        if protection := do_not_disrupt(pod, now):
+            return f"{pod.key} has {protection}"
+        if spare_last and self._is_last_ready(pod):
+            return f"{pod.key} is the last ready replica of its workload"
+        self._asked[pod.uid] = now
+        try:
+            await self._context.client.evict(pod.namespace, pod.name, pod.uid)
+        except (NotFound, Conflict):
+            pass
+        except (EvictionBlocked, ServerError) as error:  # a pod with several budgets gets a server error
+            if isinstance(error, EvictionBlocked):
+                self._asked.pop(pod.uid, None)
+            return f"{pod.key}: {error}"
+        else:
+            metrics.EVICTIONS.inc()
+        return ""
+
+    def _is_last_ready(self, pod: Pod) -> bool:
+        cluster = self._context.cluster
+        if not pod.ready or replica_count(cluster, pod) < 2:
+            return False
+        return not any(each.ready and each.uid not in self._asked for each in siblings(cluster, pod))

@@ -1,0 +1,1 @@
+"""Carries repacks and evacuations out, and reports on them."""

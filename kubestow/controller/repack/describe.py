@@ -1,0 +1,145 @@
+"""Words a repack as a ConsolidationReport's spec, and keeps it small enough to store."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from autoscaler.api.report import (
+    ConsolidationReportSpec,
+    ReportedMove,
+    ReportedNode,
+    ReportedStay,
+    ReportedStep,
+    StayTotal,
+)
+from autoscaler.fleet import Machine
+from autoscaler.labels import CAPACITY_TYPE
+from autoscaler.plan import Launch
+from autoscaler.repack.outcome import Move, Removal, Repack, Stay, Wave
+from kubestow.controller.fleet.planned import owner_name, quantities
+from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
+from scheduler.model.resources import CPU, MEMORY, is_extended
+from scheduler.model.shape import digest
+from scheduler.state.cluster import Cluster
+
+# An object may have about 1.5 MB, and each of these takes some 400 bytes.
+MOST_ENTRIES = 1500
+_MOST_STAYS = 500
+_MOST_STRANDED = 50
+_LONGEST_TEXT = 300
+
+
+def storable(waves: Sequence[Wave]) -> tuple[Wave, ...]:
+    """The first parts that fit one report. Parts pay for themselves, and the next repack finds the rest."""
+    sizes: Counter[int] = Counter()
+    for step in (step for wave in waves for step in wave.steps):
+        sizes[step.part] += len(step.moves) + len(step.removals) + len(step.launches)
+    kept, total = set(), 0
+    for part, size in sizes.items():
+        if not total or total + size <= MOST_ENTRIES:
+            kept.add(part)
+            total += size
+    trimmed = (replace(wave, steps=tuple(each for each in wave.steps if each.part in kept)) for wave in waves)
+    return tuple(wave for wave in trimmed if wave.steps)
+
+
+def describe(
+    cluster: Cluster, repack: Repack, waves: Sequence[Wave], claims: Mapping[str, str]
+) -> ConsolidationReportSpec:
+    """Of `waves`, which are among the repack's. `claims` names the claim of each launch that will get one."""
+    steps = [(number, step) for number, wave in enumerate(waves) for step in wave.steps]
+    removals = [each for _, step in steps for each in step.removals]
+    saving = sum(step.saving for _, step in steps)
+    before = repack.cost_before
+    return ConsolidationReportSpec(
+        causes=",".join(sorted({each.cause.value for each in removals})),
+        cost_before=dollars(before),
+        cost_after=dollars(before - saving),
+        planned_savings=dollars(saving),
+        lower_bound=None if repack.lower_bound is None else repack.lower_bound // 1e-4 / 1e4,
+        overspend=dollars(max((wave.overspend for wave in waves), default=0.0)),
+        nodes_removed=len(removals),
+        nodes_added=sum(len(step.launches) for _, step in steps),
+        pods_moved=sum(len(step.moves) for _, step in steps),
+        steps=[
+            ReportedStep(
+                wave=number,
+                remove=[_removed(cluster, each) for each in step.removals],
+                add=[_added(each, claims.get(each.name, each.name)) for each in step.launches],
+                moves=[_moved(each, claims) for each in step.moves],
+            )
+            for number, step in steps
+        ],
+        stayed=[_stayed(each) for each in repack.stays[:_MOST_STAYS]],
+        stayed_totals=_totals(repack.stays),
+        stranded=[
+            f"{each.pod.key}: {each.reason}"[:_LONGEST_TEXT] for each in repack.stranded[:_MOST_STRANDED]
+        ],
+    )
+
+
+def dollars(amount: float) -> float:
+    return round(amount, 4) + 0.0  # never -0.0
+
+
+def _removed(cluster: Cluster, removal: Removal) -> ReportedNode:
+    node, machine = cluster.get(Node, removal.node) or Node(removal.node), cluster.get(Machine, removal.node)
+    described = _node(node, removal.pool, removal.price, "" if machine is None else machine.claim)
+    return described.model_copy(update={"cause": removal.cause.value, "detail": removal.detail})
+
+
+def _added(launch: Launch, claim: str) -> ReportedNode:
+    return _node(replace(launch.node, name=claim), launch.pool, launch.price, claim)
+
+
+def _node(node: Node, pool: str, price: float, claim: str) -> ReportedNode:
+    return ReportedNode(
+        name=node.name,
+        node_pool=pool,
+        instance_type=node.labels.get(INSTANCE_TYPE, ""),
+        zone=node.labels.get(ZONE, ""),
+        capacity_type=node.labels.get(CAPACITY_TYPE, ""),
+        hourly_cost=dollars(price),
+        allocatable=_worth_showing(node.allocatable),
+        claim=claim,
+    )
+
+
+def _moved(move: Move, claims: Mapping[str, str]) -> ReportedMove:
+    pod = move.pod
+    known_by = {"pod": pod.key, "uid": pod.uid, "owner": owner_name(pod), "shape": digest(pod.shape)}
+    path = {"from": move.source, "to": claims.get(move.target, move.target)}
+    return ReportedMove.model_validate({**known_by, **path, "requests": _worth_showing(pod.shape.requests)})
+
+
+def _worth_showing(resources: Mapping[str, int]) -> dict[str, str]:
+    return quantities(
+        {name: n for name, n in resources.items() if name in (CPU, MEMORY) or is_extended(name)}
+    )
+
+
+def _stayed(stay: Stay) -> ReportedStay:
+    return ReportedStay(
+        node=stay.node,
+        node_pool=stay.pool,
+        reason=stay.obstacle.value,
+        message=stay.detail[:_LONGEST_TEXT],
+        hourly_cost=dollars(stay.price),
+        wasted_cost=dollars(stay.waste),
+    )
+
+
+def _totals(stays: Iterable[Stay]) -> list[StayTotal]:
+    groups: dict[str, list[Stay]] = {}
+    for stay in stays:
+        groups.setdefault(stay.obstacle.value, []).append(stay)
+    totals = (
+        StayTotal(
+            reason=reason,
+            nodes=len(group),
+            hourly_cost=dollars(sum(each.price for each in group)),
+            wasted_cost=dollars(sum(each.waste for each in group)),
+        )
+        for reason, group in groups.items()
+    )
+    return sorted(totals, key=lambda each: -each.wasted_cost)

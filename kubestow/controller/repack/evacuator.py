@@ -1,0 +1,104 @@
+"""Finds new places for the pods of nodes that must go: deleted, interrupted, expired or unhealthy ones."""
+
+import asyncio
+from collections import Counter
+from functools import partial
+
+from autoscaler.fleet import Machine
+from autoscaler.repack.outcome import Cause, Removal, Repack
+from autoscaler.repack.overdue import overdue
+from kubestow.controller.fleet.parts import Fleet, about_claim
+from kubestow.controller.planner.jobs import evacuate_nodes
+from kubestow.controller.planner.process import Planner, PlannerFailed
+from kubestow.controller.repack.execution import Execution
+from kubestow.controller.repack.moves import Mover, StepFailed
+from kubestow.controller.repack.reports import Reports
+from kubestow.controller.tasks import Errands, surviving
+
+_LOOK_SECONDS = 10.0
+_GATHER_SECONDS = 0.3
+_SETUP_SECONDS = 120.0
+_TRIES = 3
+_MOST_AT_ONCE = 20
+
+
+class Evacuator:
+    """Whatever it cannot move is left to the claim's own drain."""
+
+    def __init__(self, fleet: Fleet, mover: Mover, reports: Reports, planner: Planner) -> None:
+        self._fleet, self._mover, self._reports, self._planner = fleet, mover, reports, planner
+        self._context, self._departures = fleet.context, fleet.departures
+        self._errands = Errands("evacuation")
+        self._causes: dict[str, Removal] = {}
+        self._tries: Counter[str] = Counter()
+        self._under_way: set[str] = set()
+
+    async def run(self, recovered: asyncio.Event) -> None:
+        self._departures.attended = True
+        try:
+            await recovered.wait()
+            async with self._errands:
+                while True:
+                    with surviving("evacuation", "overdue nodes"):
+                        await self._retire_overdue()
+                    if await self._departures.bell.wait(_LOOK_SECONDS):
+                        await asyncio.sleep(_GATHER_SECONDS)
+                    while claims := sorted(self._departures.waiting - self._under_way)[:_MOST_AT_ONCE]:
+                        await self._begin(claims)
+        finally:
+            self._departures.attended = False
+
+    async def _retire_overdue(self) -> None:
+        claims = self._fleet.claims
+        self._causes = {name: each for name, each in self._causes.items() if name in claims.by_name}
+        self._tries = Counter({name: tries for name, tries in self._tries.items() if name in claims.by_name})
+        for removal in overdue(self._context.cluster, self._context.now()):
+            if not removal.cause.voluntary and (claim := self._fleet.mirror.claim_of(removal.node)):
+                self._causes[claim.name] = removal
+                await claims.delete(self._context.client, claim)
+                self._context.events.record(
+                    about_claim(claim), "Normal", removal.cause.value, "Deleting", removal.detail
+                )
+
+    async def _begin(self, claims: list[str]) -> None:
+        settings, found = self._context.settings, None
+        self._tries.update(claims)
+        removals = [removal for name in claims if (removal := self._removal(name))]
+        with surviving("evacuation", "a plan", PlannerFailed):
+            job = partial(
+                evacuate_nodes, removals, settings.configuration, settings.evacuation, self._context.now()
+            )
+            found = await self._planner.run(job, settings.time_limit + _SETUP_SECONDS)
+        if found is None or not found.moves:
+            self._end(claims, failed=set())
+        else:
+            self._under_way.update(claims)
+            self._errands.start(self._carry_out(claims, found))
+
+    async def _carry_out(self, claims: list[str], found: Repack) -> None:
+        execution = Execution(self._fleet, self._mover, found, self._context.settings.evacuation)
+        failed = {self._fleet.mirror.name_of(claim) for claim in claims}
+        try:
+            with surviving("evacuation", "its steps", StepFailed):
+                await execution.run(self._reports)
+                done = (step for step in execution.steps if step not in execution.failed)
+                failed = {move.source for move in found.moves} - {
+                    each.node for step in done for each in step.removals
+                }
+        finally:
+            self._end(claims, failed)
+
+    def _end(self, claims: list[str], failed: set[str]) -> None:
+        self._under_way.difference_update(claims)
+        for claim in claims:
+            if self._fleet.mirror.name_of(claim) not in failed or self._tries[claim] >= _TRIES:
+                self._departures.release(claim)
+        self._departures.bell.ring()
+
+    def _removal(self, name: str) -> Removal | None:
+        claim = self._fleet.claims.by_name.get(name)
+        machine = self._context.cluster.get(Machine, self._fleet.mirror.name_of(name))
+        if claim is None or machine is None:
+            return None
+        cause = Cause.INTERRUPTED if claim.status.deadline else Cause.DELETED
+        return self._causes.get(name) or Removal(machine.key, machine.pool, cause, machine.price)

@@ -1,0 +1,158 @@
+"""Carries out one repack, wave by wave: launch, wait, check again, taint, move, remove."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from autoscaler.api.nodeclaim import Phase
+from autoscaler.api.report import Outcome, StepState
+from autoscaler.pool import Pool
+from autoscaler.repack.movable import stand_in_key
+from autoscaler.repack.options import RepackOptions
+from autoscaler.repack.outcome import Move, Repack, Step, Wave
+from autoscaler.repack.recheck import still_valid
+from kubestow.controller.fleet.commit import claim_name, create_claim, expecting
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.repack import settle
+from kubestow.controller.repack.describe import describe, storable
+from kubestow.controller.repack.moves import Mover, StepFailed, until
+from kubestow.controller.repack.reports import Progress, Reports
+from kubestow.controller.tasks import note_failure
+from kubestow.kube.errors import Fenced
+
+log = logging.getLogger(__name__)
+
+_LAUNCH_SLACK_SECONDS = 360.0
+
+
+class Execution:
+    """If it is cancelled it leaves everything as it is, for `recovery` to settle from the report."""
+
+    def __init__(self, fleet: Fleet, mover: Mover, repack: Repack, options: RepackOptions) -> None:
+        self._fleet, self._mover, self._repack, self._options = fleet, mover, repack, options
+        self._context, self._cluster = fleet.context, fleet.context.cluster
+        self._waves: Sequence[Wave] = storable(repack.waves)
+        self.steps = [step for wave in self._waves for step in wave.steps]
+        self._claims = {each.name: claim_name(each.pool) for step in self.steps for each in step.launches}
+        self._failed_parts: dict[int, str] = {}
+        self._held: set[str] = set()
+        self.failed: list[Step] = []
+
+    async def run(self, reports: Reports) -> Outcome:
+        spec = describe(self._cluster, self._repack, self._waves, self._claims)
+        self._progress: Progress = await reports.begin(self._context, spec)
+        log.info(
+            "Repacking",
+            extra={"causes": spec.causes, "costBefore": spec.cost_before, "costAfter": spec.cost_after},
+        )
+        try:
+            first = 0
+            for wave in self._waves:
+                async with asyncio.TaskGroup() as group:
+                    for number in range(first, first + len(wave.steps)):
+                        group.create_task(self._attempt(number))
+                first += len(wave.steps)
+        finally:
+            self._release([move for step in self.steps for move in step.moves])
+        for number, step in enumerate(self.steps):
+            if step.part in self._failed_parts:
+                for launch in spec.steps[number].add:
+                    await settle.retire_if_empty(self._fleet, launch.claim)
+        self._count_savings()
+        outcome = await self._progress.finish()
+        log.info(
+            "The repack has ended", extra={"outcome": outcome.value, "saved": round(self._progress.saved, 4)}
+        )
+        return outcome
+
+    async def _attempt(self, number: int) -> None:
+        step = self.steps[number]
+        try:
+            await self._carry_out(number, step)
+        except Fenced:
+            raise
+        except Exception as error:
+            note_failure("repack", f"the step for {step.removals[0].node}", error, StepFailed)
+            self.failed.append(step)
+            self._failed_parts.setdefault(step.part, str(error))
+            await self._roll_back(number, step, str(error))
+
+    async def _carry_out(self, number: int, step: Step) -> None:
+        if step.part in self._failed_parts:
+            raise StepFailed(f"a step that it depends on failed: {self._failed_parts[step.part]}")
+        progress, began = self._progress, self._context.now()
+        await progress.advance(number, StepState.LAUNCHING)
+        await self._launch(step)
+        self._check(step)
+        await progress.advance(number, StepState.MOVING)
+        await asyncio.gather(*(settle.set_disrupted(self._fleet, each.node, True) for each in step.removals))
+        self._check(step)  # a pod may have landed before the taint did
+        await self._mover.move_all(step.moves, partial(progress.land, number))
+        if self._is_voluntary(step):
+            for removed in progress.spec.steps[number].remove:
+                if not await settle.retire_if_empty(self._fleet, removed.claim):
+                    raise StepFailed(f"a pod has landed on {removed.name}")
+        progress.overspent += sum(each.price for each in step.launches) * (self._context.now() - began) / 3600
+        self._count_savings()
+        await progress.advance(number, StepState.DONE)
+
+    async def _launch(self, step: Step) -> None:
+        """Room on a new node is held for later waves too, or it would look underused and be given away."""
+        launches = {self._claims[each.name]: each for each in step.launches}
+        new = {each.name for each in step.launches}
+        if any(self._cluster.get(Pool, each.pool) is None for each in step.launches):
+            raise StepFailed("a pool that it launches from is gone")
+        with expecting(self._fleet, launches):
+            self._check(step)
+            later = (move for other in self.steps for move in other.moves if move.target in new)
+            for move in (*step.moves, *later):
+                self._hold(move)
+            await asyncio.gather(
+                *(create_claim(self._fleet, name, each, "replacement") for name, each in launches.items())
+            )
+        timeout = self._context.settings.registration_timeout + _LAUNCH_SLACK_SECONDS
+        targets = {self._claims[move.target] for move in step.moves if move.target in self._claims}
+        await until(lambda: all(list(map(self._is_ready, {*launches, *targets}))), timeout, "its new nodes")
+
+    def _is_ready(self, name: str) -> bool:
+        claim = self._fleet.claims.by_name.get(name)
+        if claim is None or claim.deleting:
+            raise StepFailed(f"its new node, NodeClaim {name}, could not be launched")
+        if claim.status.node_name:
+            self._progress.node_names[name] = claim.status.node_name
+        return claim.status.phase is Phase.READY
+
+    def _check(self, step: Step) -> None:
+        names = {launch: self._fleet.mirror.name_of(claim) for launch, claim in self._claims.items()}
+        context = self._context
+        if why := still_valid(self._cluster, step, context.profile_for, self._options, context.now(), names):
+            raise StepFailed(why)
+
+    def _hold(self, move: Move) -> None:
+        if (key := stand_in_key(move.pod)) not in self._held:
+            self._held.add(key)
+            node = self._fleet.mirror.name_of(self._claims.get(move.target, move.target))
+            self._cluster.reserve(replace(move.pod, key=key), node)
+
+    def _release(self, moves: Sequence[Move]) -> None:
+        self._mover.call_off([key for move in moves if (key := stand_in_key(move.pod)) in self._held])
+
+    async def _roll_back(self, number: int, step: Step, why: str) -> None:
+        self._release(step.moves)
+        if self._progress.steps[number].state is StepState.MOVING:
+            for removed in self._progress.spec.steps[number].remove:
+                await settle.undo_or_finish(self._fleet, removed, had_moves=bool(step.moves))
+        self._count_savings()
+        if self._progress.steps[number].state is not StepState.DONE:
+            await self._progress.advance(number, StepState.ROLLED_BACK, why)
+
+    def _count_savings(self) -> None:
+        steps = self._progress.spec.steps
+        removed, added = [n for step in steps for n in step.remove], [n for step in steps for n in step.add]
+        self._progress.saved = settle.saving_of(self._fleet, removed, added)
+
+    @staticmethod
+    def _is_voluntary(step: Step) -> bool:
+        return all(each.cause.voluntary for each in step.removals)

@@ -1,0 +1,100 @@
+"""The repack loop: every so often, looks for a cheaper cluster and carries out what it finds."""
+
+import asyncio
+import time
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from autoscaler.fleet import Machine
+from autoscaler.repack.outcome import Obstacle, Repack
+from kubestow.controller import metrics
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.planner.jobs import repack_all
+from kubestow.controller.planner.process import Planner, PlannerFailed
+from kubestow.controller.repack import settle
+from kubestow.controller.repack.describe import describe, storable
+from kubestow.controller.repack.execution import Execution
+from kubestow.controller.repack.moves import Mover, StepFailed
+from kubestow.controller.repack.recovery import recover
+from kubestow.controller.repack.reports import LATEST_CHECK, Reports
+from kubestow.controller.tasks import surviving
+
+_SETUP_SECONDS = 120.0
+_RESTING_SECONDS = 600.0
+_ANOTHER_TRY_INTERVALS = 10
+_PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle.NOT_SEARCHED, Obstacle.BUSY})
+
+
+class Repacker:
+    def __init__(self, fleet: Fleet, mover: Mover, reports: Reports) -> None:
+        self._fleet, self._mover, self._reports = fleet, mover, reports
+        self._context, self._cluster = fleet.context, fleet.context.cluster
+        self._planner = Planner("repack", self._cluster)
+        self._left_alone: dict[str, float] = {}
+        self._resting_until = 0.0
+        self._unsettled_rounds = 0
+
+    async def run(self, recovered: asyncio.Event) -> None:
+        interval = self._context.settings.repack_interval
+        heartbeat = self._context.health.heartbeat("repack", 2 * interval + self._timeout + _SETUP_SECONDS)
+        self._cluster.listeners.append(self._on_change)
+        try:
+            while True:
+                with heartbeat.idle(), surviving("repack", "recovery", StepFailed):
+                    await recover(self._fleet, self._mover, self._reports)
+                    recovered.set()
+                if recovered.is_set():
+                    break
+                await asyncio.sleep(1.0)
+            while interval:
+                await asyncio.sleep(interval)
+                heartbeat()
+                with surviving("repack", "a repack", PlannerFailed, StepFailed):
+                    if found := await self._search():
+                        with heartbeat.idle():  # each of its waits has a timeout of its own
+                            await self._carry_out(found)
+        finally:
+            self._cluster.listeners.remove(self._on_change)
+            self._context.health.forget("repack")
+            await self._planner.close()
+
+    @property
+    def _timeout(self) -> float:
+        return 3 * self._context.settings.repack.time_limit + _SETUP_SECONDS
+
+    async def _search(self) -> Repack | None:
+        """A repack that has something to carry out."""
+        await settle.lift_stray_taints(self._fleet)
+        now, settings = time.monotonic(), self._context.settings
+        if now < self._resting_until or not (
+            self._cluster.all(Machine) or LATEST_CHECK in self._reports.by_name
+        ):
+            await self._planner.catch_up()
+            return None
+        self._resting_until = now + _RESTING_SECONDS
+        self._left_alone = {node: until for node, until in self._left_alone.items() if until > now}
+        options = replace(settings.repack, keep=frozenset(self._left_alone), seed=self._unsettled_rounds)
+        job = partial(repack_all, settings.configuration, options, self._context.now())
+        found = await self._planner.run(job, self._timeout)
+        metrics.REPACK_SECONDS.observe(time.monotonic() - now)
+        metrics.CLUSTER_BOUND.set(float("nan") if found.lower_bound is None else found.lower_bound)
+        self._unsettled_rounds += not found.settled
+        if not found.settled or self._left_alone or any(each.obstacle in _PASSING for each in found.stays):
+            self._resting_until = 0.0
+        if found.waves:
+            return found
+        await self._reports.note_check(
+            self._context, describe(self._cluster, found, storable(found.dry_waves), {})
+        )
+        return None
+
+    async def _carry_out(self, found: Repack) -> None:
+        settings = self._context.settings
+        execution = Execution(self._fleet, self._mover, found, settings.repack)
+        await execution.run(self._reports)
+        until = time.monotonic() + _ANOTHER_TRY_INTERVALS * settings.repack_interval
+        self._left_alone.update((each.node, until) for step in execution.failed for each in step.removals)
+
+    def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
+        self._resting_until = 0.0

@@ -1,0 +1,148 @@
+"""Moves a step's pods: evicts each when its workload can spare it, and sees its replacement land."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+
+from autoscaler.api.report import Landing
+from autoscaler.repack.movable import do_not_disrupt, stand_in_key
+from autoscaler.repack.outcome import Move
+from autoscaler.share import Workload, workload_of
+from kubestow.controller.fleet.evictor import replica_count
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.scheduling.stand_ins import StandIns
+from kubestow.controller.tasks import persist
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import matches
+
+_POLL_SECONDS = 0.1
+_RETRY_SECONDS = 1.0
+# How long after a pod has gone its replacement is waited for. A workload that is shrinking makes none.
+_HEIR_SECONDS = 20.0
+_SHARE_AT_ONCE = 4
+
+
+class StepFailed(Exception):
+    """The step cannot go on. The message is for the report."""
+
+
+async def until(condition: Callable[[], object], timeout: float, what: str) -> None:
+    try:
+        async with asyncio.timeout(timeout):
+            while not condition():  # noqa: ASYNC110
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise StepFailed(f"waited {timeout:g} s for {what}") from None
+
+
+class Mover:
+    """One for all steps, because a workload's pods may be in several."""
+
+    def __init__(self, fleet: Fleet, stand_ins: StandIns) -> None:
+        self._fleet, self._stand_ins = fleet, stand_ins
+        self._context, self._cluster = fleet.context, fleet.context.cluster
+        self._patience = fleet.context.settings.move_timeout
+        self._under_way: Counter[Workload | None] = Counter()
+        self._turns = asyncio.Condition()
+
+    async def move_all(self, moves: Sequence[Move], on_landing: Callable[[Landing], None]) -> None:
+        """After one move fails no more begin, but those under way are seen through. Raises StepFailed."""
+        failures: list[Exception] = []
+        tasks: list[asyncio.Task[None]] = []
+
+        async def move(each: Move, earlier: list[asyncio.Task[None]]) -> None:
+            try:
+                if earlier and _depends_on_others(each.pod):
+                    await asyncio.wait(earlier)
+                async with self._turn(each.pod):
+                    if await self._evict(each, lambda: bool(failures)):
+                        await self._land(each, on_landing)
+            except Exception as error:
+                failures.append(error)
+
+        async with asyncio.TaskGroup() as group:
+            for each in moves:
+                tasks.append(group.create_task(move(each, tasks.copy())))
+        if failures:
+            raise failures[0]
+
+    def call_off(self, stand_ins: Sequence[str]) -> None:
+        for key in stand_ins:
+            self._cluster.release(key)
+            self._stand_ins.heirs.pop(key, None)
+
+    @contextlib.asynccontextmanager
+    async def _turn(self, pod: Pod) -> AsyncIterator[None]:
+        """A quarter of a workload may be on the move; one pod, where the order of its moves matters."""
+        workload, shape = workload_of(pod), pod.shape
+        ordered = shape.affinity or shape.anti_affinity or any(each.hard for each in shape.spread)
+        most = 1 if ordered else max(1, replica_count(self._cluster, pod) // _SHARE_AT_ONCE)
+        async with self._turns:
+            await self._turns.wait_for(lambda: self._under_way[workload] < most)
+            self._under_way[workload] += 1
+        try:
+            yield
+        finally:
+            self._under_way -= Counter([workload])
+            async with self._turns:
+                self._turns.notify_all()
+
+    async def _evict(self, move: Move, called_off: Callable[[], bool]) -> bool:
+        """False if the move was called off first."""
+        gives_up = self._context.now() + self._patience
+        while (pod := self._original(move)) is not None and not pod.terminating:
+            if called_off():
+                return False
+            if stand_in_key(pod) not in self._cluster.reservations:
+                raise StepFailed(f"the room for {pod.key} was lost")
+            claim = self._fleet.mirror.claim_of(move.source)
+            must_go = claim is not None and claim.deleting
+            if not must_go and (protection := do_not_disrupt(pod, self._context.now())):
+                raise StepFailed(f"{pod.key} has {protection}")
+            if not (blocker := await persist(partial(self._fleet.evictor.evict, pod))):
+                break
+            if self._context.now() > gives_up:
+                raise StepFailed(f"waited {self._patience:g} s to evict {blocker}")
+            await asyncio.sleep(_RETRY_SECONDS)
+        return True
+
+    async def _land(self, move: Move, on_landing: Callable[[Landing], None]) -> None:
+        key, steered = stand_in_key(move.pod), self._context.serves(move.pod)
+
+        def handed_over() -> bool:
+            return key not in self._cluster.reservations
+
+        if steered:
+            leaving = self._patience + move.pod.grace_seconds
+            await until(lambda: handed_over() or not self._original(move), leaving, f"{move.pod.key} to end")
+            with contextlib.suppress(StepFailed):
+                await until(handed_over, _HEIR_SECONDS, "")
+        self._cluster.release(key)
+        if (heir := self._stand_ins.heirs.pop(key, None)) is None:
+            on_landing(Landing(pod=move.pod.key))
+            return
+
+        def current() -> Pod | None:
+            pod = self._cluster.get(Pod, heir.key)
+            return pod if pod is not None and pod.uid == heir.uid and not pod.terminating else None
+
+        await until(
+            lambda: (pod := current()) is None or pod.node_name, self._patience, f"{heir.key} to be bound"
+        )
+        on_landing(Landing(pod=move.pod.key, replacement=heir.key, node=(current() or heir).node_name))
+        if move.pod.ready:  # if it cannot become ready there, its siblings had better not follow
+            await until(
+                lambda: (pod := current()) is None or pod.ready, self._patience, f"{heir.key} to be ready"
+            )
+
+    def _original(self, move: Move) -> Pod | None:
+        pod = self._cluster.get(Pod, move.pod.key)
+        return pod if pod is not None and pod.uid == move.pod.uid else None
+
+
+def _depends_on_others(pod: Pod) -> bool:
+    """Whether its new place may be open to it only once other workloads' earlier moves are made."""
+    shape = pod.shape
+    return bool(shape.affinity) or any(not matches(term.selector, pod.labels) for term in shape.anti_affinity)

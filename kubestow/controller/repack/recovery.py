@@ -1,0 +1,109 @@
+"""Settles the repacks that an earlier leader left unfinished, from their reports alone.
+
+Its evicted pods still go where the report said. The rest is rolled back, for the next repack to find.
+"""
+
+import contextlib
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from autoscaler.api.report import ConsolidationReport, ReportedMove, StepState
+from autoscaler.repack.movable import replacement_of, stand_in_key
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.planned import owner_name
+from kubestow.controller.repack import settle
+from kubestow.controller.repack.moves import Mover, StepFailed, until
+from kubestow.controller.repack.reports import Progress, Reports
+from kubestow.kube.timestamps import unix_time
+from scheduler.model.pod import Pod
+from scheduler.model.shape import digest
+from scheduler.state.cluster import Placement
+
+_RESTARTED = "the controller was restarted"
+_LANDING_SECONDS = 60.0
+
+
+def hold_room_for_evicted(fleet: Fleet, reports: Reports) -> None:
+    """Call it before the scheduling loop starts, which would otherwise place the replacements freely."""
+    cluster = fleet.context.cluster
+    for report in reports.unfinished():
+        since = unix_time(report.metadata.creation_timestamp) or 0.0
+        pending = [
+            pod for pod in cluster.all(Pod).values() if pod.needs_node and not cluster.get(Placement, pod.key)
+        ]
+        made: Counter[tuple[str, ...]] = Counter()
+        for move in _moves_begun(report):
+            original, target = _original(fleet, move), fleet.mirror.name_of(move.target)
+            if (
+                original is not None and not original.terminating
+            ) or target not in cluster.planned.nodes.row_of:
+                continue
+            made[kin := (target, move.pod.partition("/")[0], move.owner, move.shape)] += 1
+            landed = sum(
+                _replaces(pod, move) and pod.created >= since for pod in cluster.bound.pods_on(target)
+            )
+            if made[kin] <= landed:
+                continue
+            if (heir := next((pod for pod in pending if _replaces(pod, move)), None)) is not None:
+                pending.remove(heir)
+                cluster.reserve(heir, target)
+            elif original is not None:
+                cluster.reserve(
+                    replace(replacement_of(original), key=stand_in_key(original), deleted=None), target
+                )
+
+
+async def recover(fleet: Fleet, mover: Mover, reports: Reports) -> None:
+    cluster = fleet.context.cluster
+    for report in reports.unfinished():
+        keys = [f"{move.pod}@moved" for move in _moves_begun(report)]
+        with contextlib.suppress(StepFailed):
+            await until(partial(cluster.reservations.keys().isdisjoint, keys), _LANDING_SECONDS, "")
+        mover.call_off(keys)
+        await _settle(fleet, Progress(fleet.context, report))
+
+
+async def _settle(fleet: Fleet, progress: Progress) -> None:
+    steps = progress.spec.steps
+    for number, step in enumerate(steps):
+        state = progress.steps[number].state
+        if state is StepState.MOVING:
+            gone = [
+                await settle.undo_or_finish(fleet, each, had_moves=bool(step.moves)) for each in step.remove
+            ]
+            progress.mark(
+                number, *((StepState.DONE, "") if all(gone) else (StepState.ROLLED_BACK, _RESTARTED))
+            )
+        elif state in (StepState.WAITING, StepState.LAUNCHING):
+            progress.mark(number, StepState.ROLLED_BACK, _RESTARTED)
+    removed, added = [n for step in steps for n in step.remove], [n for step in steps for n in step.add]
+    if any(each.state is not StepState.DONE for each in progress.steps):
+        for node in added:
+            await settle.retire_if_empty(fleet, node.claim)
+    progress.saved = settle.saving_of(fleet, removed, added)
+    await progress.finish()
+
+
+def _moves_begun(report: ConsolidationReport) -> list[ReportedMove]:
+    steps = zip(report.spec.steps, report.status.steps, strict=False)
+    return [
+        move
+        for step, status in steps
+        if status.state in (StepState.MOVING, StepState.DONE)
+        for move in step.moves
+    ]
+
+
+def _original(fleet: Fleet, move: ReportedMove) -> Pod | None:
+    pod = fleet.context.cluster.get(Pod, move.pod)
+    return pod if pod is not None and pod.uid == move.uid else None
+
+
+def _replaces(pod: Pod, move: ReportedMove) -> bool:
+    if move.owner.startswith("StatefulSet/"):
+        return pod.key == move.pod and pod.uid != move.uid
+    return move.pod.startswith(f"{pod.namespace}/") and (owner_name(pod), digest(pod.shape)) == (
+        move.owner,
+        move.shape,
+    )

@@ -1,0 +1,151 @@
+"""The ConsolidationReports: as last seen, and written so that their number stays bounded."""
+
+import asyncio
+import contextlib
+import secrets
+from datetime import UTC, datetime
+
+import msgspec
+
+from autoscaler.api.base import Condition, parse
+from autoscaler.api.report import (
+    TRANSITIONS,
+    ConsolidationReport,
+    ConsolidationReportSpec,
+    ConsolidationReportStatus,
+    Landing,
+    Outcome,
+    StepState,
+    StepStatus,
+)
+from kubestow.controller import metrics
+from kubestow.controller.context import Context
+from kubestow.controller.repack.describe import dollars
+from kubestow.controller.tasks import persist
+from kubestow.kube.errors import Conflict, NotFound
+from kubestow.kube.resources import CONSOLIDATION_REPORTS
+from kubestow.kube.timestamps import second_time
+
+LATEST_CHECK = "latest-check"
+"""The one report that every repack which changes nothing overwrites."""
+_KEPT = 50
+
+
+def decode_report(raw: bytes | msgspec.Raw) -> ConsolidationReport:
+    return parse(ConsolidationReport, msgspec.json.decode(raw))
+
+
+class Reports:
+    def __init__(self) -> None:
+        self.by_name: dict[str, ConsolidationReport] = {}
+
+    def seen(self, report: ConsolidationReport) -> None:
+        self.by_name[report.metadata.name] = report
+
+    def gone(self, name: str, uid: str = "") -> None:
+        self.by_name.pop(name, None)
+
+    def unfinished(self) -> list[ConsolidationReport]:
+        running = (each for each in self.by_name.values() if each.status.outcome is Outcome.RUNNING)
+        return [each for each in running if each.metadata.name != LATEST_CHECK]
+
+    async def begin(self, context: Context, spec: ConsolidationReportSpec) -> "Progress":
+        """Stores the steps. Nothing of a repack may be done before this returns."""
+        stamp = datetime.fromtimestamp(context.now(), UTC).strftime("%Y%m%d-%H%M%S")
+        body = {"metadata": {"name": f"repack-{stamp}-{secrets.token_hex(2)}"}, "spec": spec.to_json()}
+        progress = Progress(
+            context, parse(ConsolidationReport, await context.client.create(CONSOLIDATION_REPORTS, body))
+        )
+        await self._prune(context)
+        return progress
+
+    async def note_check(self, context: Context, spec: ConsolidationReportSpec) -> None:
+        outcome = Outcome.DRY_RUN if spec.steps else Outcome.NOTHING_TO_DO
+        known = self.by_name.get(LATEST_CHECK)
+        if known is not None and (known.spec, known.status.outcome) == (spec, outcome):
+            return
+        if known is None:
+            body = {"metadata": {"name": LATEST_CHECK}, "spec": spec.to_json()}
+            written = await context.client.create(CONSOLIDATION_REPORTS, body)
+        else:
+            patch = [{"op": "add", "path": "/spec", "value": spec.to_json()}]
+            written = await context.client.patch(CONSOLIDATION_REPORTS, LATEST_CHECK, patch, how="json")
+        await _write_status(
+            context, LATEST_CHECK, written["metadata"]["uid"], _finished(context, outcome, "")
+        )
+
+    async def _prune(self, context: Context) -> None:
+        over = (each for each in self.by_name.values() if each.status.outcome is not Outcome.RUNNING)
+        dated = sorted(
+            (each.metadata for each in over if each.metadata.name != LATEST_CHECK), key=lambda m: m.name
+        )
+        for metadata in dated[: 1 - _KEPT]:
+            with contextlib.suppress(NotFound, Conflict):
+                await context.client.delete(CONSOLIDATION_REPORTS, metadata.name, uid=metadata.uid)
+
+
+class Progress:
+    """The status of one repack that is under way."""
+
+    def __init__(self, context: Context, report: ConsolidationReport) -> None:
+        self._context, self.spec, self._metadata = context, report.spec, report.metadata
+        self.steps = list(report.status.steps) or [StepStatus() for _ in report.spec.steps]
+        self.node_names = dict(report.status.node_names)
+        self.saved = 0.0
+        self.overspent = report.status.overspent_dollars
+        self._writing = asyncio.Lock()
+        self._unwritten = False
+
+    def land(self, step: int, landing: Landing) -> None:
+        self.steps[step] = self.steps[step].model_copy(
+            update={"landings": [*self.steps[step].landings, landing]}
+        )
+
+    def mark(self, step: int, state: StepState, message: str = "") -> None:
+        assert (self.steps[step].state, state) in TRANSITIONS, f"a step cannot go on to {state}"
+        self.steps[step] = self.steps[step].model_copy(update={"state": state, "message": message[:300]})
+        self._unwritten = True
+
+    async def advance(self, step: int, state: StepState, message: str = "") -> None:
+        """Returns once the new state is stored. Steps that advance together share one write."""
+        self.mark(step, state, message)
+        async with self._writing:
+            if self._unwritten:
+                self._unwritten = False
+                await self._write(ConsolidationReportStatus())
+
+    async def finish(self) -> Outcome:
+        failed = [each for each in self.steps if each.state is not StepState.DONE]
+        outcome = Outcome.COMPLETED
+        if failed:
+            outcome = Outcome.ROLLED_BACK if len(failed) == len(self.steps) else Outcome.PARTIAL
+        await self._write(_finished(self._context, outcome, failed[0].message if failed else ""))
+        metrics.REPACKS.labels(outcome.value).inc()
+        metrics.REPACK_SAVINGS.inc(max(self.saved, 0.0))
+        return outcome
+
+    async def _write(self, status: ConsolidationReportStatus) -> None:
+        figures = {"achieved_savings": dollars(self.saved), "overspent_dollars": dollars(self.overspent)}
+        status = status.model_copy(update={"steps": self.steps, "node_names": self.node_names, **figures})
+        await _write_status(self._context, self._metadata.name, self._metadata.uid, status)
+
+
+def _finished(context: Context, outcome: Outcome, message: str) -> ConsolidationReportStatus:
+    now = second_time(context.now())
+    finished = Condition(
+        type="Finished", status="True", reason=outcome.value, message=message, last_transition_time=now
+    )
+    return ConsolidationReportStatus(outcome=outcome, message=message, conditions=[finished], finish_time=now)
+
+
+async def _write_status(
+    context: Context, name: str, uid: str | None, status: ConsolidationReportStatus
+) -> None:
+    patch = [
+        {"op": "test", "path": "/metadata/uid", "value": uid},
+        {"op": "add", "path": "/status", "value": status.to_json()},
+    ]
+    with contextlib.suppress(NotFound):  # someone has deleted the report, which need not stop the work
+        await persist(
+            lambda: context.client.patch(CONSOLIDATION_REPORTS, name, patch, how="json", subresource="status")
+        )
