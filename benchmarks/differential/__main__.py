@@ -34,6 +34,7 @@ def main() -> int:
             shown = report_progress()
     for title, counts in (("Nodes refused", tally.refusals), ("Compared", tally.compared)):
         print(f"\n{title}:", *(f"{count:9} {what}" for what, count in counts.most_common()), sep="\n")
+    print(f"\n{len(tally.cut_short)} clusters cut short", *tally.cut_short, sep="\n")
     print(f"\n{len(tally.differences)} differences")
     return 1 if tally.differences else 0
 

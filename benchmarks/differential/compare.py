@@ -34,6 +34,8 @@ class Tally:
     refusals: Counter[str] = field(default_factory=Counter)
     """How many nodes each reason refused, which shows what the run has covered."""
     differences: list[str] = field(default_factory=list)
+    cut_short: list[str] = field(default_factory=list)
+    """The clusters that were compared only up to a placement that kube-scheduler then withdrew."""
 
 
 class Comparison:
@@ -51,6 +53,10 @@ class Comparison:
         self._label = f"placement seed {seed}"
         cluster, made = self._play(scenario.placement_scenario(seed, waiting), self._quiet)
         for decision in made:
+            if decision.withdrawn:
+                # The log does not say which later decisions still counted the pod, so none can be replayed.
+                self.tally.cut_short.append(f"{self._label}, {decision.pod}: {decision.withdrawn}")
+                return
             pod = cluster.all(Pod)[decision.pod]
             self._compare(cluster, pod, decision)
             if decision.node:

@@ -37,6 +37,8 @@ class Decision:
     pod: str
     node: str = ""
     message: str = ""
+    withdrawn: str = ""
+    """The error for which kube-scheduler took the pod off its chosen node again."""
     totals: dict[str, int] = field(default_factory=dict)
     """By node. kube-scheduler scores nothing when only one node fits."""
     scores: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -100,6 +102,8 @@ def _note(line: str, found: dict[str, Decision]) -> None:
     if event == "Attempting to schedule pod":
         found.setdefault(fields["pod"], Decision(fields["pod"]))
     decision = found.get(fields["pod"])
+    if decision is not None and decision.node and event in _FAILED:
+        decision.withdrawn = fields["err"]
     if decision is None or decision.node or decision.message:
         return
     if event == "Plugin scored node for pod":
