@@ -20,11 +20,11 @@ _WEIGHT_GROWTH: Final = 1.6
 
 
 class _Parcels(NamedTuple):
-    """Pods that might move together: a row, a column and a count each."""
+    """Pods that might move together: a row, a column and a number of pods each."""
 
     row: Ints
     column: Ints
-    count: Ints
+    amount: Ints
 
 
 class Balancer:
@@ -83,7 +83,7 @@ class Balancer:
         before = (self.weight * np.maximum(-free, 0)).sum(axis=1)
         change = np.tile(-before[row] - before[back.row], (len(out.row), 1))
         for resource, demand in enumerate(self.demand):
-            shift = (demand[out.column] * out.count)[:, None] - demand[back.column] * back.count
+            shift = (demand[out.column] * out.amount)[:, None] - demand[back.column] * back.amount
             change -= self.weight[row, resource] * np.minimum(free[row, resource] + shift, 0)
             change += self.weight[back.row, resource] * np.maximum(shift - free[back.row, resource], 0)
         change *= self._permitted(row, out, back)
@@ -92,9 +92,9 @@ class Balancer:
             if change[ours, theirs] > -1e-9:
                 return False
             other = back.row.item(theirs)
-            moves = [(row, other, out.column.item(ours), out.count.item(ours))]
+            moves = [(row, other, out.column.item(ours), out.amount.item(ours))]
             if back.column[theirs] != self.nothing:
-                moves.append((other, row, back.column.item(theirs), back.count.item(theirs)))
+                moves.append((other, row, back.column.item(theirs), back.amount.item(theirs)))
             if self._make(moves):
                 return True
             change *= self._permitted(row, out, back)
@@ -112,7 +112,7 @@ class Balancer:
         return _Parcels(
             np.concatenate([others, pods.row]),
             np.concatenate([np.full(len(others), self.nothing), pods.column]),
-            np.concatenate([np.zeros_like(others), pods.count]),
+            np.concatenate([np.zeros_like(others), pods.amount]),
         )
 
     def _parcels(self, rows: Ints, columns: Ints, at_most: int) -> _Parcels:
@@ -122,7 +122,10 @@ class Balancer:
         few = 2 + (self.rng.random(len(several)) * (np.minimum(held[several], _MOST_AT_ONCE) - 1)).astype(
             np.int64
         )
-        entries, counts = np.concatenate([np.arange(len(rows)), several]), np.concatenate([held * 0 + 1, few])
+        entries, counts = (
+            np.concatenate([np.arange(len(rows)), several]),
+            np.concatenate([np.ones_like(held), few]),
+        )
         if len(entries) > at_most:
             chosen = self.rng.permutation(len(entries))[:at_most]
             entries, counts = entries[chosen], counts[chosen]
@@ -130,12 +133,12 @@ class Balancer:
 
     def _permitted(self, row: int, out: _Parcels, back: _Parcels) -> Mask:
         here, there = self.site[row], self.site[back.row]
-        may_come = (self.room[row, back.column] >= back.count) & self.may_cross[back.column, there, here]
-        may_go = (self.room[:, out.column] >= out.count).T & self.may_cross[out.column, here][:, self.site]
+        may_come = (self.room[row, back.column] >= back.amount) & self.may_cross[back.column, there, here]
+        may_go = (self.room[:, out.column] >= out.amount).T & self.may_cross[out.column, here][:, self.site]
         permitted: Mask = may_go[:, back.row] & may_come & (out.column[:, None] != back.column)
         if self.plan.model.has_penalties:
-            going = (self.penalty[:, out.column] - self.penalty[row, out.column]) * out.count
-            coming = (self.penalty[row, back.column] - self.penalty[back.row, back.column]) * back.count
+            going = (self.penalty[:, out.column] - self.penalty[row, out.column]) * out.amount
+            coming = (self.penalty[row, back.column] - self.penalty[back.row, back.column]) * back.amount
             permitted &= going.T[:, back.row] + coming <= self.ceiling - self.plan.objective
         return permitted
 

@@ -40,9 +40,8 @@ def place_groups(plan: Plan, groups: Ints, guide: Guide) -> None:
         # The spreads were laid out for more pods than found room. Lay them out again for those that did.
         held_back = np.minimum(plan.left, before)
         plan.undo(mark)
-        plan.left -= held_back
-        _place(plan, groups, guide)
-        plan.left += held_back
+        with plan.holding_back(held_back):
+            _place(plan, groups, guide)
         _trim(plan)
     if plan.left[groups].any():
         plan.ledger.hopeful = False

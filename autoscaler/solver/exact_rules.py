@@ -74,7 +74,7 @@ class _Rules:
         for domain in self._domains(rule.key):
             if rule.key == NODE:
                 present = self.slots.by_kind(
-                    domain, np.isin(np.arange(len(self.model.cost)), list(rule.present)) * 1.0
+                    domain, np.isin(np.arange(len(self.model.cost)), list(rule.present))
                 )
             elif domain in rule.present:
                 continue
@@ -121,7 +121,7 @@ class _Rules:
     def _count_group(self, group: int, key: int, domain: int) -> Sum:
         if key == NODE:
             return [(self.slots.pods[domain][group], 1)]
-        inside = (self.model.domains[:, key] == domain) * 1.0
+        inside = self.model.domains[:, key] == domain
         return [
             term for slot in range(len(self.slots.pods)) for term in self.slots.on_kinds(slot, group, inside)
         ]

@@ -27,15 +27,6 @@ class Prices:
     """By kind of the `Supply`, if proven: the most that the pods on one node can be worth."""
 
 
-@dataclass(frozen=True, slots=True)
-class Mix:
-    """The integer program's result."""
-
-    bound: float
-    kinds: Ints
-    """The cheapest nodes found that hold the pods if pods can be divided."""
-
-
 class _FluidProgram:
     """Always a relaxation: per kind, the pods poured in need no more than the nodes bought have."""
 
@@ -83,8 +74,8 @@ def fluid_prices(model: Model, deadline: Deadline, *, pairs: int, node_rules: bo
     return Prices(fluid.program.objective + float(worth @ model.count - worth[groups] @ amounts), worth)
 
 
-def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Deadline) -> Mix | None:
-    """The same program with whole nodes, given a plan that costs `ceiling`. None if nothing was found."""
+def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Deadline) -> float | None:
+    """The bound when nodes must be whole, given a plan that costs `ceiling`. None if none was proven."""
     supply = Supply(model)
     groups, kinds = np.flatnonzero(model.count), supply.kinds
     waste = np.zeros(len(supply.cost)) if prices.yields is None else supply.cost - prices.yields
@@ -92,15 +83,14 @@ def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Dea
     kinds = kinds[(supply.cost[kinds] <= ceiling + 1e-6) & (waste[kinds] <= ceiling - prices.bound + 1e-6)]
     if len(groups) * len(kinds) > _MOST_PAIRS_WHOLE:
         return None
-    fluid = _FluidProgram(supply, Engine.MIXED, kinds, groups, model.count[groups] * 1.0, deadline)
+    fluid = _FluidProgram(
+        supply, Engine.MIXED, kinds, groups, model.count[groups].astype(np.float64), deadline
+    )
     if prices.yields is not None and not deadline.passed:
         for kind, tank in zip(kinds.tolist(), fluid.tanks, strict=True):
             worth = [(variable, prices.worth[group]) for group, variable in tank.poured.items()]
             fluid.program.row([*worth, (tank.nodes, -prices.yields[kind] * (1 + 1e-6))], most=0)
-    if not fluid.program.solve(deadline):
-        return None
-    counts = fluid.program.values()[[tank.nodes for tank in fluid.tanks]].round().astype(np.int64)
-    return Mix(min(fluid.program.best_bound, ceiling), np.repeat(kinds, counts * (supply.cost[kinds] > 0)))
+    return min(fluid.program.best_bound, ceiling) if fluid.program.solve(deadline) else None
 
 
 def _sample(model: Model, size: int) -> tuple[Ints, Floats]:

@@ -13,7 +13,7 @@ from autoscaler.solver.model import Model
 from autoscaler.solver.problem import UNLIMITED, Floats, Ints, Mask
 from autoscaler.solver.supply import Supply
 
-_REWEIGHINGS: Final = 40
+_REWEIGHINGS: Final = 24
 _MOST_CELLS: Final = 160_000
 _PATTERNS_PER_TABLE: Final = 24
 
@@ -35,7 +35,7 @@ def yield_ceilings(supply: Supply, worth: Floats) -> Floats:
         taken /= size
         ceiling = np.minimum(ceiling, taken @ value)
         overflow = np.einsum("kgr,kg->kr", shares, taken) - 1
-        blend *= np.exp(np.clip(4 * overflow, -1, 1) * 2 * 0.9**step)
+        blend *= np.exp(np.clip(4 * overflow, -1, 1) * 2 * 0.85**step)
     return ceiling
 
 

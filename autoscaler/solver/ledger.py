@@ -1,7 +1,7 @@
 """All the tallies of one plan, asked by group and node."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from autoscaler.solver.model import Model
 from autoscaler.solver.problem import NODE, UNLIMITED, Floats, Ints
 from autoscaler.solver.tallies import Breach, GangTally, Tally, build_tallies
 
-NEW_NODE = -1
+NEW_NODE: Final = -1
 
 
 class Leeway(NamedTuple):
@@ -25,7 +25,7 @@ class Leeway(NamedTuple):
 class Ledger:
     """Keeps the tallies current, and with them the count of broken rules and the price of soft ones."""
 
-    def __init__(self, model: Model, left: Ints) -> None:
+    def __init__(self, model: Model) -> None:
         self.model = model
         self.tallies = build_tallies(model)
         self.gangs = [tally for tally in self.tallies if isinstance(tally, GangTally)]
@@ -35,7 +35,7 @@ class Ledger:
         for tally in self.tallies:
             for group in tally.subjects | tally.others:
                 self.of_group[group].append(tally)
-        self._left = left
+        self._unplaced = {tally: int(model.count[list(tally.others)].sum()) for tally in self.tallies}
         self._excess = dict.fromkeys(self.tallies, 0)
         self._stale: dict[Tally, None] = {}
         self._broken = 0
@@ -52,6 +52,13 @@ class Ledger:
         for tally in self.of_group[group]:
             tally.note(group, self.domain(tally, node, kind), change)
             self._stale[tally] = None
+            if group in tally.others:
+                self._unplaced[tally] -= change
+
+    def expect(self, change: Ints) -> None:
+        """Count on this many more pods of each group to be placed, or fewer."""
+        for tally in self.tallies:
+            self._unplaced[tally] += int(change[list(tally.others)].sum())
 
     def room(self, group: int, node: int, kind: int, *, soft_too: bool = False) -> int:
         """How many more pods the hard rules allow on a node, or all the rules."""
@@ -105,7 +112,7 @@ class Ledger:
         return self.model.domains[kinds, tally.key].tolist()  # type: ignore[no-any-return]
 
     def _to_come(self, tally: Tally) -> int:
-        return sum(map(self._left.item, tally.others)) if self.hopeful else 0
+        return self._unplaced[tally] if self.hopeful else 0
 
     def _refresh(self) -> None:
         for tally in self._stale:

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
-from ortools.linear_solver import linear_solver_pb2, pywraplp
+from ortools.linear_solver import linear_solver_pb2, pywraplp  # type: ignore[import-untyped]
 
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.problem import Floats
@@ -90,7 +90,7 @@ class Program:
         self._solver.SetTimeLimit(max(1, int(min(deadline.remaining, _LONGEST_SOLVE) * 1000)))
         status = self._solver.Solve(self._parameters)
         self.optimal = status == pywraplp.Solver.OPTIMAL
-        return self.optimal or status == pywraplp.Solver.FEASIBLE
+        return bool(self.optimal or status == pywraplp.Solver.FEASIBLE)
 
     @property
     def objective(self) -> float:

@@ -165,7 +165,5 @@ class Master:
 
 def _water_level(counts: list[int], to_come: Ints) -> int:
     """The count that every domain can be raised to."""
-    total = int(to_come.sum())
-    return min(
-        (total + held) // raised for raised, held in enumerate(np.cumsum(sorted(counts)).tolist(), start=1)
-    )
+    lowest_first = np.cumsum(sorted(counts))
+    return int(((to_come.sum() + lowest_first) // np.arange(1, len(counts) + 1)).min())

@@ -1,5 +1,6 @@
 """A problem compiled for search: useful kinds only, and everything static worked out once."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Final
 
@@ -20,8 +21,9 @@ _GROUPS_AT_ONCE: Final = 256
 class Model:
     """Kinds are renumbered (see `origin`), resources that nobody asks for are gone, groups are as given."""
 
-    def __init__(self, given: Problem) -> None:
-        self.origin = useful_kinds(given)
+    def __init__(self, given: Problem, keep: Iterable[int] = ()) -> None:
+        """The kinds in `keep` stay even if others are better."""
+        self.origin: Ints = np.union1d(useful_kinds(given), np.fromiter(keep, dtype=np.int64))
         self.problem = problem = restrict(given, self.origin)
         demand = demand_matrix(problem)
         asked = demand.any(axis=0)
@@ -36,7 +38,9 @@ class Model:
         self.counters = build_counters(problem)
         self.usage = _rows([limit.usage for limit in problem.limits], len(self.cost))
         self.allowance = np.array([max(limit.maximum, 0.0) + EPSILON for limit in problem.limits])
-        self.counts_toward = _rows([each.kinds * 1.0 for each in problem.minimums], len(self.cost))
+        self.counts_toward = _rows(
+            [each.kinds.astype(np.float64) for each in problem.minimums], len(self.cost)
+        )
         self.minimum = np.array([minimum.count for minimum in problem.minimums], dtype=np.float64)
         self.needs: list[list[tuple[int, Need]]] = [[] for _ in problem.groups]
         for division, compartments in enumerate(problem.compartments):
@@ -113,7 +117,7 @@ class Model:
 
     def _placeable(self) -> Mask:
         """Groups that fit somewhere, have a companion that can go first, and whose gang can be whole."""
-        fits: Mask = self.most.any(axis=1)
+        fits: Mask = self.most.max(axis=1, initial=0) > 0
         for gang in self.problem.gangs:
             members = list(gang.groups)
             if self.asked[members] @ fits[members] < gang.minimum:

@@ -13,7 +13,8 @@ from autoscaler.solver.columns import ColumnSearch
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.filling import Pattern
 from autoscaler.solver.fluid import Prices
-from autoscaler.solver.knapsack import best_yield, yield_ceilings
+from autoscaler.solver.kind_generation import farley_bound, proven_yields
+from autoscaler.solver.knapsack import best_yield
 from autoscaler.solver.model import EPSILON
 from autoscaler.solver.problem import Floats
 
@@ -50,10 +51,7 @@ def _prove(search: ColumnSearch, deadline: Deadline) -> tuple[Prices, bool]:
     ]
     worth = np.mean([np.maximum(duals.pod, 0) for _, duals in recent], axis=0)
     price = np.mean([duals.node for _, duals in recent], axis=0) + EPSILON
-    yields = yield_ceilings(master.supply, worth)
-    # The program's own optimality vouches for the kinds that it holds as fluids.
-    fluid = [kind for kind in master.fluid if kind not in master.supply.free]
-    yields[fluid] = np.minimum(yields[fluid], price[fluid])
+    yields = proven_yields(master, worth, price)
     kinds = np.flatnonzero(~model.standing)
     in_use = {column.kind for _, column in search.chosen}
     ratio, grew = 1.0, False
@@ -64,9 +62,8 @@ def _prove(search: ColumnSearch, deadline: Deadline) -> tuple[Prices, bool]:
             yields[kind] = min(yields[kind], found.ceiling)
             grew |= _learn(search, kind, found.patterns, worth / price[kind], yields[kind] / price[kind])
         ratio = max(ratio, yields[kind] / price[kind])
-    total = float(worth @ model.count)
-    rents = total - float(np.mean([objective for objective, _ in recent]))
-    return Prices(total / ratio - rents, worth / ratio, yields / ratio), grew
+    objective = float(np.mean([objective for objective, _ in recent]))
+    return farley_bound(model, worth, price, yields, objective), grew
 
 
 def _learn(search: ColumnSearch, kind: int, patterns: list[Pattern], worth: Floats, ceiling: float) -> bool:

@@ -1,6 +1,7 @@
 """A plan under construction: nodes, the pods on them, and a journal to undo changes."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
@@ -33,7 +34,7 @@ class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.left = model.count.copy()
-        self.ledger = Ledger(model, self.left)
+        self.ledger = Ledger(model)
         self.homes: list[dict[int, int]] = [{} for _ in model.count]
         """By group: how many pods are on each node."""
         self.pods: list[dict[int, int]] = []
@@ -168,6 +169,15 @@ class Plan:
         return node, sum(self.place(node, group, count) for group, count in pods.items()) == sum(
             pods.values()
         )
+
+    @contextmanager
+    def holding_back(self, pods: Ints) -> Iterator[None]:
+        """Act for a while as if this many unplaced pods of each group did not exist."""
+        self.left -= pods
+        self.ledger.expect(-pods)
+        yield
+        self.left += pods
+        self.ledger.expect(pods)
 
     def mark(self) -> int:
         """A point to which `undo` can return, until the next `commit`."""

@@ -6,8 +6,8 @@ by their index. A *key* is a column of `Kinds.domains`, such as zone or capacity
 Pods that are already placed are not in the problem. They appear as less capacity, lower caps, spread
 counts, and kinds that a group is not allowed on. Money is in dollars an hour throughout.
 
-The solver places as many pods as it can, highest priority first. Among such plans it minimises launch
-cost plus penalties, and then the number of launched nodes.
+Plans are ranked by the pods that they place, highest priority first; then by how far they meet minimum node
+counts; then by launch cost plus penalties; and last by the number of launched nodes.
 """
 
 from collections.abc import Mapping

@@ -9,6 +9,7 @@ from autoscaler.solver.columns import ColumnSearch
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.filling import Pattern
 from autoscaler.solver.fluid import Prices, fluid_prices, whole_node_bound
+from autoscaler.solver.kind_generation import generated_prices
 from autoscaler.solver.model import Model
 from autoscaler.solver.partition import best_partition
 from autoscaler.solver.pattern_bound import pattern_bound
@@ -16,8 +17,9 @@ from autoscaler.solver.plan import Plan
 from autoscaler.solver.problem import Ints
 from autoscaler.solver.relaxation import without_domains
 
-_PAIRS_PER_SECOND: Final = 6_000
-_MOST_PAIRS: Final = 10_000
+MOST_GROUPS_FOR_PATTERNS: Final = 700
+_QUICK_PAIRS: Final = 2_000
+_MOST_PAIRS: Final = 24_000
 
 
 class Proof:
@@ -27,6 +29,7 @@ class Proof:
         """`placed` and `used` count the pods and nodes of a valid plan."""
         self.placed = placed
         self.relaxed = Model(without_domains(model.problem, placed, used))
+        self._in_use = np.flatnonzero(np.isin(self.relaxed.cost, model.cost[used > 0]))
         self.bound = resource_bound(self.relaxed)
         self.prices: Prices | None = None
         self.patterns: list[Pattern] = []
@@ -40,8 +43,15 @@ class Proof:
         return partition is not None
 
     def by_fluids(self, deadline: Deadline) -> None:
-        pairs = int(min(_MOST_PAIRS, _PAIRS_PER_SECOND * deadline.remaining))
-        self._note(fluid_prices(self.relaxed, deadline, pairs=pairs))
+        """A quick proof first, so that there is one whenever time runs out."""
+        relaxed, groups = self.relaxed, np.count_nonzero(self.placed)
+        self._note(fluid_prices(relaxed, deadline, pairs=_QUICK_PAIRS))
+        if self.prices is None or groups * len(relaxed.cost) <= _QUICK_PAIRS or deadline.passed:
+            return
+        if groups <= MOST_GROUPS_FOR_PATTERNS:
+            self._note(generated_prices(relaxed, self.prices, self._in_use, deadline))
+        else:
+            self._note(fluid_prices(relaxed, deadline, pairs=_MOST_PAIRS))
 
     def by_patterns(self, rng: np.random.Generator, deadline: Deadline) -> None:
         if self.prices is not None and not deadline.passed:
@@ -51,9 +61,9 @@ class Proof:
 
     def by_whole_nodes(self, ceiling: float, deadline: Deadline) -> None:
         if self.prices is not None and (
-            mix := whole_node_bound(self.relaxed, self.prices, ceiling, deadline)
+            bound := whole_node_bound(self.relaxed, self.prices, ceiling, deadline)
         ):
-            self.bound = max(self.bound, mix.bound)
+            self.bound = max(self.bound, bound)
 
     def _note(self, prices: Prices | None) -> None:
         if prices is not None:

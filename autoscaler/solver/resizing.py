@@ -42,7 +42,7 @@ def replace_nodes(plan: Plan, nodes: Sequence[int], extra: Mapping[int, int] | N
     for node in nodes:
         pods.update(plan.pods[node])
     kinds, prices = hosts(plan, pods, nodes)
-    if not extra and not plan.ledger.soft_cost:
+    if not extra:
         now = sum(_price(plan, node) for node in nodes)
         kinds = kinds[prices < now + (EPSILON if len(nodes) > 1 else -EPSILON)]
     if not len(kinds):

@@ -8,7 +8,7 @@ import numpy as np
 
 from autoscaler.solver.linear import Engine, Program
 from autoscaler.solver.model import Model
-from autoscaler.solver.problem import UNLIMITED, Compartments, Floats, PlannedNode, Seat
+from autoscaler.solver.problem import UNLIMITED, Compartments, Floats, Mask, PlannedNode, Seat
 
 Sum: TypeAlias = list[tuple[int, float]]
 
@@ -52,11 +52,11 @@ class Slots:
     def number(self, most: float) -> int:
         return self.program.variable(most, whole=True)
 
-    def by_kind(self, slot: int, figures: Floats) -> Sum:
+    def by_kind(self, slot: int, figures: Floats | Mask) -> Sum:
         """The figure of the slot's kind, or 0 if it is unused."""
         return [(flag, float(figures[kind])) for kind, flag in self.is_kind[slot].items() if figures[kind]]
 
-    def on_kinds(self, slot: int, group: int, wanted: Floats) -> Sum:
+    def on_kinds(self, slot: int, group: int, wanted: Mask) -> Sum:
         """The slot's pods of a group if its kind is wanted, else 0."""
         chosen, pods, most = self.by_kind(slot, wanted), self.pods[slot][group], self.model.count[group]
         if len(chosen) in (0, len(self.is_kind[slot])):
@@ -75,12 +75,10 @@ class Slots:
             for group in self.groups:
                 penalty = model.penalty(group, np.arange(len(model.cost)))
                 for price in set(penalty[list(is_kind)].tolist()) - {0.0}:
-                    yield from times(self.on_kinds(slot, group, (penalty == price) * 1.0), price)
+                    yield from times(self.on_kinds(slot, group, penalty == price), price)
 
     def launches(self) -> Sum:
-        return [
-            term for slot in range(len(self.pods)) for term in self.by_kind(slot, (self.model.cost > 0) * 1.0)
-        ]
+        return [term for slot in range(len(self.pods)) for term in self.by_kind(slot, self.model.cost > 0)]
 
     def shortfall(self) -> Sum:
         """Unplaced pods and missing nodes, weighted so that each rank outweighs all those below it."""
@@ -140,7 +138,7 @@ class Slots:
         seats = {group: [self.number(count[group]) for _ in range(places)] for group in needs}
         for group, need in needs.items():
             self._seats[slot][division, group] = seats[group]
-            seated = self.on_kinds(slot, group, (compartments.layout_of >= 0) * 1.0)
+            seated = self.on_kinds(slot, group, compartments.layout_of >= 0)
             program.row([*((seat, 1) for seat in seats[group]), *times(seated, -need.count)], 0, 0)
             for place, seat in enumerate(seats[group]):
                 program.row([(seat, 1), *times(seated, -1)], most=0)

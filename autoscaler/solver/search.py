@@ -1,0 +1,149 @@
+"""Improve on a first plan while proving how far it can be from the best.
+
+No one method suits every problem, so several run in turn, the cheapest first, and the search ends as soon as
+the best plan meets the bound:
+
+1. for a handful of pods, exact methods;
+2. a linear program that proves a bound and prices each pod, then greedy and local search by those prices;
+3. column generation, for a tighter bound and for plans of many small nodes;
+4. for a few nodes, a bound that knows that they are whole;
+5. local search for as long as it helps.
+"""
+
+from dataclasses import replace
+from typing import Final
+
+import numpy as np
+
+from autoscaler.solver.construction import complete, construct
+from autoscaler.solver.covering import Guide
+from autoscaler.solver.diving import dive
+from autoscaler.solver.exact import solve_exactly
+from autoscaler.solver.improvement import Best, improve
+from autoscaler.solver.partition import best_partition
+from autoscaler.solver.plan import Plan
+from autoscaler.solver.problem import Solution
+from autoscaler.solver.proof import MOST_GROUPS_FOR_PATTERNS, Proof
+from autoscaler.solver.transfer import load, to_solution
+from autoscaler.solver.worth import least_penalties
+
+_ROUNDING: Final = 1e-7
+"""Dollars within which a plan meets a bound."""
+_CLOSE: Final = 0.003
+"""The gap at which a plan of many pods is not worth more time."""
+_NEAR: Final = 0.01
+"""The gap below which column generation is not worth its time."""
+_FEW_PODS: Final = 16
+_MOST_KICKS: Final = 30
+
+
+class Search:
+    """Holds the best plan so far and the best proof."""
+
+    def __init__(self, first: Plan, guide: Guide, effort: float) -> None:
+        """`effort` is the time that building a plan from nothing takes."""
+        self.model, self.best = first.model, Best(first)
+        self.guide, self.rng, self.deadline, self.effort = guide, guide.rng, guide.deadline, effort
+        self.fair = guide.worth
+        self.least_penalty = float(self.model.count @ least_penalties(self.model))
+        self.optimal = False
+        self._proof: Proof | None = None
+
+    def run(self) -> None:
+        """Everything but the exact methods."""
+        if not self.finished():
+            self.proof.by_fluids(self.deadline.share(0.4))
+        if not self.finished() and self._follow_prices() and self._has_time_to_start_over():
+            self.best.offer(construct(self.model, self.guide))
+        if not self.finished():
+            self.improve(self.best.plan(), share=0.12)
+        if not self.finished(_NEAR) and np.count_nonzero(self.model.count) <= MOST_GROUPS_FOR_PATTERNS:
+            self._use_patterns()
+        if not self.finished(_NEAR / 2):
+            self.proof.by_whole_nodes(self.best.cost, self.deadline.share(0.25))
+        if not self.finished():
+            self.improve(self.best.plan(), share=1, kicks=min(_MOST_KICKS, int(self.model.count.sum()) // 8))
+
+    def solution(self) -> Solution:
+        plan = self.best.plan()
+        return to_solution(plan, self._bound(plan))
+
+    @property
+    def proof(self) -> Proof:
+        """The proof for the pods that the best plan places."""
+        placed = self.model.count - self.best.left
+        if self._proof is None or (self._proof.placed != placed).any():
+            self._proof = Proof(self.model, placed, self.best.used)
+            self._proof.by_partition()
+        return self._proof
+
+    def _bound(self, plan: Plan) -> float:
+        if plan.cost == 0 or (self.optimal and plan.penalty <= _ROUNDING and not self._could_pay_less()):
+            return plan.cost
+        return plan.cost if self.proof.bound >= plan.cost - _ROUNDING else self.proof.bound
+
+    def _could_pay_less(self) -> bool:
+        """Whether a plan could save on nodes by paying penalties, so that the best is not the cheapest."""
+        return self.model.has_penalties or any(tally.price for tally in Plan(self.model).ledger.tallies)
+
+    def finished(self, gap: float = _CLOSE) -> bool:
+        """Whether time is up, or the best plan is proven to be within `gap` of the optimum."""
+        score = self.best.score
+        if self.optimal or self.deadline.passed:
+            return True
+        if any(score.unplaced) or score.missing_nodes:
+            return False
+        gap *= self.model.count.sum() > _FEW_PODS
+        avoidable = score.objective - self.least_penalty
+        return avoidable <= _ROUNDING or avoidable <= self.proof.bound * (1 + gap) + _ROUNDING
+
+    def _consider(self, plan: Plan) -> None:
+        self.best.offer(complete(plan, self.guide))
+
+    def solve_if_tiny(self) -> None:
+        """Try the exact methods, which decline at once if the problem is too large."""
+        best = self.best
+        if self.deadline.passed or not (best.score.objective or best.left.any() or best.score.missing_nodes):
+            return
+        if partition := best_partition(self.model):
+            self._consider(load(self.model, partition.nodes))
+            unplaced = tuple(np.bincount(self.model.tier, weights=partition.left).tolist())
+            self.optimal = best.score[:3] <= (unplaced, 0, partition.least_objective + _ROUNDING)
+        if not self.finished() and (
+            exact := solve_exactly(self.model, best.score, self.deadline.share(0.15))
+        ):
+            plan = load(self.model, exact.nodes)
+            # The program rounds its figures, so its optimum counts only if it holds as it is.
+            holds = (
+                sum(sum(node.pods.values()) for node in exact.nodes) == (self.model.count - plan.left).sum()
+            )
+            if holds and not plan.ledger.broken:
+                best.offer(plan)
+                self.optimal = exact.optimal
+            self._consider(plan)
+
+    def _follow_prices(self) -> bool:
+        """Steer by the proof's prices. They know nothing of penalties."""
+        if (prices := self.proof.prices) is None:
+            return False
+        trust = 0.5 if self.model.has_penalties else 0.97
+        self.guide = replace(self.guide, worth=trust * prices.worth + (1 - trust) * self.fair)
+        return True
+
+    def _use_patterns(self) -> None:
+        self.proof.by_patterns(self.rng, self.deadline.share(0.3))
+        self._follow_prices()
+        if not self.finished(_NEAR) and self._has_time_to_start_over():
+            deadline = self.deadline.share(0.45)
+            self.improve(
+                dive(self.model, self.best.nodes, self.proof.patterns, self.guide, deadline), share=0.3
+            )
+
+    def _has_time_to_start_over(self) -> bool:
+        return self.deadline.remaining > self.effort
+
+    def improve(self, plan: Plan, share: float, kicks: int = 0) -> None:
+        """Local search from a plan, for a share of the time left."""
+        improve(
+            plan, self.best, replace(self.guide, deadline=self.deadline.share(share)), kicks, self.finished
+        )
