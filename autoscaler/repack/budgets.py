@@ -1,0 +1,35 @@
+"""How many of a pool's nodes its disruption budgets let go at once."""
+
+from datetime import UTC, datetime
+
+from autoscaler.fleet import Machine
+from autoscaler.pool import Budget, Pool
+from autoscaler.repack.outcome import Cause
+from scheduler.model.node import Node
+from scheduler.state.cluster import Cluster, Expected
+
+
+def allowance(cluster: Cluster, pool: Pool, cause: Cause, now: float) -> int:
+    """How many more of the pool's nodes may start to go. Those leaving or not ready count against it."""
+    total = disrupted = 0
+    for machine in cluster.all(Machine).values():
+        node = cluster.get(Node, machine.key) if machine.pool == pool.name else None
+        if node is not None and machine.key not in cluster.all(Expected):
+            total += 1
+            disrupted += machine.leaving or not node.ready or node.deleted is not None
+    if not cause.voluntary:
+        return total
+    active = [each.nodes_of(total) for each in pool.disruption.budgets if applies(each, cause, now)]
+    return max(0, min(active) - disrupted) if active else total
+
+
+def applies(budget: Budget, cause: Cause, now: float) -> bool:
+    if budget.reasons and cause.value not in budget.reasons:
+        return False
+    if budget.schedule is None:
+        return True
+    from cronsim import CronSim
+
+    opened = datetime.fromtimestamp(max(now - budget.duration, 0.0), UTC)
+    fired = next(CronSim(budget.schedule, opened), None)
+    return fired is not None and fired.timestamp() <= now

@@ -1,0 +1,81 @@
+"""The nodes that a repack may remove, with all that the search needs to know of each."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from autoscaler.fleet import Machine
+from autoscaler.pool import Pool
+from autoscaler.provisioning.batches import batches_of
+from autoscaler.repack.guards import Guards
+from autoscaler.repack.movable import needs_moving, replacement_of
+from autoscaler.repack.options import ProfileFor
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster, Placement
+
+
+@dataclass(frozen=True, slots=True)
+class Mover:
+    pod: Pod
+    """As its controller will make it again."""
+    guarded: Pod
+    """The same, as the search places it."""
+    source: str
+    likeness: int
+    """Movers that agree in this can take each other's places."""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    node: Node
+    machine: Machine
+    movers: tuple[Mover, ...]
+    fixtures: tuple[Placement, ...]
+    """What is on it besides, and goes with it."""
+    load: Counter[int]
+    """Its movers by likeness."""
+
+
+def candidates_of(
+    cluster: Cluster, pods_by_node: Mapping[str, list[Pod]], profile_for: ProfileFor, guards: Guards | None
+) -> dict[str, Candidate]:
+    pairs = {
+        pod.key: _forms(cluster, pod, name, guards) for name, pods in pods_by_node.items() for pod in pods
+    }
+    batches = batches_of(cluster, [guarded for _, guarded in pairs.values()], profile_for)
+    likeness = {pod.key: number for number, batch in enumerate(batches) for pod in batch.pods}
+    found = {}
+    for name, pods in pods_by_node.items():
+        movers = tuple(Mover(*pairs[pod.key], name, likeness[pod.key]) for pod in pods)
+        others = (pod.key for pod in cluster.planned.pods_on(name) if pod.key not in pairs)
+        fixtures = tuple(cluster.all(Placement)[key] for key in others)
+        load = Counter(each.likeness for each in movers)
+        found[name] = Candidate(cluster.all(Node)[name], cluster.all(Machine)[name], movers, fixtures, load)
+    return found
+
+
+def pods_to_move(cluster: Cluster, name: str) -> list[Pod]:
+    return sorted(filter(needs_moving, cluster.bound.pods_on(name)), key=lambda pod: pod.key)
+
+
+def guarded_stayers(cluster: Cluster, guards: Guards) -> Iterable[Placement]:
+    """Placements under which no arrival can spoil a preferred anti-affinity that is met now."""
+    return [
+        replace(each, pod=_guarded(cluster, each.pod, each.node, guards))
+        for each in cluster.all(Placement).values()
+        if each.pod.shape.pod_preferences and each.node in cluster.all(Node)
+    ]
+
+
+def _forms(cluster: Cluster, pod: Pod, node: str, guards: Guards | None) -> tuple[Pod, Pod]:
+    anew = replacement_of(pod)
+    return anew, anew if guards is None else _guarded(cluster, anew, node, guards)
+
+
+def _guarded(cluster: Cluster, pod: Pod, node: str, guards: Guards) -> Pod:
+    machine = cluster.get(Machine, node)
+    pool = None if machine is None else cluster.get(Pool, machine.pool)
+    preferences = pool is None or not pool.disruption.worsen_preferences
+    shape = guards.shape(pod, cluster.all(Node)[node], preferences=preferences)
+    return pod if shape is pod.shape else replace(pod, shape=shape)

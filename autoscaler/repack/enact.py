@@ -1,0 +1,39 @@
+"""Plays removals, launches and moves on the cluster state. Call these inside a trial, or on a copy."""
+
+from collections.abc import Iterable
+
+from autoscaler.fleet import Machine
+from autoscaler.provisioning.rounds import open_node
+from autoscaler.repack.outcome import Step
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.model.volumes import VolumeClaim
+from scheduler.state.cluster import Cluster, Expected
+
+
+def evict(cluster: Cluster, pod: Pod) -> None:
+    """Frees the pod's room. Its ephemeral volumes go with it, and will be made again wherever it lands."""
+    cluster.release(pod.key)
+    for each in pod.claims:
+        claim = cluster.get(VolumeClaim, f"{pod.namespace}/{each.name}") if each.ephemeral else None
+        if claim is not None:
+            cluster.put(claim.anew(claim.key, pod.uid))
+
+
+def close_node(cluster: Cluster, name: str) -> None:
+    for pod in list(cluster.planned.pods_on(name)):
+        cluster.release(pod.key)
+    for kind in (Expected, Node, Machine):
+        cluster.drop(kind, name)
+
+
+def carry_out(cluster: Cluster, steps: Iterable[Step]) -> None:
+    """Afterwards the launches are expected nodes, and the moved pods hold reservations."""
+    for step in steps:
+        for launch in step.launches:
+            open_node(cluster, launch)
+        for move in step.moves:
+            evict(cluster, move.pod)
+            cluster.reserve(move.pod, move.target)
+        for removal in step.removals:
+            close_node(cluster, removal.node)

@@ -1,0 +1,105 @@
+"""Finds places for the pods of nodes that must go whatever it costs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from autoscaler.fleet import Machine
+from autoscaler.plan import Options, Unplaced
+from autoscaler.pool import Pool
+from autoscaler.provisioning.provision import provision
+from autoscaler.repack import movable
+from autoscaler.repack.candidates import Candidate, candidates_of, pods_to_move
+from autoscaler.repack.enact import evict
+from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.ordering import Places
+from autoscaler.repack.outcome import Removal, Repack, Step, Wave
+from autoscaler.repack.overdue import overdue
+from autoscaler.repack.steps import split, with_parts
+from autoscaler.repack.target import Layout, Target
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+
+_LONGEST_SEARCH = 2.0
+
+
+def evacuate(
+    cluster: Cluster, removals: Sequence[Removal], profile_for: ProfileFor, options: RepackOptions, now: float
+) -> Repack:
+    """One wave, whatever the budgets say. The cluster is left as it was.
+
+    Pods that may not be evicted yet get a place as well. Those that have one held already are left out.
+    """
+    removals = list({each.node: each for each in removals}.values())
+    going = {each.node for each in removals}
+    staying = sum(m.price for name, m in cluster.all(Machine).items() if name not in going and not m.leaving)
+    before = staying + sum(each.price for each in removals)
+    if not removals:
+        return Repack(before, before)
+    with cluster.trial():
+        pods, stranded = _sort_out(cluster, going, options)
+        candidates = candidates_of(cluster, pods, profile_for, None)
+        layout, unplaced = _layout(cluster, candidates, profile_for, options, now)
+        stranded += unplaced
+        for each in stranded:
+            evict(cluster, each.pod)
+        lost = {each.pod.key for each in stranded}
+        places = Places(cluster, layout, profile_for)
+        ordered = places.order(
+            [m for each in candidates.values() for m in each.movers if m.pod.key not in lost]
+        )
+        stranded += [
+            Unplaced(each.pod, "its place is free only once other pods have gone") for each in ordered.left
+        ]
+        places.take(ordered)
+        whole = Step(tuple(removals), tuple(ordered.launches), tuple(ordered.moves))
+        launched = sum(each.price for each in ordered.launches)
+        waves = with_parts([Wave(split(cluster, whole, profile_for), launched)])
+    return Repack(before, staying + launched, tuple(waves), stranded=tuple(stranded))
+
+
+def _sort_out(
+    cluster: Cluster, names: Iterable[str], options: RepackOptions
+) -> tuple[dict[str, list[Pod]], list[Unplaced]]:
+    pods: dict[str, list[Pod]] = {}
+    stranded = []
+    for name in sorted(names):
+        machine = cluster.get(Machine, name)
+        if machine is None or name not in cluster.all(Node):
+            continue
+        pool, pods[name] = cluster.get(Pool, machine.pool), []
+        steers_others = pool is not None and pool.disruption.move_other_schedulers_pods
+        for pod in pods_to_move(cluster, name):
+            if movable.is_bare(pod):
+                stranded.append(Unplaced(pod, "it has no controller that would bring it back"))
+            elif movable.of_other_scheduler(pod, options.schedulers) and not steers_others:
+                stranded.append(Unplaced(pod, f"its replacement will be placed by {pod.scheduler_name}"))
+            elif movable.stand_in_key(pod) not in cluster.reservations:
+                pods[name].append(pod)
+    return pods, stranded
+
+
+def _layout(
+    cluster: Cluster,
+    candidates: dict[str, Candidate],
+    profile_for: ProfileFor,
+    options: RepackOptions,
+    now: float,
+) -> tuple[Layout, list[Unplaced]]:
+    soon_gone = frozenset(each.node for each in overdue(cluster, now) if not each.cause.voluntary)
+    asked = Options(
+        min(options.time_limit, _LONGEST_SEARCH),
+        seed=options.seed,
+        clock=options.clock,
+        spare=False,  # the provisioner restores headroom and minNodes by itself
+        keep_spread=True,
+        avoid=soon_gone.union(candidates),
+    )
+    with cluster.trial():
+        target = Target(cluster, candidates, profile_for)
+        plan = provision(cluster, target.take_away(candidates, {}), profile_for, asked)
+        target.enter(plan)
+        if plan.unplaced:  # a narrower spread is better than no place
+            left = [each.pod for each in plan.unplaced]
+            target.enter(plan := provision(cluster, left, profile_for, replace(asked, keep_spread=False)))
+        return target.layout(), list(plan.unplaced)

@@ -1,0 +1,126 @@
+"""Turns what a move must not spoil into hard constraints on the pod, for the search alone.
+
+Provisioning then keeps the preferences that are met now, and leaves companions where others need them.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+from autoscaler.labels import NODE_POOL
+from autoscaler.pool import Pool
+from autoscaler.repack.options import ProfileFor
+from scheduler.model.constraints import AffinityTerm, Spread
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import NODE_NAME_FIELD, Requirement, Selector, equal_to, requirement
+from scheduler.model.shape import Shape
+from scheduler.model.taints import PREFER_NO_SCHEDULE, Taint, Toleration, tolerated
+from scheduler.rules.ask import Ask
+from scheduler.rules.spread import counted_pods
+from scheduler.state.census import Census, PodSet
+from scheduler.state.cluster import Cluster
+from scheduler.state.terms import PlacedTerms
+
+
+class Guards:
+    """Reads the cluster as it is before any move."""
+
+    def __init__(self, cluster: Cluster, profile_for: ProfileFor) -> None:
+        self._cluster, self._view, self._profile_for = cluster, cluster.planned, profile_for
+        self._shapes: dict[Hashable, Shape] = {}
+        self._soft_nodes = {n.name: soft for n in cluster.all(Node).values() if (soft := _soft(n.taints))}
+        self._soft_pools = {p.name: soft for p in cluster.all(Pool).values() if (soft := _soft(p.taints))}
+
+    def shape(self, pod: Pod, node: Node, *, preferences: bool) -> Shape:
+        """The shape under which the pod, now on this node, may be placed again."""
+        ask, shape = Ask(self._cluster, self._view, pod, self._profile_for(pod)), pod.shape
+        keys = set(self._needed_by_others(ask, preferences))
+        selector: Selector = ()
+        if preferences:
+            shape = self._with_node_preferences(shape, node)
+            shape = self._with_pod_preferences(ask, shape, node, keys)
+            shape = self._with_spread(pod, shape, node, keys)
+            selector = self._off_soft_taints(shape.tolerations, node)
+        selector += equal_to({key: node.labels[key] for key in keys if key in node.labels})
+        return self._changed(shape, node_selector=shape.node_selector + selector) if selector else shape
+
+    def _needed_by_others(self, ask: Ask, preferences: bool) -> Iterator[str]:
+        """Keys of the domains that the pod must not leave. Those who need it by hostname move with it."""
+        placed, shape = self._view.ledger(PlacedTerms), ask.pod.shape
+        for term, rows in placed.affinity.about(ask.pod, ask.namespace_labels):
+            if term.topology_key != HOSTNAME and sum(rows.values()) > shape.affinity.count(term):
+                yield term.topology_key
+        for term, rows in placed.preferred.about(ask.pod, ask.namespace_labels) if preferences else ():
+            if term.topology_key != HOSTNAME and any(weight > 0 for weight in rows.values()):
+                yield term.topology_key
+
+    def _with_node_preferences(self, shape: Shape, node: Node) -> Shape:
+        """Either all that are met now stay met, or one that outweighs them together is."""
+        met = [p for p in shape.node_preferences if all(r.allows(node.value(r.key)) for r in p.selector)]
+        if not met:
+            return shape
+        worth = sum(each.weight for each in met)
+        better = [
+            each.selector for each in shape.node_preferences if each not in met and each.weight >= worth
+        ]
+        ways = (tuple(each for preference in met for each in preference.selector), *better)
+        terms = tuple(term + way for term in shape.node_affinity or ((),) for way in ways)
+        return self._changed(shape, node_affinity=terms)
+
+    def _with_pod_preferences(self, ask: Ask, shape: Shape, node: Node, keys: set[str]) -> Shape:
+        for each in shape.pod_preferences:
+            term, others = each.term, self._others_near(ask, each.term, node)
+            if each.weight < 0 and not others:
+                shape = self._changed(shape, anti_affinity=(*shape.anti_affinity, term))
+            elif each.weight > 0 and others and term.topology_key == HOSTNAME and not shape.affinity:
+                shape = self._changed(shape, affinity=(term,))
+            elif each.weight > 0 and others:
+                keys.add(term.topology_key)
+        return shape
+
+    def _with_spread(self, pod: Pod, shape: Shape, node: Node, keys: set[str]) -> Shape:
+        kept = []
+        for spread in shape.spread:
+            if not spread.hard and spread.topology_key == HOSTNAME:
+                spread = self._no_denser(pod, spread, node)
+            elif not spread.hard and self._domains_held(counted_pods(pod, spread), spread.topology_key) > 1:
+                keys.add(spread.topology_key)
+            kept.append(spread)
+        return self._changed(shape, spread=tuple(kept)) if tuple(kept) != shape.spread else shape
+
+    def _no_denser(self, pod: Pod, spread: Spread, node: Node) -> Spread:
+        counts = self._view.ledger(Census).per_node(counted_pods(pod, spread))
+        crowded = counts[self._view.nodes.row_of[node.name]] > spread.max_skew
+        return replace(spread, hard=True, max_skew=int(counts.max()) if crowded else spread.max_skew)
+
+    def _off_soft_taints(self, tolerations: tuple[Toleration, ...], node: Node) -> Selector:
+        def shunned(key: str, tainted: dict[str, list[Taint]]) -> Iterator[Requirement]:
+            if names := [name for name, taints in tainted.items() if any(map(minds, taints))]:
+                yield requirement(key, "NotIn", names)
+
+        def minds(taint: Taint) -> bool:
+            return taint not in node.taints and not tolerated(taint, tolerations)
+
+        return (*shunned(NODE_NAME_FIELD, self._soft_nodes), *shunned(NODE_POOL, self._soft_pools))
+
+    def _others_near(self, ask: Ask, term: AffinityTerm, node: Node) -> bool:
+        pods, nodes = ask.pods_of(term), self._view.nodes
+        domains = nodes.label(term.topology_key).of_row
+        here = domains[nodes.row_of[node.name]]
+        near = int(self._view.ledger(Census).per_node(pods)[domains == here].sum())
+        return bool(here) and near > (ask.pod in pods)
+
+    def _domains_held(self, pods: PodSet, key: str) -> int:
+        holders = self._view.ledger(Census).per_node(pods).nonzero()[0]
+        return len(set(self._view.nodes.label(key).of_row[holders].tolist()))
+
+    def _changed(self, shape: Shape, **fields: Hashable) -> Shape:
+        """Making a shape is slow, and replicas ask for the same one."""
+        key = (shape, *fields.items())
+        if key not in self._shapes:
+            self._shapes[key] = replace(shape, **fields).shared()  # type: ignore[arg-type]
+        return self._shapes[key]
+
+
+def _soft(taints: tuple[Taint, ...]) -> list[Taint]:
+    return [taint for taint in taints if taint.effect == PREFER_NO_SCHEDULE]

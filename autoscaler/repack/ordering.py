@@ -1,0 +1,123 @@
+"""Gives each pod one of a layout's places, in an order that the rules accept move by move."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from autoscaler.plan import Launch
+from autoscaler.provisioning.rounds import open_node
+from autoscaler.repack.candidates import Mover
+from autoscaler.repack.enact import evict
+from autoscaler.repack.options import ProfileFor
+from autoscaler.repack.outcome import Move
+from autoscaler.repack.target import Layout
+from scheduler.model.node import ZONE
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Cluster, Expected, Placement
+
+
+@dataclass(frozen=True, slots=True)
+class Ordered:
+    launches: list[Launch]
+    """Those that these moves are the first to need."""
+    moves: list[Move]
+    left: list[Mover]
+    taken: Counter[tuple[int, str]]
+    """Places, by likeness and node."""
+
+
+class Places:
+    """The places of a layout that are still free."""
+
+    def __init__(self, cluster: Cluster, layout: Layout, profile_for: ProfileFor) -> None:
+        self._cluster, self._launches, self._profile_for = cluster, layout.launches, profile_for
+        self._free: dict[int, dict[str, list[Pod]]] = {}
+        self._zones: dict[str, str | None] = {}
+        for likeness, places in layout.places.items():
+            for place in places:
+                self._free.setdefault(likeness, {}).setdefault(place.node, []).append(place.pod)
+
+    def order(self, movers: Sequence[Mover]) -> Ordered:
+        """Moves as many as can be moved. The cluster is left as it was, and the places stay free."""
+        result = Ordered([], [], list(movers), Counter())
+        wanted = self._appeal(movers)
+        with self._cluster.trial():
+            while result.left:
+                waiting = len(result.left)
+                result.left[:] = [each for each in result.left if not self._move(each, wanted, result)]
+                if len(result.left) == waiting:
+                    break
+        return result
+
+    def take(self, ordered: Ordered) -> None:
+        """Makes the launches and the moves in the cluster."""
+        for launch in ordered.launches:
+            open_node(self._cluster, launch)
+        for move in ordered.moves:
+            evict(self._cluster, move.pod)
+            self._cluster.reserve(move.pod, move.target)
+        for (likeness, node), count in ordered.taken.items():
+            del self._free[likeness][node][:count]
+            if not self._free[likeness][node]:
+                del self._free[likeness][node]
+
+    def _appeal(self, movers: Iterable[Mover]) -> Counter[str]:
+        """How many of these pods each launch could take. Using few launches keeps the overspend low."""
+        appeal: Counter[str] = Counter()
+        for likeness, count in Counter(each.likeness for each in movers).items():
+            for node, pods in self._free.get(likeness, {}).items():
+                appeal[node] += min(count, len(pods))
+        return appeal
+
+    def _move(self, mover: Mover, appeal: Counter[str], result: Ordered) -> bool:
+        cluster, held = self._cluster, self._cluster.all(Placement)[mover.pod.key]
+        evict(cluster, mover.pod)
+        for node, planned in self._choices(mover, appeal, result.taken):
+            pod = mover.pod
+            if planned.annotations != pod.annotations:
+                pod = replace(pod, annotations=planned.annotations)
+            launch = None if self._is_up(node) else self._launches[node]
+            if self._fits(pod, node, launch):
+                if launch is not None:
+                    open_node(cluster, launch)
+                    result.launches.append(launch)
+                cluster.reserve(pod, node)
+                result.moves.append(Move(pod, mover.source, node))
+                result.taken[mover.likeness, node] += 1
+                return True
+        cluster.put(held)
+        return False
+
+    def _choices(
+        self, mover: Mover, appeal: Counter[str], taken: Counter[tuple[int, str]]
+    ) -> Iterator[tuple[str, Pod]]:
+        free, shape = self._free.get(mover.likeness, {}), mover.guarded.shape
+        # A pod that is spread over zones can always go back to the one that it leaves.
+        home = self._zone(mover.source) if shape.spread or shape.anti_affinity else None
+
+        def reluctance(node: str) -> tuple[bool, bool, int]:
+            return home is not None and self._zone(node) != home, not self._is_up(node), -appeal[node]
+
+        for node in sorted(free, key=reluctance):
+            if (used := taken[mover.likeness, node]) < len(free[node]):
+                yield node, free[node][used]
+
+    def _fits(self, pod: Pod, node: str, launch: Launch | None) -> bool:
+        cluster = self._cluster
+        with cluster.trial():
+            if launch is not None:
+                open_node(cluster, launch)
+            return fits(Ask(cluster, cluster.planned, pod, self._profile_for(pod)), node)
+
+    def _is_up(self, node: str) -> bool:
+        return node not in self._launches or node in self._cluster.all(Expected)
+
+    def _zone(self, name: str) -> str | None:
+        if name not in self._zones:
+            node = (
+                self._launches[name].node if name in self._launches else self._cluster.planned.nodes.get(name)
+            )
+            self._zones[name] = None if node is None else node.labels.get(ZONE)
+        return self._zones[name]

@@ -1,0 +1,161 @@
+"""A whole repack: which nodes may go, the search, the waves, and why the rest stay."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from autoscaler.fleet import Machine
+from autoscaler.pool import Pool
+from autoscaler.repack.bound import lower_bound
+from autoscaler.repack.candidates import candidates_of, guarded_stayers, pods_to_move
+from autoscaler.repack.enact import carry_out
+from autoscaler.repack.guards import Guards
+from autoscaler.repack.movable import needs_moving
+from autoscaler.repack.naming import renumbered
+from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.outcome import Blocker, Cause, Obstacle, Repack, Stay, Wave
+from autoscaler.repack.search import Search
+from autoscaler.repack.shortlist import Shortlist, shortlist
+from autoscaler.repack.sweeps import Sweeps
+from autoscaler.repack.target import Target
+from autoscaler.repack.tolls import tolls
+from autoscaler.repack.waves import Route, Router
+from autoscaler.repack.worth import worth_by_shape
+from autoscaler.solver.deadline import Deadline
+from scheduler.model.shape import Shape
+from scheduler.state.cluster import Cluster
+
+_BOUND_SHARE = 0.2
+_FIRST_ATTEMPT_SHARE = 0.9
+_LEAST_RETRY_SHARE = 0.15
+_DRIFT_SECONDS = 2.0
+
+_DRY = Blocker(Obstacle.DRY_RUN, "it would go if this were not a dry run")
+_STUCK = Blocker(
+    Obstacle.NO_SAFE_ORDER, "no order of evictions keeps its pods' constraints and the pools' limits"
+)
+_FAIR = Blocker(Obstacle.NOT_WORTH_IT, "nothing was found that saves enough to be worth moving its pods")
+_UNSEEN = Blocker(Obstacle.NOT_SEARCHED, "nothing that saves enough was found before the time limit")
+
+
+def repack(cluster: Cluster, profile_for: ProfileFor, options: RepackOptions, now: float) -> Repack:
+    """`now` is Unix seconds. The cluster is left as it was."""
+    ours = {name: each for name, each in sorted(cluster.all(Machine).items()) if not each.leaving}
+    deadline = Deadline.after(options.time_limit, options.clock)
+    searching = deadline.share(1 - _BOUND_SHARE) if options.bound else deadline
+    pods = {name: [pod for pod in cluster.planned.pods_on(name) if needs_moving(pod)] for name in ours}
+    worth = worth_by_shape(cluster, (pod for found in pods.values() for pod in found))
+    planner = _Planner(cluster, profile_for, options, now, worth, frozenset(cluster.all(Machine)))
+    dry_names = {name for name, each in ours.items() if options.dry_run or _is_dry(cluster, each)}
+    real = planner.plan(ours.keys() - dry_names, searching.share(1 - len(dry_names) / max(len(ours), 1)))
+    with cluster.trial():
+        carry_out(cluster, (step for wave in real.waves for step in wave.steps) if dry_names else ())
+        dry = planner.plan(dry_names, searching)
+
+    result = Repack(cost := sum(each.price for each in ours.values()), cost, real.waves, dry.waves)
+    after = cost - sum(step.saving for step in result.steps)
+    blockers = dict.fromkeys(dry_names, _DRY) | real.blockers | dry.blockers
+    waste = {
+        name: max(ours[name].price - sum(worth[pod.shape] for pod in pods[name]), 0.0) for name in blockers
+    }
+    stays = [
+        Stay(n, ours[n].pool, b.obstacle, b.detail, ours[n].price, waste[n]) for n, b in blockers.items()
+    ]
+    seconds = min(deadline.remaining, options.time_limit * _BOUND_SHARE)
+    return replace(
+        result,
+        cost_after=max(after, 0.0),
+        stays=tuple(sorted(stays, key=lambda each: (-each.waste, each.node))),
+        lower_bound=lower_bound(cluster, after, profile_for, options, seconds) if options.bound else None,
+        settled=real.settled and dry.settled,
+    )
+
+
+def _is_dry(cluster: Cluster, machine: Machine) -> bool:
+    pool = cluster.get(Pool, machine.pool)
+    return pool is not None and pool.disruption.dry_run
+
+
+@dataclass(frozen=True, slots=True)
+class _Result:
+    waves: tuple[Wave, ...]
+    blockers: dict[str, Blocker]
+    """For each node that was asked about and stays."""
+    settled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Attempt:
+    route: Route
+    findings: Mapping[str, Blocker]
+    settled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Planner:
+    cluster: Cluster
+    profile_for: ProfileFor
+    options: RepackOptions
+    now: float
+    worth: Mapping[Shape, float]
+    taken: frozenset[str]
+    """Names that no launch may have."""
+
+    def plan(self, names: Collection[str], deadline: Deadline) -> _Result:
+        if not names:
+            return _Result((), {}, True)
+        listed = shortlist(self.cluster, names, self.options, self.now)
+        least = deadline.remaining * _LEAST_RETRY_SHARE
+        best = last = self._attempt(listed, deadline.share(_FIRST_ATTEMPT_SHARE))
+        stuck = set(last.route.stuck)
+        # The search knows nothing of order. Without the nodes at fault, or one at a time, it may find a way.
+        for without, largest in ((frozenset(stuck), None), (frozenset[str](), 1)):
+            if last.route.stuck:
+                again = Deadline.after(max(deadline.remaining / 2, least), deadline.clock)
+                last = self._attempt(listed.without(without), again, largest)
+                stuck |= last.route.stuck
+                best = max(best, last, key=self._merit)
+        waves = renumbered(best.route.waves, {*self.cluster.planned.nodes.row_of, *self.taken})
+        gone = {each.node for wave in waves for step in wave.steps for each in step.removals}
+        known = {**best.findings, **dict.fromkeys(stuck, _STUCK), **listed.blockers}
+        usual = _FAIR if best.settled else _UNSEEN
+        return _Result(
+            waves, {name: known.get(name, usual) for name in names if name not in gone}, best.settled
+        )
+
+    @staticmethod
+    def _merit(attempt: _Attempt) -> tuple[int, float]:
+        removals = (each for wave in attempt.route.waves for step in wave.steps for each in step.removals)
+        return sum(each.cause is Cause.DRIFTED for each in removals), attempt.route.saving
+
+    def _attempt(self, listed: Shortlist, deadline: Deadline, largest: int | None = None) -> _Attempt:
+        cluster, guards = self.cluster, Guards(self.cluster, self.profile_for)
+        pods = {name: pods_to_move(cluster, name) for name in (*listed.free, *listed.drifted)}
+        candidates = candidates_of(cluster, pods, self.profile_for, guards)
+        prices = tolls(cluster, candidates, self.options, self.now)
+        with cluster.trial():
+            for each in guarded_stayers(cluster, guards) if candidates else ():
+                cluster.put(each)
+            target = Target(cluster, candidates, self.profile_for, listed.free)
+            search = Search(target, prices, listed.closed, self.profile_for, self.options)
+            search.drop_empty()
+            self._replace_drifted(search, listed, deadline)
+            settled = Sweeps(search, self.worth, largest).run(deadline)
+            layout = target.layout()
+        route = Router(cluster, candidates, self.profile_for, self.options, self.now).route(layout)
+        return _Attempt(route, search.findings, settled)
+
+    def _replace_drifted(self, search: Search, listed: Shortlist, deadline: Deadline) -> None:
+        """One wave's worth. The next repack goes on, and has seen by then whether the new nodes work."""
+        for pool, allowed in listed.drift_allowances.items():
+            waiting = [name for name, each in listed.drifted.items() if each.pool == pool]
+            waiting = [name for name in waiting if not search.target.is_gone(name)]
+            while waiting and allowed:
+                group, waiting = waiting[:allowed], waiting[allowed:]
+                search.improve(group, min(deadline.remaining / 2, _DRIFT_SECONDS), listed.drifted)
+                allowed -= sum(map(search.target.is_gone, group))
+                if deadline.passed:
+                    break
+            for name in waiting:
+                search.findings[name] = Blocker(
+                    Obstacle.NODE_BUDGET, "it has drifted, and waits for its turn"
+                )

@@ -1,0 +1,114 @@
+"""Checks a step against the cluster as it is now, just before its pods are evicted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from autoscaler.fleet import Machine
+from autoscaler.pool import Pool
+from autoscaler.provisioning.sites import open_rows
+from autoscaler.repack.candidates import pods_to_move
+from autoscaler.repack.enact import evict
+from autoscaler.repack.holds import Holds
+from autoscaler.repack.movable import needs_moving, stand_in_key
+from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.outcome import Move, Removal, Step
+from scheduler.model.frozen import NO_LABELS
+from scheduler.model.node import HOSTNAME
+from scheduler.model.objects import Namespace
+from scheduler.model.pod import Pod
+from scheduler.rules import pod_affinity
+from scheduler.rules.ask import Ask
+from scheduler.rules.diagnosis import reasons_on
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Cluster, Placement
+from scheduler.state.terms import PlacedTerms
+
+
+def still_valid(
+    cluster: Cluster,
+    step: Step,
+    profile_for: ProfileFor,
+    options: RepackOptions,
+    now: float,
+    names: Mapping[str, str] = NO_LABELS,
+) -> str | None:
+    """Why the step must not go on, or None. `names` gives the node that each launch has become.
+
+    Moves whose pods have gone are passed over, so a step that is under way can be checked too.
+    """
+    moves = [replace(m, target=names.get(m.target, m.target)) for m in step.moves if _is_waiting(cluster, m)]
+    holds = Holds(cluster, options, now)
+    for removal in step.removals:
+        if removal.cause.voluntary and (problem := next(_changes(cluster, removal, moves, holds), None)):
+            return f"{removal.node}: {problem}"
+    careful = all(each.cause.voluntary for each in step.removals)
+    with cluster.trial():
+        dependents = _dependents(cluster, moves) if careful else []
+        content = [each for each in dependents if _has_company(cluster, each, profile_for)]
+        if problem := _replay(cluster, moves, profile_for):
+            return problem
+        lonely = (each for each in content if not _has_company(cluster, each, profile_for))
+        return next((f"{each.key} would lose the pods that its affinity needs" for each in lonely), None)
+
+
+def _is_waiting(cluster: Cluster, move: Move) -> bool:
+    pod = cluster.get(Pod, move.pod.key)
+    return pod is not None and pod.uid == move.pod.uid and pod.node_name == move.source and needs_moving(pod)
+
+
+def _changes(cluster: Cluster, removal: Removal, moves: Sequence[Move], holds: Holds) -> Iterator[str]:
+    name = removal.node
+    if name not in cluster.all(Machine):
+        return
+    if (pool := cluster.get(Pool, removal.pool)) is None:
+        yield f"its NodePool {removal.pool} is missing or invalid"
+    elif blocker := holds.on_node(name, pool, removal.cause):
+        yield blocker.detail
+    planned = {move.pod.key: move.pod for move in moves}
+    for pod in pods_to_move(cluster, name):
+        if pod.key not in planned:
+            yield f"{pod.key} has arrived since the plan was made"
+        elif pod.shape != planned[pod.key].shape:
+            yield f"{pod.key} has changed since the plan was made"
+    for pod in cluster.planned.pods_on(name):
+        if pod.key in cluster.reservations and not pod.belongs_to_node:
+            yield f"room on it is held for {pod.key}"
+
+
+def _replay(cluster: Cluster, moves: Sequence[Move], profile_for: ProfileFor) -> str | None:
+    usable, row_of = open_rows(cluster, ()), cluster.planned.nodes.row_of
+    for move in moves:
+        cluster.release(stand_in_key(move.pod))
+    for move in moves:
+        if move.target not in row_of or not usable[row_of[move.target]]:
+            return f"{move.target}, where {move.pod.key} was to go, is gone, leaving or not ready"
+        evict(cluster, move.pod)
+        ask = Ask(cluster, cluster.planned, move.pod, profile_for(move.pod))
+        if not fits(ask, move.target):
+            reasons = ", ".join(map(str, reasons_on(ask, move.target)))
+            return f"{move.pod.key} no longer fits {move.target}: {reasons}"
+        cluster.reserve(move.pod, move.target)
+    return None
+
+
+def _dependents(cluster: Cluster, moves: Sequence[Move]) -> list[Placement]:
+    """The pods that stay and whose required affinity selects one that moves. Their nodes stay too."""
+    view, moving = cluster.planned, {move.pod.key for move in moves}
+    terms, rows = view.ledger(PlacedTerms).affinity, set[int]()
+    for move in moves:
+        namespace = cluster.get(Namespace, move.pod.namespace)
+        for term, holders in terms.about(move.pod, NO_LABELS if namespace is None else namespace.labels):
+            rows.update(holders if term.topology_key != HOSTNAME else ())
+    near = (pod for row in sorted(rows) for pod in view.pods_on(view.nodes.node(row).name))
+    stayers = (pod for pod in near if pod.shape.affinity and needs_moving(pod) and pod.key not in moving)
+    return [cluster.all(Placement)[pod.key] for pod in stayers if pod.key not in cluster.reservations]
+
+
+def _has_company(cluster: Cluster, held: Placement, profile_for: ProfileFor) -> bool:
+    row = cluster.planned.nodes.row_of[held.node]
+    with cluster.trial():
+        cluster.release(held.key)
+        refusals = pod_affinity.check(
+            Ask(cluster, cluster.planned, held.pod, profile_for(held.pod)), slice(row, row + 1)
+        )
+        return not any(reason is pod_affinity.NO_COMPANION and mask[0] for reason, mask in refusals)

@@ -1,0 +1,136 @@
+"""Takes a neighbourhood of nodes away, provisions for its pods, and keeps the change if it pays."""
+
+from collections.abc import Mapping, Sequence
+
+from autoscaler.fleet import Machine
+from autoscaler.holdings import missing_nodes, staying
+from autoscaler.plan import Options, Plan
+from autoscaler.pool import Pool
+from autoscaler.provisioning.provision import provision
+from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.outcome import Blocker, Obstacle, Removal
+from autoscaler.repack.target import Target
+from scheduler.state.cluster import Placement
+
+_ONCE_STARTED = 0.5
+"""The share of a toll that counts once the repack is going ahead anyway. The next repack is charged
+in full again, so that it does not act on what this one nearly did."""
+_LEAST_GAIN_SHARE = 0.002
+_NONE_FORCED: Mapping[str, Removal] = {}
+
+
+class Search:
+    def __init__(
+        self,
+        target: Target,
+        tolls: Mapping[str, float],
+        closed: frozenset[str],
+        profile_for: ProfileFor,
+        options: RepackOptions,
+    ) -> None:
+        """`closed` are the nodes that must receive no pod."""
+        self.target, self._tolls, self._cluster = target, tolls, target.cluster
+        self._closed, self._profile_for, self._options = closed, profile_for, options
+        self.changes = 0
+        self.findings: dict[str, Blocker] = {}
+        """Why nodes could not go, as far as trying them has shown."""
+
+    def toll(self, name: str) -> float:
+        return self._tolls.get(name, 0.0) * (_ONCE_STARTED if self.changes else 1.0)
+
+    def drop_empty(self) -> None:
+        """Needs no provisioning, except where an empty node may be a pool's headroom."""
+        cluster, target = self._cluster, self.target
+        empty = [cluster.all(Machine)[name] for name in target.open_names() if not target.movers_on(name)]
+        spare = {
+            pool.name: len(staying(cluster, pool).machines) - pool.min_nodes
+            for pool in cluster.all(Pool).values()
+        }
+        for machine in sorted(empty, key=lambda each: (-each.price, each.key)):
+            if spare[machine.pool] > 0 and not cluster.all(Pool)[machine.pool].headroom:
+                spare[machine.pool] -= 1
+                target.take_away([machine.key], _NONE_FORCED)
+                self.changes += 1
+
+    def improve(
+        self, names: Sequence[str], seconds: float, forced: Mapping[str, Removal] = _NONE_FORCED
+    ) -> bool:
+        """With no seconds the answer is greedy. Forced removals need not pay."""
+        plan, stuck = self._propose(names, seconds, forced)
+        if stuck and (names := [name for name in names if name not in stuck]):
+            plan, stuck = self._propose(names, seconds, forced)
+        if plan is None:
+            return False
+        if not forced and not self._pays(names, plan):
+            self._note_spare(names, plan)
+            return False
+        self._apply(names, plan, forced)
+        self.changes += 1
+        return True
+
+    def _propose(
+        self, names: Sequence[str], seconds: float, forced: Mapping[str, Removal]
+    ) -> tuple[Plan | None, set[str]]:
+        """A plan for all of the nodes' pods, or else the nodes with pods that found no place."""
+        cluster, target = self._cluster, self.target
+        options = Options(
+            time_limit=seconds,
+            greedy_only=not seconds,
+            preference_price=0.0,  # those that are met are guarded, and the others are no reason to pay more
+            seed=self._options.seed,
+            clock=self._options.clock,
+            keep_spread=True,
+            # Naming what has gone also keeps launches from taking those names.
+            avoid=self._closed.union(names, filter(target.is_gone, target.candidates)),
+        )
+        with cluster.trial():
+            pods = target.take_away(names, forced)
+            plan = provision(cluster, pods, self._profile_for, options)
+        stuck = set()
+        for each in plan.unplaced:
+            stuck.add(name := cluster.all(Placement)[each.pod.key].node)
+            self.findings[name] = Blocker(
+                Obstacle.NO_PLACE, f"{each.pod.key} has no other place: {each.reason}"
+            )
+        return None if stuck else plan, stuck
+
+    def _pays(self, names: Sequence[str], plan: Plan) -> bool:
+        cluster, target = self._cluster, self.target
+        before = sum(target.cost_of(cluster.all(Machine)[name]) for name in names)
+        if plan.cost + plan.fixed_cost >= before * (1 - _LEAST_GAIN_SHARE) and plan.launches:
+            return False
+        short = self._shortage()
+        with cluster.trial():
+            gain = before - self._apply(names, plan, _NONE_FORCED)
+            return gain > 0 and self._shortage() <= short
+
+    def _apply(self, names: Sequence[str], plan: Plan, forced: Mapping[str, Removal]) -> float:
+        """Returns what the change costs, in nodes and in tolls."""
+        target = self.target
+        target.take_away(names, forced)
+        target.enter(plan)
+        cost = sum(map(self.toll, names))
+        for launch in plan.launches:
+            kept = target.spare(launch, self._tolls)
+            cost += (
+                target.cost_of(launch)
+                if kept is None
+                else target.cost_of(kept.machine) - self.toll(kept.node.name)
+            )
+        return cost
+
+    def _shortage(self) -> int:
+        return sum(missing_nodes(self._cluster, pool) for pool in self._cluster.all(Pool).values())
+
+    def _note_spare(self, names: Sequence[str], plan: Plan) -> None:
+        if len(names) > 1:
+            return
+        pool = self._cluster.all(Pool)[self._cluster.all(Machine)[names[0]].pool]
+        if len(staying(self._cluster, pool).machines) <= pool.min_nodes:
+            found = Blocker(Obstacle.MIN_NODES, f"NodePool {pool.name} has minNodes: {pool.min_nodes}")
+        elif any(each.purpose == "headroom" for each in plan.launches):
+            found = Blocker(Obstacle.HEADROOM, f"it holds the headroom of NodePool {pool.name}")
+        else:
+            self.findings.pop(names[0], None)
+            return
+        self.findings[names[0]] = found

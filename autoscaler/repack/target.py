@@ -1,0 +1,197 @@
+"""The cluster as it should be in the end, built up inside a trial, one change at a time.
+
+Nothing here has happened yet, so a pod may be placed again and a launch taken back, at no further price.
+What has gone and come is stored in the cluster itself, so that a nested trial undoes it with the rest.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from autoscaler.fleet import Machine
+from autoscaler.labels import CAPACITY_TYPE
+from autoscaler.plan import Launch, Plan
+from autoscaler.pool import Pool
+from autoscaler.provisioning.rounds import open_node
+from autoscaler.repack.candidates import Candidate, Mover
+from autoscaler.repack.enact import close_node, evict
+from autoscaler.repack.options import ProfileFor
+from autoscaler.repack.outcome import Cause, Removal
+from scheduler.model.node import ZONE
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Cluster, Placement
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Gone:
+    key: str
+    removal: Removal
+    turn: int
+
+
+@dataclass(frozen=True, slots=True)
+class Coming:
+    key: str
+    launch: Launch
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A target that outlives its trial."""
+
+    removals: tuple[Removal, ...]
+    """In the order in which they were decided, so that nodes which share launches are close together."""
+    launches: Mapping[str, Launch]
+    places: Mapping[int, list[Placement]]
+    """By likeness, the places for the pods of the nodes that go."""
+
+
+class Target:
+    def __init__(
+        self,
+        cluster: Cluster,
+        candidates: Mapping[str, Candidate],
+        profile_for: ProfileFor,
+        free: Collection[str] = (),
+    ) -> None:
+        """`free` are the candidates that may go for savings. The others go only when forced."""
+        self._free = free
+        self.cluster, self.candidates, self._profile_for = cluster, candidates, profile_for
+        self.movers = {mover.pod.key: mover for each in candidates.values() for mover in each.movers}
+        self._turn = 0
+        self._by_rarest: dict[int | None, list[Candidate]] = {}
+        frequency = Counter(mover.likeness for mover in self.movers.values())
+        for each in candidates.values():
+            rarest = min(each.load, key=frequency.__getitem__, default=None)
+            self._by_rarest.setdefault(rarest, []).append(each)
+
+    def open_names(self) -> list[str]:
+        """The candidates and launches that can still be taken away."""
+        return [*(name for name in self._free if not self.is_gone(name)), *self.cluster.all(Coming)]
+
+    def is_gone(self, name: str) -> bool:
+        return name in self.cluster.all(Gone)
+
+    def movers_on(self, name: str) -> list[Mover]:
+        return [self.movers[pod.key] for pod in self.cluster.planned.pods_on(name) if pod.key in self.movers]
+
+    def cost_of(self, machine: Machine | Launch) -> float:
+        pool = self.cluster.get(Pool, machine.pool)
+        return machine.price + (0.0 if pool is None else pool.price_per_node)
+
+    def take_away(self, names: Iterable[str], forced: Mapping[str, Removal]) -> list[Pod]:
+        """Returns the pods that need a place again."""
+        cluster, pods = self.cluster, []
+        for name in names:
+            for mover in self.movers_on(name):
+                evict(cluster, mover.pod)
+                pods.append(mover.guarded)
+            close_node(cluster, name)
+            if name in self.candidates:
+                self._turn += 1
+                cluster.put(Gone(name, forced.get(name) or _for_savings(self.candidates[name]), self._turn))
+            else:
+                cluster.drop(Coming, name)
+        return pods
+
+    def enter(self, plan: Plan) -> None:
+        for launch in plan.launches:
+            open_node(self.cluster, launch)
+            self.cluster.put(Coming(launch.name, launch))
+        for each in plan.placements:
+            self.cluster.reserve(each.pod, each.node)
+
+    def spare(self, launch: Launch, tolls: Mapping[str, float]) -> Candidate | None:
+        """Keeps a node instead of making the launch, if it holds only pods that the launch would hold too."""
+        for candidate in sorted(self._stand_ins(launch), key=lambda each: -tolls[each.node.name]):
+            with self.cluster.trial():
+                works = self._bring_back(candidate, launch)
+            if works:
+                self._bring_back(candidate, launch)
+                return candidate
+        return None
+
+    def layout(self) -> Layout:
+        cluster = self.cluster
+        gone = sorted(cluster.all(Gone).values(), key=lambda each: each.turn)
+        places: dict[int, list[Placement]] = {}
+        for each in gone:
+            for mover in self.candidates[each.key].movers:
+                if place := cluster.get(Placement, mover.pod.key):
+                    places.setdefault(mover.likeness, []).append(place)
+        launches = {name: self._checked(each.launch) for name, each in cluster.all(Coming).items()}
+        return Layout(tuple(each.removal for each in gone), launches, places)
+
+    def _checked(self, launch: Launch) -> Launch:
+        """Its fallbacks were chosen for the pods that it had at first, and may not hold later arrivals."""
+        same = len(self.movers_on(launch.name)) == len(launch.pods)
+        return launch if same else replace(launch, fallbacks=())
+
+    def _stand_ins(self, launch: Launch) -> Iterator[Candidate]:
+        load = Counter(each.likeness for each in self.movers_on(launch.name))
+        # A launch for headroom may need all of its room, and so only its own type can stand in for it.
+        exact = bool(self.cluster.all(Pool)[launch.pool].headroom)
+        for likeness in (*load, None):
+            for each in self._by_rarest.get(likeness, ()):
+                gone, machine = self.cluster.get(Gone, each.node.name), each.machine
+                if gone is None or gone.removal.cause not in (Cause.EMPTY, Cause.UNDERUTILIZED):
+                    continue
+                if machine.pool != launch.pool or not 0 < machine.price <= launch.price + _ROUNDING:
+                    continue
+                if each.load <= load and (not exact or _same_type(machine, launch)):
+                    yield each
+
+    def _bring_back(self, candidate: Candidate, launch: Launch) -> bool:
+        cluster, name = self.cluster, candidate.node.name
+        aboard = {each.pod.key: each for each in self.movers_on(launch.name)}
+        homeless = [each for each in candidate.movers if aboard.pop(each.pod.key, None) is None]
+        for mover in homeless:
+            twin = aboard.pop(next(key for key, each in aboard.items() if each.likeness == mover.likeness))
+            place = cluster.all(Placement)[mover.pod.key]
+            cluster.release(mover.pod.key)
+            cluster.reserve(replace(twin.guarded, annotations=place.pod.annotations), place.node)
+        extras = [cluster.all(Placement)[key].pod for key in aboard]
+        self.take_away([launch.name], {})
+        self._restore(candidate)
+        if candidate.node.labels.items() >= _place_of(launch):
+            return all(self._seat(pod, name) for pod in extras)
+        # Elsewhere than planned, the node suits only pods to which that is all the same.
+        own = [each.guarded for each in candidate.movers]
+        return all(self._seat(pod, name) for pod in (*own, *extras))
+
+    def _restore(self, candidate: Candidate) -> None:
+        cluster = self.cluster
+        cluster.drop(Gone, candidate.node.name)
+        cluster.put(candidate.node)
+        cluster.put(candidate.machine)
+        for each in candidate.fixtures:
+            cluster.put(each)
+        for mover in candidate.movers:
+            running = cluster.get(Pod, mover.pod.key) or mover.pod
+            cluster.reserve(replace(mover.guarded, annotations=running.annotations), candidate.node.name)
+
+    def _seat(self, pod: Pod, node: str) -> bool:
+        cluster = self.cluster
+        cluster.release(pod.key)
+        if fitting := fits(Ask(cluster, cluster.planned, pod, self._profile_for(pod)), node):
+            cluster.reserve(pod, node)
+        return fitting
+
+
+def _for_savings(candidate: Candidate) -> Removal:
+    machine = candidate.machine
+    return Removal(
+        machine.key, machine.pool, Cause.UNDERUTILIZED if candidate.movers else Cause.EMPTY, machine.price
+    )
+
+
+def _same_type(machine: Machine, launch: Launch) -> bool:
+    return machine.offering is not None and machine.offering.instance_type == launch.offering.instance_type
+
+
+def _place_of(launch: Launch) -> set[tuple[str, str]]:
+    return {(ZONE, launch.offering.zone), (CAPACITY_TYPE, launch.offering.capacity_type)}
