@@ -9,8 +9,8 @@ from scheduler.model.objects import REPLICA_CONTROLLERS
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import NodeSelector, equal_to
 from scheduler.state.arrays import Ints, Mask
-from scheduler.state.census import tally
 from scheduler.state.cluster import Cluster
+from scheduler.state.counts import tally
 from scheduler.state.view import View
 
 Workload = tuple[str, str]

@@ -91,7 +91,7 @@ class DisruptionSpec(Model):
 class HeadroomSpec(Model):
     resources: dict[ResourceName, Quantity] = Field(min_length=1)
     """The size of one piece of free room, which must be on one node."""
-    count: int = Field(1, ge=0, le=10_000)
+    count: int = Field(default=1, ge=0, le=10_000)
     """How many such pieces are kept free."""
 
     @model_validator(mode="after")
@@ -109,24 +109,24 @@ class PriceAdjustmentSpec(Model):
 
 
 class Pricing(Model):
-    per_node: float = Field(0, ge=0, le=10_000)
+    per_node: float = Field(default=0, ge=0, le=10_000)
     """Dollars an hour that each node costs beyond its instance, for disks and licences."""
-    adjustments: list[PriceAdjustmentSpec] = Field([], max_length=100)
+    adjustments: list[PriceAdjustmentSpec] = Field(default=[], max_length=100)
     """Savings plans and discounts. The first that matches an offering applies."""
-    max_per_hour: float | None = Field(None, ge=0)
+    max_per_hour: float | None = Field(default=None, ge=0)
     """The most that the pool's nodes may cost in dollars an hour, perNode included."""
 
 
 class NodePoolSpec(Model):
     template: Template
     """The pool's nodes."""
-    weight: int = Field(0, ge=0, le=100)
+    weight: int = Field(default=0, ge=0, le=100)
     """A pod uses the heaviest pools that can take it. Cost is minimised among those."""
     limits: dict[ResourceName, Quantity] = {}
     """Caps on the summed capacity of the pool's nodes, and under `nodes` on their number."""
-    min_nodes: int = Field(0, ge=0, le=5_000)
+    min_nodes: int = Field(default=0, ge=0, le=5_000)
     """The pool keeps at least this many nodes, empty if need be."""
-    headroom: list[HeadroomSpec] = Field([], max_length=20)
+    headroom: list[HeadroomSpec] = Field(default=[], max_length=20)
     """Room that is kept free, so that new pods start without waiting for a node."""
     max_workload_share: Percent | None = None
     """The most of one workload's replicas that a plan puts on one node. One replica is always allowed."""

@@ -34,7 +34,7 @@ class NodeRequirement(Model):
     """How the label is tested."""
     values: list[LabelValue] = []
     """One integer for the comparisons, and none for Exists and DoesNotExist."""
-    min_values: int | None = Field(None, ge=1, le=50)
+    min_values: int | None = Field(default=None, ge=1, le=50)
     """Each launch must be able to choose among at least this many values of the label."""
 
     @model_validator(mode="after")
@@ -137,7 +137,7 @@ class TemplateMetadata(Model):
 class TemplateSpec(Model):
     node_class_ref: NodeClassRef | None = None
     """How to launch the nodes. Needed only on AWS."""
-    requirements: list[NodeRequirement] = Field([], max_length=100)
+    requirements: list[NodeRequirement] = Field(default=[], max_length=100)
     """What a node's labels must satisfy. A label of your own gets the value that its pods ask for."""
     include: list[Literal["Burstable", "Metal"]] = []
     """Kinds of instance type that are otherwise used only where a requirement names them."""

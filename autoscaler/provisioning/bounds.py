@@ -1,26 +1,25 @@
 """What is proven about the cost of the cheapest plan."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from autoscaler.headroom import is_headroom
 from autoscaler.provisioning.draft import Fidelity
 from autoscaler.provisioning.rounds import Round
+from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.problem import Problem
 
+_SHORTEST_PROOF = 2.0
 
-def bounds_of(
-    rounds: Sequence[Round], placed: Collection[str], cost: float
-) -> tuple[float | None, float | None]:
+
+def bounds_of(rounds: Sequence[Round], placed: Set[str], cost: float) -> tuple[float | None, float | None]:
     """The plan's `lower_bound` and `spread_bound`. `placed` holds the keys of the pods that have a place."""
     if not cost:
         return 0.0, 0.0
     first = rounds[0]
     sites, proven = first.draft.sites, first.solution.lower_bound
-    whole = not first.repairs and {each.pod.key for each in first.placed} <= set(placed)
-    fidelity = first.draft.fidelity if whole and proven is not None else Fidelity.TIGHTER
-    if len(placed) != len(first.placed):
-        fidelity = Fidelity.TIGHTER
+    as_solved = not first.repairs and {each.pod.key for each in first.placed} == placed
+    fidelity = first.draft.fidelity if as_solved and proven is not None else Fidelity.TIGHTER
     loose = proven if fidelity is Fidelity.EXACT else _relaxed_bound(first, placed)
     tight = loose if fidelity is Fidelity.TIGHTER else max(proven or 0, loose or 0)
     # The solver's costs include per-node prices, of which an instance's own is at least this share.
@@ -29,24 +28,19 @@ def bounds_of(
     return lower, spread
 
 
-def _relaxed_bound(first: Round, placed: Collection[str]) -> float | None:
-    """From a problem that keeps only what the rules are sure to demand of the pods that were placed."""
+def _relaxed_bound(first: Round, placed: Set[str]) -> float | None:
+    """From a problem that keeps only the rules about single nodes, for the pods that were placed."""
     draft = first.draft
     if draft.options.greedy_only:
         return None
     from autoscaler.solver.bounds import fractional_bound
 
-    counts = [
-        sum(pod.key in placed and not is_headroom(pod) for pod in batch.pods) for batch in draft.batches
-    ]
-    kept = {old: new for new, old in enumerate(group for group, count in enumerate(counts) if count)}
+    counts = [sum(pod.key in placed and not is_headroom(pod) for pod in each.pods) for each in draft.batches]
     groups = tuple(
-        replace(first.problem.groups[old], count=counts[old], allowed=draft.suitable[old], penalty=None)
-        for old in kept
+        replace(group, count=count, allowed=suitable)
+        for group, count, suitable in zip(first.problem.groups, counts, draft.suitable, strict=True)
+        if count
     )
-    caps = tuple(
-        replace(cap, groups=tuple(kept[group] for group in cap.groups))
-        for cap in draft.exact_caps
-        if kept.keys() >= set(cap.groups)
-    )
-    return fractional_bound(Problem(first.problem.kinds, groups, caps)) if groups else 0.0
+    deadline = Deadline.after(max(draft.options.time_limit / 4, _SHORTEST_PROOF), draft.options.clock)
+    kinds = replace(first.problem.kinds, max_count=draft.sites.max_count)
+    return fractional_bound(Problem(kinds, groups), deadline) if groups else 0.0

@@ -10,7 +10,6 @@ from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.sites import ROOM_RULE, Sites, Verdict
 from autoscaler.solver.problem import (
     NODE,
-    UNLIMITED,
     Affinity,
     AntiAffinity,
     Compartments,
@@ -63,6 +62,7 @@ class Draft:
         self.allowed = list(self.suitable)
         self.roomy = [each.roomy for each in verdicts]
         self.penalty: list[Floats | None] = [None] * len(batches)
+        self.shortlisted: Mask = np.ones(len(sites), np.bool_)
         self.withheld: set[int] = set()
         """The groups that were kept off a lighter pool."""
         self.tied_to: list[set[str]] = [set() for _ in batches]
@@ -71,8 +71,6 @@ class Draft:
         """Labels for which it matters which values any node has."""
         self.keys: list[str] = []
         self.caps: list[NodeCap] = []
-        self.exact_caps: list[NodeCap] = []
-        """Caps that the rules enforce just so, and on which a bound may therefore rest."""
         self.anti_affinities: list[AntiAffinity] = []
         self.affinities: list[Affinity] = []
         self.spreads: list[Spread] = []
@@ -142,7 +140,7 @@ class Draft:
         kinds = Kinds(
             capacity=np.stack([self.free(name) for name in resources], axis=1),
             cost=sites.of_shelf(sites.shelf.cost),
-            max_count=np.where(sites.is_new, UNLIMITED, 1),
+            max_count=np.where(self.shortlisted, sites.max_count, 0),
             domains=domains.reshape(len(self.keys), len(sites)).T.copy(),
         )
         groups = tuple(
@@ -158,7 +156,7 @@ class Draft:
         return Problem(
             kinds,
             groups,
-            (*self.exact_caps, *self.caps),
+            tuple(self.caps),
             tuple(self.anti_affinities),
             tuple(self.affinities),
             tuple(self.spreads),
@@ -172,7 +170,8 @@ class Draft:
         def column(view: View) -> Ints:
             return view.nodes.allocatable(resource) - view.ledger(Usage).requested(resource)
 
-        return np.maximum(self.sites.gather(column), 0)
+        free: Ints = np.maximum(self.sites.gather(column), 0)
+        return free
 
     def _shared(self, mask: Mask) -> Mask:
         return self._masks.setdefault(mask.tobytes(), mask)

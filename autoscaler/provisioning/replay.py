@@ -23,8 +23,8 @@ class _Line:
         self.pods = batch.pods[::-1]
         self.rows = np.array([cluster.planned.nodes.row_of[name] for name in places], np.intp)
         self.left = np.array(list(places.values()), np.int64)
-        terms = batch.shape.anti_affinity
-        self._labels = {each.topology_key for each in (*batch.hard_spread, *terms)} - {HOSTNAME}
+        avoided = {each.topology_key for each in batch.shape.anti_affinity}
+        self._labels = (avoided | {each.topology_key for each in batch.hard_spread}) - {HOSTNAME}
         self._one_by_one = bool(batch.shape.affinity or batch.ask.pod.claims or batch.ask.pod.disks)
 
     def advance(self, placed: list[Assignment]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -94,15 +94,14 @@ class Rounds:
         seconds = options.time_limit - sum(each.seconds for each in self.done)
         if draft.withheld and draft.limits:
             seconds *= 0.6  # what a limit shuts out needs a round in the lighter pools
-        deadline = Deadline.after(seconds, options.clock)
-        first = greedy(
-            problem, seed=options.seed, deadline=Deadline.after(max(seconds, _SHORTEST_GREEDY), options.clock)
-        )
-        hopeful = any(draft.fitting(group).any() for group in first.unplaced)
-        if not (first.cost or first.penalty or hopeful):
-            return replace(first, lower_bound=0.0)
-        if options.greedy_only or deadline.remaining < _SHORTEST_SEARCH:
-            return first
+        deadline, first = Deadline.after(seconds, options.clock), None
+        hasty = options.greedy_only or seconds < _SHORTEST_SEARCH
+        if hasty or _may_need_no_launch(draft):
+            patient = Deadline.after(max(seconds, _SHORTEST_GREEDY), options.clock)
+            first = greedy(problem, seed=options.seed, deadline=patient)
+            hopeful = any(draft.fitting(group).any() for group in first.unplaced)
+            if hasty or not (first.cost or first.penalty or hopeful):
+                return first
         from autoscaler.solver.solve import solve
 
         return solve(problem, deadline.remaining, seed=options.seed, clock=options.clock, start=first)
@@ -152,6 +151,12 @@ class Rounds:
             taken = any(name in self._cluster.all(kind) for kind in (Node, Expected, Machine))
             if not taken and name not in self._options.avoid and not any(self._cluster.planned.pods_on(name)):
                 return name
+
+
+def _may_need_no_launch(draft: Draft) -> bool:
+    """Whether the greedy answer may be the best, which would spare the import of OR-Tools."""
+    fitting = map(draft.fitting, range(len(draft.batches)))
+    return all(each[: draft.sites.first_new].any() or not each.any() for each in fitting)
 
 
 def open_node(cluster: Cluster, launch: Launch) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autoscaler.fleet import Machine
-from autoscaler.solver.problem import NO_DOMAIN
+from autoscaler.solver.problem import NO_DOMAIN, UNLIMITED
 from autoscaler.templates.shelf import Shelf, Template
 from scheduler.model.node import Node
 from scheduler.rules.ask import Ask, Rule
@@ -76,6 +76,7 @@ class Sites:
         self.rows, self.templates = rows.nonzero()[0], templates.nonzero()[0]
         self.first_new = len(self.rows)
         self.is_new: Mask = np.arange(len(self)) >= self.first_new
+        self.max_count: Ints = np.where(self.is_new, UNLIMITED, 1)
         self._domains: dict[str, Domains] = {}
 
     def __len__(self) -> int:

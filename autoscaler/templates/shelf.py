@@ -1,7 +1,7 @@
 """Every node that could be launched, set out in a view of its own so that the rules can be asked about it."""
 
 from collections import deque
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from autoscaler.templates.gpus import devices
 from autoscaler.templates.nodes import Predictor, storage_forecast
 from autoscaler.templates.offerings import offerings_of, why_halted, why_no_offering
 from cloud.offerings import Catalog, NodeSettings, Offering
-from scheduler.model.frozen import Labels
+from scheduler.model.frozen import FrozenMap, Labels, Resources
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
@@ -63,14 +63,14 @@ class Shelf:
         """Why a pool has no template, by its name."""
         self.view = View()
         self._spans: dict[str, slice] = {}
-        self._variants: list[Hashable] = []
+        self._variants: list[tuple[str, Labels, Resources]] = []
         for line in lines:
             self._stock(line, catalog, storage)
         self._add_daemons(daemons)
         self.price: Floats = np.array([each.price for each in self.templates], np.float64)
         self.cost: Floats = self.price + [each.pool.price_per_node for each in self.templates]
         self.weight: Ints = np.array([each.pool.weight for each in self.templates], np.int64)
-        codes: dict[Hashable, int] = {}
+        codes: dict[object, int] = {}
         self.variant: Ints = np.array(
             [codes.setdefault(each, len(codes)) for each in self._variants], np.int64
         )
@@ -121,7 +121,9 @@ class Shelf:
                 template = Template(pool, offering, labels | chosen if chosen else labels, price, predictor)
                 name = f"(template {len(self)})"  # no real node can be called so
                 self.view.set_node(name, template.node(name))
-                self._variants.append((pool.name, chosen, *devices(offering.instance_type, pool.gpu).items()))
+                self._variants.append(
+                    (pool.name, chosen, FrozenMap(devices(offering.instance_type, pool.gpu)))
+                )
                 self.templates.append(template)
         self._spans[pool.name] = slice(first, len(self))
         if not offered:

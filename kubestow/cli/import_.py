@@ -1,5 +1,6 @@
 """`kubestow import`: Karpenter's NodePools and EC2NodeClasses, rewritten as Kubestow's."""
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -57,6 +58,10 @@ def _documents(files: list[str]) -> list["Document"]:
             warnings.append(f"{each.where}: left out; upgrade it to Karpenter's v1 kinds first")
         elif each.kind == "NodeOverlay":
             warnings.append(f"{each.where}: left out; use a pool's pricing.adjustments and extraResources")
+        elif each.kind not in (*_KINDS, "NodeClaim"):
+            warnings.append(
+                f"{each.where}: left out; the kinds that can be imported are {' and '.join(_KINDS)}"
+            )
     for warning in warnings:
         say(f"note: {warning}")
     return [each for each in theirs if each.kind in _KINDS]
@@ -89,4 +94,5 @@ def _as_yaml(objects: list[dict[str, object]]) -> str:
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     Dumper.add_representer(str, text)
-    return yaml.dump_all(objects, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
+    unescaped = sys.stdout.encoding.lower() == "utf-8"
+    return yaml.dump_all(objects, Dumper=Dumper, sort_keys=False, allow_unicode=unescaped, width=110)

@@ -46,7 +46,7 @@ def keep_apart(
     if key == NODE and (draft.sites.domains(HOSTNAME).of_kind == NO_DOMAIN).any():
         draft.tighten()  # the rules let anything share a node that lacks the label
     if key == NODE and groups == others:
-        (draft.exact_caps if price is None else draft.caps).append(NodeCap(groups, 1, price=price))
+        draft.caps.append(NodeCap(groups, 1, price=price))
     else:
         draft.anti_affinities.append(AntiAffinity(key, groups, others, price))
 

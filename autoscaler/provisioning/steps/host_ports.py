@@ -15,6 +15,4 @@ def state(draft: Draft) -> None:
     clashing = [groups for ports in users.values() for groups in ports.values()]
     for ports in users.values():
         clashing += [ports[one] | ports[other] for one, other in combinations(ports, 2) if one.clashes(other)]
-    draft.exact_caps += [
-        NodeCap(groups, 1) for groups in dict.fromkeys(tuple(sorted(each)) for each in clashing)
-    ]
+    draft.caps += [NodeCap(groups, 1) for groups in dict.fromkeys(tuple(sorted(each)) for each in clashing)]

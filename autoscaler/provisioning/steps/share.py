@@ -27,4 +27,4 @@ def state(draft: Draft) -> None:
         room = np.concatenate([existing[sites.rows], new[sites.templates]])
         if (room < waiting[workload]).any():
             draft.restrict(groups, room > 0)
-            draft.exact_caps.append(NodeCap(tuple(groups), room))
+            draft.caps.append(NodeCap(tuple(groups), room))

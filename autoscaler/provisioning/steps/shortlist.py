@@ -19,18 +19,20 @@ def state(draft: Draft) -> None:
     if not pods or existing < _WORTH_IT_FROM * pods:
         return
     cell = draft.sites.cells(draft.keys)[:existing]
-    fullest_first = np.lexsort((draft.free(CPU)[:existing], cell))
-    together = {
-        group for each in draft.affinities if each.key == NODE for group in each.groups + each.companions
-    }
-    for group in set(range(len(draft.batches))) - together:
-        kinds = fullest_first[draft.fitting(group)[fullest_first]]
-        if (dislike := _dislike(draft, group)[kinds]).any():
-            kinds = kinds[np.lexsort((dislike, cell[kinds]))]
-        rank = np.arange(len(kinds)) - np.searchsorted(cell[kinds], cell[kinds])
-        kept = draft.sites.is_new.copy()
-        kept[kinds[rank < pods]] = True
-        draft.restrict([group], kept)
+    free = draft.free(CPU)[:existing]
+    emptiest_first, fullest_first = np.lexsort((-free, cell)), np.lexsort((free, cell))
+    on_one_node = (each for each in draft.affinities if each.key == NODE)
+    together = {group for each in on_one_node for group in each.groups + each.companions}
+    draft.shortlisted = draft.sites.is_new.copy()
+    for group, batch in enumerate(draft.batches):
+        fitting, dislike = draft.fitting(group), _dislike(draft, group)
+        # The emptiest are much the same for all groups. The fullest are there to be packed tightly.
+        for order, most in ((emptiest_first, pods), (fullest_first, len(batch.pods) + 1)):
+            kinds = order[fitting[order]]
+            if dislike.any():
+                kinds = kinds[np.lexsort((dislike[kinds], cell[kinds]))]
+            rank = np.arange(len(kinds)) - np.searchsorted(cell[kinds], cell[kinds])
+            draft.shortlisted[kinds if group in together else kinds[rank < most]] = True
 
 
 def _dislike(draft: Draft, group: int) -> Floats:

@@ -52,13 +52,9 @@ def _limit_attachments(draft: Draft, driver: str, taken: dict[int, int]) -> None
     room = _room(draft, driver)
     if (room == UNLIMITED).all():
         return
-    cap = NodeCap(tuple(taken), room, tuple(taken.values()))
+    draft.caps.append(NodeCap(tuple(taken), room, tuple(taken.values())))
     if any(_mounted_twice(draft, group) for group in taken):
-        # Such a volume takes one slot on a node, however many pods there use it.
-        draft.caps.append(cap)
-        draft.tighten()
-    else:
-        draft.exact_caps.append(cap)
+        draft.tighten()  # such a volume takes one slot on a node, however many pods there use it
 
 
 def _room(draft: Draft, driver: str) -> Ints:

@@ -68,3 +68,12 @@ def test_a_pod_waits_for_the_node_that_its_claim_is_promised_to():
     plan = planned(state, [mounting("shared", "second", cpu="1")])
     assert (plan.launches, plan.repairs) == ((), 0)
     assert "is to be made for the node small" in reason(plan)
+
+
+def test_what_the_replay_refuses_is_counted_and_its_nodes_are_not_launched():
+    # The solver is not told that the three claims compete for the one volume.
+    static = StorageClass("fast", waits_for_consumer=True)
+    state = world(pool(), static, Volume("only", "fast"), *map(claim, "abc"))
+    plan = planned(state, [mounting(name, cpu="20") for name in "abc"])
+    assert (len(plan.launches), len(plan.placements), plan.repairs) == (1, 1, 2)
+    assert "didn't find available persistent volumes" in reason(plan)

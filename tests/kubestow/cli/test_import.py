@@ -46,6 +46,7 @@ def test_what_must_be_edited_is_written_all_the_same(tmp_path, capsys):
     ("given", "expected"),
     [
         (deployment(), "has no NodePool"),
+        (manifest("Nodepool", "typo", "karpenter.sh/v1"), "Nodepool typo: left out"),
         (node_pool(api_version="karpenter.sh/v1beta1"), "only karpenter.sh/v1"),
     ],
 )
