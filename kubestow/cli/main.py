@@ -13,6 +13,8 @@ COMMANDS: dict[str, str] = {
     "plan": "kubestow.cli.plan:plan",
     "catalog": "kubestow.cli.catalog:catalog",
     "run": "kubestow.cli.run:run",
+    "report": "kubestow.cli.report:report",
+    "demo": "kubestow.cli.demo:demo",
     "config": "kubestow.cli.config:app",
     "crds": "kubestow.cli.crds:crds",
     "import": "kubestow.cli.import_:import_",

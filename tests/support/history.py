@@ -2,19 +2,22 @@
 
 import asyncio
 import threading
+from collections import Counter
 
 import msgspec
 
 from kubestow.kube.client import Client
 from kubestow.kube.informer import Informer
 from kubestow.kube.resources import NODE_CLAIMS, PODS
+from kubestow.sandbox.api import wait_until
+from tests.support.simulation import is_ready
 
 
 class History:
     """Use it in a `with`. It sees every version of every NodeClaim and pod, however short-lived."""
 
     def __init__(self, sandbox):
-        self._kubeconfig = sandbox.kubeconfig
+        self._kubeconfig, self._api = sandbox.kubeconfig, sandbox.api
         self._ready = threading.Event()
         self.claims = {}
         """The last version of every claim that there has been, by name."""
@@ -22,6 +25,9 @@ class History:
         """The claims that have held room for a pod, by its UID."""
         self.pods = {}
         """The last version of every pod that there has been, by UID."""
+        self.fewest_ready = {}
+        """The least number of ready pods that each app has had since `watch_readiness`."""
+        self._ready_pods = {}
 
     def __enter__(self):
         self._thread = threading.Thread(target=asyncio.run, args=(self._watch(),))
@@ -33,6 +39,14 @@ class History:
         self._loop.call_soon_threadsafe(self._done.set)
         self._thread.join()
 
+    def watch_readiness(self):
+        def caught_up():
+            pods = self._api.list("pods")
+            return {_key(pod) for pod in pods if is_ready(pod)} == set(self._ready_pods)
+
+        wait_until(caught_up)
+        self.fewest_ready = dict(Counter(self._ready_pods.values()))
+
     def planned_node(self, pod):
         """The node of the one claim that ever held room for the pod."""
         (claim,) = self.planned[pod["metadata"]["uid"]]
@@ -42,8 +56,11 @@ class History:
         self._loop, self._done = asyncio.get_running_loop(), asyncio.Event()
         async with Client.from_kubeconfig(self._kubeconfig) as client:
             informers = [
-                Informer(client, resource, msgspec.json.decode, seen, lambda *_: None)
-                for resource, seen in ((NODE_CLAIMS, self._claim), (PODS, self._pod))
+                Informer(client, resource, msgspec.json.decode, seen, gone)
+                for resource, seen, gone in (
+                    (NODE_CLAIMS, self._claim, lambda *_: None),
+                    (PODS, self._pod, self._not_ready),
+                )
             ]
             tasks = [asyncio.create_task(each.run()) for each in informers]
             for each in informers:
@@ -62,3 +79,15 @@ class History:
 
     def _pod(self, pod):
         self.pods[pod["metadata"]["uid"]] = pod
+        if is_ready(pod) and "deletionTimestamp" not in pod["metadata"]:
+            self._ready_pods[_key(pod)] = pod["metadata"].get("labels", {}).get("app")
+        else:
+            self._not_ready(_key(pod))
+
+    def _not_ready(self, key, uid=""):
+        if (app := self._ready_pods.pop(key, None)) in self.fewest_ready:
+            self.fewest_ready[app] = min(self.fewest_ready[app], Counter(self._ready_pods.values())[app])
+
+
+def _key(pod):
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"

@@ -1,8 +1,10 @@
 """Drives the simulated cloud from tests."""
 
 import sys
+import time
 
 from cloud.simulated.api import condition
+from cloud.simulated.records import RECORD_LABEL, read_record
 from cloud.simulated.settings import Settings, settings_manifests
 from kubestow.sandbox.api import wait_until
 
@@ -37,3 +39,9 @@ def start_kubelets(sandbox, *, all_nodes=False):
 
 def is_ready(node_or_pod):
     return condition(node_or_pod, "Ready").get("status") == "True"
+
+
+def living_instances(api):
+    """The provider IDs of the machines that have not ended."""
+    records = map(read_record, api.list("configmaps", labels=f"{RECORD_LABEL}=instance"))
+    return {each.machine.provider_id for each in records if not each.has_ended(time.time())}

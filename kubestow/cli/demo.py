@@ -1,0 +1,53 @@
+"""`kubestow demo`."""
+
+import shlex
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from kubestow.cli.errors import user_errors
+
+_INTERRUPTED = 130
+
+
+def demo(
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Leave the cluster running, and say how to reach it.")
+    ] = False,
+) -> None:
+    """Watch Kubestow launch, bind and repack on a local control plane with simulated machines."""
+    from rich.text import Text
+
+    from kubestow.demo.story import Story
+    from kubestow.report.consolidation import console
+    from kubestow.sandbox.cluster import Sandbox
+    from kubestow.sandbox.errors import SandboxError
+
+    screen = console()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    screen.print(
+        Text(
+            "1. Starting etcd, kube-apiserver, kube-controller-manager and Kubestow on 127.0.0.1", "bold cyan"
+        )
+    )
+    screen.print("  The machines are simulated and cost nothing. The prices are EC2's.")
+    try:
+        with user_errors(SandboxError), Sandbox(controller_manager=True) as sandbox:
+            story = Story(sandbox, screen)
+            story.tell()
+            if not keep:
+                screen.print("Removing the cluster. With --keep (make demo ARGS=--keep) it stays up.")
+                return
+            kubectl, kubestow = (shlex.quote(str(each)) for each in (sandbox.kubectl_path, sys.argv[0]))
+            print("\nThe cluster is still running. To look around:")
+            print(f"  export KUBECONFIG={shlex.quote(str(sandbox.kubeconfig))}")
+            print(f"  {kubectl} get nodepools,nodeclaims,consolidationreports,pods")
+            print(f"  {kubectl} scale deployment web --replicas=40")
+            print(f"  {kubestow} report")
+            print(f"  http://{story.controller.address}/")
+            print(f"To remove it:\n  {sandbox.detach()}")
+    except KeyboardInterrupt:
+        screen.print("\nInterrupted. The cluster has been removed.")
+        raise typer.Exit(_INTERRUPTED) from None

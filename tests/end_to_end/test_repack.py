@@ -1,0 +1,305 @@
+"""Repacks with real Deployments, StatefulSets and disruption budgets."""
+
+import pytest
+
+from kubestow.sandbox.api import wait_until
+from kubestow.sandbox.cluster import Sandbox
+from tests.support import live, scenario, simulation
+from tests.support.history import History
+from tests.support.scenario import assert_landed_as_reported, at_rest, repacks
+
+FLAGS = (
+    *live.SIMULATED,
+    *live.QUICK_LEASES,
+    "--repack-interval=1",
+    "--repack-time-limit=3",
+    "--move-timeout=12",
+)
+BIG = "c6a.4xlarge"
+DISRUPTED = "kubestow.io/disrupted"
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Sandbox(controller_manager=True) as sandbox:
+        sandbox.api.apply(live.CRDS)
+        simulation.start_kubelets(sandbox, all_nodes=True)
+        with live.controller(sandbox, *FLAGS) as controller:
+            yield sandbox, controller
+
+
+@pytest.fixture
+def controller(running):
+    return running[1]
+
+
+@pytest.fixture
+def api(running):
+    configure(api := running[0].api)
+    yield api
+    configure(api)
+    for kind in ("deployments", "statefulsets", "replicasets", "poddisruptionbudgets"):
+        api.delete_all(kind)
+
+    def cleared():
+        for kind in ("pods", "nodepools", "nodes"):
+            api.delete_all(kind)
+        return not (api.list("pods") or api.list("nodepools") or api.list("nodeclaims") or api.list("nodes"))
+
+    wait_until(cleared, "all to go")
+    wait_until(lambda: all(r.get("status", {}).get("outcome", "Running") != "Running" for r in repacks(api)))
+    api.delete_all("consolidationreports")
+
+
+@pytest.fixture
+def history(running, api):
+    with History(running[0]) as history:
+        yield history
+
+
+def configure(api, **knobs):
+    simulation.configure(api, kubelets="external", **knobs)
+
+
+def pool(types=None, after="0s", **more):
+    disruption = {"consolidateAfter": after, "budgets": [{"nodes": "100%"}], **more.pop("disruption", {})}
+    return live.pool(types=types, disruption=disruption, **more)
+
+
+def start_on_a_big_node(api, *workloads, **more):
+    api.apply(list(workloads))
+    wait_until(lambda: len(api.list("pods")) == sum(each["spec"].get("replicas", 0) for each in workloads))
+    api.apply(pool([BIG], after="Never", **more))
+    settle(api, *workloads)
+    (node,) = (each["status"]["nodeName"] for each in api.list("nodeclaims"))
+    return node
+
+
+def settle(api, *workloads):
+    for each in workloads:
+        if "replicas" in each["spec"]:
+            live.running(api, each["metadata"]["name"], each["spec"]["replicas"])
+
+
+def budget(app, **spec):
+    spec["selector"] = {"matchLabels": {"app": app}}
+    return {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": app}, "spec": spec}
+
+
+def stateful_set(name, replicas, **more):
+    return live.workload("StatefulSet", name, replicas, **more)
+
+
+def types(api):
+    return sorted(each["status"]["offering"]["instanceType"] for each in api.list("nodeclaims"))
+
+
+def tainted(api):
+    nodes = api.list("nodes")
+    return [
+        n["metadata"]["name"]
+        for n in nodes
+        if any(t["key"] == DISRUPTED for t in n["spec"].get("taints", ()))
+    ]
+
+
+def assert_tidy(api):
+    """No node is tainted, empty or without its claim and instance."""
+    nodes = {each["metadata"]["name"] for each in api.list("nodes")}
+    assert not tainted(api)
+    assert nodes == {each["spec"]["nodeName"] for each in api.list("pods")}
+    assert nodes == {each["status"]["nodeName"] for each in api.list("nodeclaims")}
+
+
+def stay_of(api, node):
+    check = api.find("consolidationreports", "latest-check") or {"spec": {}}
+    return next((each for each in check["spec"].get("stayed", ()) if each["node"] == node), {})
+
+
+def test_case_1_each_replacement_takes_its_own_place_whichever_comes_first(api, history):
+    on_a = {"weight": 1, "preference": {"matchExpressions": [{"key": "rack", "operator": "Exists"}]}}
+    prefers_a = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [on_a]}}
+    two = live.deployment("two", 1, cpu="2", affinity=prefers_a)
+    # A StatefulSet's pod is replaced only once it has stopped.
+    three = stateful_set("three", 1, cpu="3", annotations={"simulated.kubestow.io/stop-seconds": "2"})
+    start_on_a_big_node(api, two, three)
+    api.create_all([live.node("a", cpu="3", labels={"rack": "1"}), live.node("b", cpu="2")])
+    wait_until(lambda: not any(each["spec"].get("taints") for each in api.list("nodes")))
+
+    api.apply(pool())
+
+    wait_until(lambda: not api.list("nodeclaims"), "the big node to go")
+    (report,) = at_rest(api)
+    assert [each["spec"]["nodeName"] for each in live.running(api, "two", 1)] == ["b"]
+    assert [each["spec"]["nodeName"] for each in live.running(api, "three", 1)] == ["a"]
+    assert len(history.claims) == 1
+    assert (report["status"]["outcome"], report["spec"]["costAfter"]) == ("Completed", 0)
+
+
+def test_case_2_pods_that_shrink_end_on_small_nodes_and_the_large_ones_go_once(api, history):
+    apart = {"affinity": live.apart("solo")}
+    api.apply([pool(after="Never"), live.deployment("solo", 4, cpu="40", **apart)])
+    live.running(api, "solo", 4)
+    scenario.scale(api, "solo", 0)
+    live.running(api, "solo", 0)
+    api.apply(live.deployment("solo", 4, cpu="4", **apart))
+    live.running(api, "solo", 4)
+    assert types(api) == ["c6a.16xlarge"] * 4
+
+    api.apply(pool())
+
+    wait_until(
+        lambda: (
+            "c6a.16xlarge"
+            not in [each["spec"]["offerings"][0]["instanceType"] for each in api.list("nodeclaims")]
+        )
+    )
+    reports = at_rest(api)
+    live.running(api, "solo", 4)
+    assert types(api) == ["c6a.2xlarge"] * 4
+    assert len(history.claims) == 8
+    assert sum(each["spec"]["podsMoved"] for each in reports) == 4
+    assert_landed_as_reported(reports, history)
+
+
+def test_no_budget_is_exceeded_and_no_workload_is_ever_all_down(api, history, controller):
+    configure(api, pod_start_seconds=0.3, pod_stop_seconds=0.3)
+    workloads = [live.deployment("web", 8), stateful_set("db", 3), live.deployment("pair", 2)]
+    api.apply([budget("web", maxUnavailable=1), budget("db", minAvailable=2)])
+    start_on_a_big_node(api, *workloads)
+    wait_until(lambda: all(each["status"]["disruptionsAllowed"] for each in api.list("poddisruptionbudgets")))
+    history.watch_readiness()
+
+    api.apply(pool())
+
+    wait_until(lambda: len(history.claims) == 2 and len(api.list("nodeclaims")) == 1)
+    (report,) = at_rest(api)
+    settle(api, *workloads)
+    assert history.fewest_ready == {"web": 7, "db": 2, "pair": 1}
+    assert report["spec"]["podsMoved"] == 13
+    assert report["status"]["achievedSavings"] == report["spec"]["plannedSavings"] > 0
+    assert report["spec"]["lowerBound"] <= report["spec"]["costAfter"]
+    assert_landed_as_reported([report], history)
+    assert_tidy(api)
+
+
+def test_case_9_a_protected_pod_that_lands_during_the_repack_keeps_the_node(api):
+    configure(api, pod_stop_seconds=3)
+    node = start_on_a_big_node(api, live.deployment("web", 1))
+    api.apply(pool())
+    wait_until(lambda: tainted(api))
+
+    api.create(live.pod("late", nodeName=node, annotations={"karpenter.sh/do-not-disrupt": "true"}))
+
+    wait_until(lambda: stay_of(api, node).get("reason") == "DoNotDisrupt")
+    assert node not in tainted(api)
+    assert "deletionTimestamp" not in api.get("pods", "late")["metadata"]
+    assert repacks(api)[0]["status"]["outcome"] == "RolledBack"
+
+
+def test_a_replacement_that_cannot_be_launched_rolls_the_repack_back(api):
+    node = start_on_a_big_node(api, web := live.deployment("web", 2))
+    before = live.running(api, "web", 2)
+    configure(api, no_capacity=("m6i.large",))
+
+    api.apply(pool([BIG, "m6i.large"]))
+
+    report = wait_until(
+        lambda: next((r for r in repacks(api) if r.get("status", {}).get("finishTime")), None)
+    )
+    assert report["status"]["outcome"] == "RolledBack"
+    assert "could not be launched" in report["status"]["message"]
+    wait_until(lambda: [each["status"].get("nodeName") for each in api.list("nodeclaims")] == [node])
+    settle(api, web)
+    assert live.running(api, "web", 2) == before
+    assert_tidy(api)
+
+
+def test_a_move_that_stalls_stops_the_rest_and_lifts_the_taint(api):
+    node = start_on_a_big_node(api, live.deployment("web", 3))
+    configure(api, pod_start_seconds=3600)
+
+    api.apply(pool())
+
+    report = wait_until(
+        lambda: next((r for r in repacks(api) if r.get("status", {}).get("finishTime")), None)
+    )
+    assert report["status"]["outcome"] == "RolledBack"
+    assert report["status"]["message"].endswith("to be ready")
+    assert len(api.list("pods", fields=f"spec.nodeName={node}")) == 2
+    assert not tainted(api)
+
+
+def test_a_dry_run_only_reports(api, history):
+    start_on_a_big_node(api, live.deployment("web", 2))
+
+    api.apply(pool(disruption={"dryRun": True}))
+
+    def dry_run():
+        check = api.find("consolidationreports", "latest-check") or {}
+        return check.get("status", {}).get("outcome") == "DryRun" and check
+
+    assert wait_until(dry_run)["spec"]["plannedSavings"] > 0
+    assert (len(history.claims), repacks(api)) == (1, [])
+
+
+@pytest.mark.parametrize("cause", ["Drifted", "Expired", "Deleted"])
+def test_a_node_that_must_go_is_replaced_before_its_pods_leave(api, history, cause):
+    node = start_on_a_big_node(api, web := live.deployment("web", 2))
+    history.watch_readiness()
+
+    if cause == "Drifted":
+        api.patch("nodepools", "general", {"spec": {"template": {"metadata": {"labels": {"new": "label"}}}}})
+    elif cause == "Expired":
+        api.patch("nodepools", "general", {"spec": {"template": {"spec": {"expireAfter": "1s"}}}})
+        wait_until(
+            lambda: "deletionTimestamp" in api.list("nodeclaims")[0]["metadata"] or len(history.claims) > 1
+        )
+        api.patch("nodepools", "general", {"spec": {"template": {"spec": {"expireAfter": "Never"}}}})
+    else:
+        api.delete("nodes", node)
+
+    wait_until(lambda: len(history.claims) == 2 and len(api.list("nodeclaims")) == 1)
+    settle(api, web)
+    (report,) = wait_until(lambda: [each for each in repacks(api) if each["status"].get("finishTime")])
+    assert (report["spec"]["causes"], report["status"]["outcome"]) == (cause, "Completed")
+    assert history.fewest_ready == {"web": 1}
+    assert_landed_as_reported([report], history)
+    assert_tidy(api)
+
+
+MOMENTS = {
+    "written": repacks,
+    "launching": lambda api: len(api.list("nodeclaims")) == 2,
+    "tainted": tainted,
+    "evicting": lambda api: any("deletionTimestamp" in each["metadata"] for each in api.list("pods")),
+    "terminating": lambda api: any(
+        "deletionTimestamp" in each["metadata"] for each in api.list("nodeclaims")
+    ),
+}
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_kill_at_any_step_leaves_no_tainted_empty_or_leaked_node(api, history, controller, moment):
+    configure(api, boot_seconds=0.5, pod_stop_seconds=0.5, shutdown_seconds=0.5)
+    workloads = [live.deployment("web", 2), stateful_set("db", 2)]
+    start_on_a_big_node(api, *workloads)
+    history.watch_readiness()
+    api.apply(pool())
+
+    wait_until(lambda: MOMENTS[moment](api))
+    controller.kill()
+    controller.start()
+
+    wait_until(
+        lambda: (
+            [each["spec"]["offerings"][0]["instanceType"] for each in api.list("nodeclaims")] == ["c6a.large"]
+        )
+    )
+    at_rest(api)
+    settle(api, *workloads)
+    assert min(history.fewest_ready.values()) >= 1
+    assert_tidy(api)
+    assert simulation.living_instances(api) == {
+        each["status"]["providerID"] for each in api.list("nodeclaims")
+    }
