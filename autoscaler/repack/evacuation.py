@@ -52,8 +52,8 @@ def evacuate(
             Unplaced(each.pod, "its place is free only once other pods have gone") for each in ordered.left
         ]
         places.take(ordered)
-        whole = Step(tuple(removals), tuple(ordered.launches), tuple(ordered.moves))
-        launched = sum(each.price for each in ordered.launches)
+        whole = Step(tuple(removals), tuple(ordered.launches.values()), tuple(ordered.moves))
+        launched = sum(each.price for each in whole.launches)
         waves = with_parts([Wave(split(cluster, whole, profile_for), launched)])
     return Repack(before, staying + launched, tuple(waves), stranded=tuple(stranded))
 

@@ -15,12 +15,12 @@ from scheduler.model.node import ZONE
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import fits
-from scheduler.state.cluster import Cluster, Expected, Placement
+from scheduler.state.cluster import Cluster, Placement
 
 
 @dataclass(frozen=True, slots=True)
 class Ordered:
-    launches: list[Launch]
+    launches: dict[str, Launch]
     """Those that these moves are the first to need."""
     moves: list[Move]
     left: list[Mover]
@@ -29,19 +29,24 @@ class Ordered:
 
 
 class Places:
-    """The places of a layout that are still free."""
+    """The places of a layout that are still free. Use it inside a trial."""
 
     def __init__(self, cluster: Cluster, layout: Layout, profile_for: ProfileFor) -> None:
-        self._cluster, self._launches, self._profile_for = cluster, layout.launches, profile_for
+        self._cluster, self._profile_for = cluster, profile_for
+        self._unmade = dict(layout.launches)
         self._free: dict[int, dict[str, list[Pod]]] = {}
-        self._zones: dict[str, str | None] = {}
         for likeness, places in layout.places.items():
             for place in places:
                 self._free.setdefault(likeness, {}).setdefault(place.node, []).append(place.pod)
+        # A new node can only make a spread harder to meet, so each move is judged as if all had come.
+        for launch in layout.launches.values():
+            cluster.expect(launch.node)
+            for daemon in launch.daemons:
+                cluster.reserve(daemon, launch.name)
 
     def order(self, movers: Sequence[Mover]) -> Ordered:
         """Moves as many as can be moved. The cluster is left as it was, and the places stay free."""
-        result = Ordered([], [], list(movers), Counter())
+        result = Ordered({}, [], list(movers), Counter())
         wanted = self._appeal(movers)
         with self._cluster.trial():
             while result.left:
@@ -53,8 +58,8 @@ class Places:
 
     def take(self, ordered: Ordered) -> None:
         """Makes the launches and the moves in the cluster."""
-        for launch in ordered.launches:
-            open_node(self._cluster, launch)
+        for launch in ordered.launches.values():
+            open_node(self._cluster, self._unmade.pop(launch.name))
         for move in ordered.moves:
             evict(self._cluster, move.pod)
             self._cluster.reserve(move.pod, move.target)
@@ -74,15 +79,13 @@ class Places:
     def _move(self, mover: Mover, appeal: Counter[str], result: Ordered) -> bool:
         cluster, held = self._cluster, self._cluster.all(Placement)[mover.pod.key]
         evict(cluster, mover.pod)
-        for node, planned in self._choices(mover, appeal, result.taken):
+        for node, planned in self._choices(mover, appeal, result):
             pod = mover.pod
             if planned.annotations != pod.annotations:
                 pod = replace(pod, annotations=planned.annotations)
-            launch = None if self._is_up(node) else self._launches[node]
-            if self._fits(pod, node, launch):
-                if launch is not None:
-                    open_node(cluster, launch)
-                    result.launches.append(launch)
+            if fits(Ask(cluster, cluster.planned, pod, self._profile_for(pod)), node):
+                if node in self._unmade:
+                    result.launches[node] = self._unmade[node]
                 cluster.reserve(pod, node)
                 result.moves.append(Move(pod, mover.source, node))
                 result.taken[mover.likeness, node] += 1
@@ -90,34 +93,19 @@ class Places:
         cluster.put(held)
         return False
 
-    def _choices(
-        self, mover: Mover, appeal: Counter[str], taken: Counter[tuple[int, str]]
-    ) -> Iterator[tuple[str, Pod]]:
+    def _choices(self, mover: Mover, appeal: Counter[str], result: Ordered) -> Iterator[tuple[str, Pod]]:
         free, shape = self._free.get(mover.likeness, {}), mover.guarded.shape
-        # A pod that is spread over zones can always go back to the one that it leaves.
+        # A pod that is spread over zones can usually go back to the one that it leaves.
         home = self._zone(mover.source) if shape.spread or shape.anti_affinity else None
 
         def reluctance(node: str) -> tuple[bool, bool, int]:
-            return home is not None and self._zone(node) != home, not self._is_up(node), -appeal[node]
+            unmade = node in self._unmade and node not in result.launches
+            return home is not None and self._zone(node) != home, unmade, -appeal[node]
 
         for node in sorted(free, key=reluctance):
-            if (used := taken[mover.likeness, node]) < len(free[node]):
+            if (used := result.taken[mover.likeness, node]) < len(free[node]):
                 yield node, free[node][used]
 
-    def _fits(self, pod: Pod, node: str, launch: Launch | None) -> bool:
-        cluster = self._cluster
-        with cluster.trial():
-            if launch is not None:
-                open_node(cluster, launch)
-            return fits(Ask(cluster, cluster.planned, pod, self._profile_for(pod)), node)
-
-    def _is_up(self, node: str) -> bool:
-        return node not in self._launches or node in self._cluster.all(Expected)
-
     def _zone(self, name: str) -> str | None:
-        if name not in self._zones:
-            node = (
-                self._launches[name].node if name in self._launches else self._cluster.planned.nodes.get(name)
-            )
-            self._zones[name] = None if node is None else node.labels.get(ZONE)
-        return self._zones[name]
+        node = self._cluster.planned.nodes.get(name)
+        return None if node is None else node.labels.get(ZONE)

@@ -129,10 +129,10 @@ class _Walk:
     def _order(self, group: Sequence[Removal]) -> Ordered | None:
         ordered = self._places.order([m for each in group for m in self._router.candidates[each.node].movers])
         pools = {each.pool for each in group}
-        ordered.launches.extend(each for each in self._spare if each.pool in pools)
-        return None if ordered.left or not self._within_limits(group, ordered.launches) else ordered
+        ordered.launches.update((each.name, each) for each in self._spare if each.pool in pools)
+        return None if ordered.left or not self._within_limits(group, ordered.launches.values()) else ordered
 
-    def _within_limits(self, group: Sequence[Removal], launches: Sequence[Launch]) -> bool:
+    def _within_limits(self, group: Sequence[Removal], launches: Collection[Launch]) -> bool:
         """As everywhere, nodes that are leaving do not count."""
         for name in {each.pool for each in launches}:
             pool = self._cluster.all(Pool)[name]
@@ -151,18 +151,17 @@ class _Walk:
         return True
 
     def _overspends(self, ordered: Ordered) -> bool:
-        extra = sum(each.price for each in ordered.launches)
+        extra = sum(each.price for each in ordered.launches.values())
         return extra > 0 and self._above + extra > self._router.options.max_overspend_share * self._cost
 
     def _take(self, group: Sequence[Removal], ordered: Ordered) -> None:
         self._places.take(ordered)
         for removal in group:
             self._cluster.put(replace(self._cluster.all(Machine)[removal.node], leaving=True))
-        made = {each.name for each in ordered.launches}
-        self._spare = [each for each in self._spare if each.name not in made]
-        self._above += sum(each.price for each in ordered.launches)
+        self._spare = [each for each in self._spare if each.name not in ordered.launches]
+        self._above += sum(each.price for each in ordered.launches.values())
         self._removals += group
-        self._launches += ordered.launches
+        self._launches += ordered.launches.values()
         self._moves += ordered.moves
 
     def _finish_wave(self) -> Wave:
