@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import Final
 
 import numpy as np
 
@@ -12,18 +13,36 @@ from autoscaler.solver.plan import Plan
 from autoscaler.solver.problem import NO_DOMAIN, NODE, Gang, Ints
 from autoscaler.solver.resizing import grow_nodes, tidy
 
+_LIMIT_IN_SIGHT: Final = 0.3
+_RENT: Final = 20.0
+"""What using up a limit is taken to cost, as a multiple of the nodes' price."""
+_NOTICEABLE: Final = 0.05
+
 
 def construct(model: Model, guide: Guide) -> Plan:
     """Pack all priorities together, which is cheapest. If pods are left over, let priority decide."""
-    plans = [complete(Plan(model), guide)]
-    if plans[0].left.any() and (model.tier.any() or model.problem.gangs):
-        plans.append(_by_priority(model, guide))
-    if plans[-1].left.any() and len(model.allowance) and not guide.deadline.passed:
-        # Under a limit, what counts is how much of it a node uses, more than its price.
-        scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
-        price = guide.node_price + 100 * scarcity * max(plans[-1].cost, guide.node_price.max(initial=0))
-        plans.append(_by_priority(model, replace(guide, node_price=price)))
-    return min(plans, key=Plan.score)
+    plan = complete(Plan(model), guide)
+    if plan.left.any() and (model.tier.any() or model.problem.gangs):
+        plan = min(plan, _by_priority(model, guide), key=Plan.score)
+    # Under a limit, how much of it a node uses can matter more than its price.
+    scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
+    if plan.left.any() and scarcity @ plan.used > _LIMIT_IN_SIGHT and not guide.deadline.passed:
+        rent = _RENT * scarcity * plan.cost / (scarcity @ plan.used)
+        thrifty = _by_priority(model, replace(guide, node_price=guide.node_price + rent))
+        if _worth_the_money(thrifty, plan):
+            return thrifty
+    return plan
+
+
+def _worth_the_money(plan: Plan, other: Plan) -> bool:
+    """Whether a plan is better, short of buying far dearer nodes to wring a few more pods from a limit."""
+    ours, theirs = plan.score(), other.score()
+    if ours >= theirs or ours.unplaced == theirs.unplaced:
+        return ours < theirs
+    tier = next(tier for tier, left in enumerate(ours.unplaced) if left != theirs.unplaced[tier])
+    placed = plan.model.count[plan.model.tier == tier].sum() - theirs.unplaced[tier]
+    many_more = theirs.unplaced[tier] - ours.unplaced[tier] >= _NOTICEABLE * placed
+    return bool(many_more or not ours.unplaced[tier] or plan.cost <= other.cost * (1 + _NOTICEABLE))
 
 
 def complete(plan: Plan, guide: Guide, settled: Collection[int] = ()) -> Plan:

@@ -21,9 +21,13 @@ _PATTERNS_PER_TABLE: Final = 24
 def yield_ceilings(supply: Supply, worth: Floats) -> Floats:
     """[kinds]: fill one blended resource with the densest pods. Any blend gives a true ceiling."""
     groups = np.flatnonzero((worth > 0) & (supply.model.count > 0))
-    most, value = supply.most[groups].T, worth[groups]
-    shares = supply.model.demand[groups] / np.maximum(supply.capacity, 1)[:, None, :]
-    blend = np.ones(supply.capacity.shape)
+    capacity, most, value = (
+        supply.capacity[supply.kinds],
+        supply.most[groups][:, supply.kinds].T,
+        worth[groups],
+    )
+    shares = supply.model.demand[groups] / np.maximum(capacity, 1)[:, None, :]
+    blend = np.ones(capacity.shape)
     ceiling: Floats = most @ value
     for step in range(_REWEIGHINGS if blend.size else 0):
         blend /= blend.sum(axis=1, keepdims=True)
@@ -36,7 +40,9 @@ def yield_ceilings(supply: Supply, worth: Floats) -> Floats:
         ceiling = np.minimum(ceiling, taken @ value)
         overflow = np.einsum("kgr,kg->kr", shares, taken) - 1
         blend *= np.exp(np.clip(4 * overflow, -1, 1) * 2 * 0.85**step)
-    return ceiling
+    by_kind = np.zeros(len(supply.cost))
+    by_kind[supply.kinds] = ceiling
+    return by_kind
 
 
 class Yield(NamedTuple):

@@ -33,6 +33,8 @@ _CLOSE: Final = 0.003
 """The gap at which a plan of many pods is not worth more time."""
 _NEAR: Final = 0.01
 """The gap below which column generation is not worth its time."""
+_FAR: Final = 0.04
+"""The gap above which column generation comes before local search."""
 _FEW_PODS: Final = 16
 _MOST_KICKS: Final = 30
 
@@ -55,7 +57,7 @@ class Search:
             self.proof.by_fluids(self.deadline.share(0.4))
         if not self.finished() and self._follow_prices() and self._has_time_to_start_over():
             self.best.offer(construct(self.model, self.guide))
-        if not self.finished():
+        if not self.finished() and self.finished(_FAR):
             self.improve(self.best.plan(), share=0.12)
         if not self.finished(_NEAR) and np.count_nonzero(self.model.count) <= MOST_GROUPS_FOR_PATTERNS:
             self._use_patterns()

@@ -26,9 +26,9 @@ from autoscaler.solver.problem import (
 ZONE = 0
 
 
-def ticking_clock():
-    """Every reading takes a millisecond, so that a busy machine does not cut a search short."""
-    return itertools.count(step=0.001).__next__
+def ticking_clock(step=0.001):
+    """Every reading takes one step, so that a busy machine does not cut a search short."""
+    return itertools.count(step=step).__next__
 
 
 def kind(cpu, memory, cost, *, zone=0, count=UNLIMITED):

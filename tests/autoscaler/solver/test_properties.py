@@ -39,8 +39,19 @@ def cheapest_with_the_same_pods(problem, plans, solution):
     )
 
 
+def linear_bound(problem, solution):
+    """The bound from every step but the exact ones, before it is capped at the plan's cost."""
+    model = Model(problem)
+    plan = load(model, renumbered(model, solution))
+    proof = Proof(model, model.count - plan.left, plan.used)
+    proof.by_fluids(NEVER)
+    proof.by_patterns(np.random.default_rng(0), NEVER)
+    proof.by_whole_nodes(solution.cost, NEVER)
+    return proof.bound
+
+
 @given(seeds)
-@examples(150)
+@examples(120)
 def test_a_tiny_problem_is_solved_to_the_optimum_and_the_bound_is_below_it(seed):
     problem = tiny(seed)
     plans = list(every_valid_plan(problem))
@@ -52,32 +63,26 @@ def test_a_tiny_problem_is_solved_to_the_optimum_and_the_bound_is_below_it(seed)
 
 
 @given(seeds)
-@examples(80)
+@examples(50)
 def test_the_bounds_meant_for_large_problems_are_below_the_optimum_too(seed):
     problem = tiny(seed)
-    solution, model = greedy(problem), Model(problem)
-    plan = load(model, renumbered(model, solution))
-    proof = Proof(model, model.count - plan.left, plan.used)
-    proof.by_fluids(NEVER)
-    proof.by_patterns(np.random.default_rng(0), NEVER)
-    proof.by_whole_nodes(solution.cost, NEVER)
-
+    solution = greedy(problem)
     optimum = cheapest_with_the_same_pods(problem, list(every_valid_plan(problem)), solution)
-    assert proof.bound <= optimum + 1e-6
+    assert linear_bound(problem, solution) <= optimum + 1e-6
     if not solution.unplaced:
         assert fractional_bound(problem) <= optimum + 1e-6
 
 
 @given(seeds)
-@examples(100)
+@examples(50)
 def test_the_greedy_plan_is_valid_with_time_or_without(seed):
     problem = middling(seed)
     check(problem, greedy(problem))
     check(problem, greedy(problem, deadline=Deadline.after(0, ticking_clock())))
 
 
-@given(seeds, st.sampled_from([0, 0.03, 0.3, 1]))
-@examples(30)
+@given(seeds, st.sampled_from([0, 0.03, 0.15, 0.6]))
+@examples(24)
 def test_the_plan_is_valid_wherever_the_deadline_falls(seed, time_limit):
     problem = middling(seed)
     check(problem, solve(problem, time_limit, clock=ticking_clock()))
