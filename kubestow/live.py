@@ -4,13 +4,16 @@ import asyncio
 
 import msgspec
 
+from autoscaler.api.base import InvalidResource
+from kubestow.controller.fleet.mirror import Mirror
+from kubestow.controller.fleet.store import Claims, decode_claim
 from kubestow.kube.client import Client
 from kubestow.kube.decode.fields import DecodeError, Fields, parse
 from kubestow.kube.decode.kinds import KINDS, Kind
 from kubestow.kube.decode.metadata import Metadata
 from kubestow.kube.discovery import Discovery, check_version
 from kubestow.kube.errors import Forbidden
-from kubestow.kube.resources import NODES, PODS, Resource
+from kubestow.kube.resources import NODE_CLAIMS, NODES, PODS, Resource
 from kubestow.manifests.documents import Document
 from kubestow.manifests.errors import ManifestError
 from kubestow.manifests.pools import POOL_RESOURCES, add_pool_object
@@ -25,13 +28,14 @@ async def read_cluster(client: Client) -> Snapshot:
     """Raises KubeError. An object that cannot be used is left out, with a warning."""
     await check_version(client)
     reader = _Reader(client)
-    await reader.discovery.prefetch([*(kind.resource for kind in KINDS), *POOL_RESOURCES])
+    await reader.discovery.prefetch([*(kind.resource for kind in KINDS), *POOL_RESOURCES, NODE_CLAIMS])
     # Every read is awaited before a failure is raised, so that none outlives the client.
     for outcome in await asyncio.gather(*map(reader.add_kind, KINDS), return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
     for resource in POOL_RESOURCES:
         await reader.add_pools(resource)
+    await reader.add_claims()
     if reader.forbidden:
         names = listed(reader.forbidden, len(reader.forbidden))
         reader.snapshot.warn(f"You may not list {names}, so they are taken to be empty")
@@ -62,6 +66,19 @@ class _Reader:
                 add_pool_object(self.snapshot, document)
             except ManifestError as error:
                 self.snapshot.warn(f"{error}. It is left out")
+
+    async def add_claims(self) -> None:
+        """Comes last, because launching nodes and their reservations refer to all the rest."""
+        claims = Claims()
+        for raw in await self._items(await self.discovery.find(NODE_CLAIMS)):
+            try:
+                claims.seen(decode_claim(raw))
+            except InvalidResource as error:
+                self.snapshot.warn(f"NodeClaim {_name(raw)} is left out: {error}")
+        self.snapshot.claims = claims.by_name
+        if claims.by_name:
+            # It goes on listening, and so prices the nodes once a catalog is added.
+            Mirror(self.snapshot.cluster, claims).start()
 
     async def _items(self, resource: Resource | None) -> list[msgspec.Raw]:
         try:

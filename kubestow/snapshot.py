@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from scheduler.state.cluster import Cluster
+
+if TYPE_CHECKING:
+    from autoscaler.api.nodeclaim import NodeClaim
 
 
 @dataclass(slots=True)
@@ -13,6 +17,8 @@ class Snapshot:
     """Whether an API server was read."""
     new_daemon_sets: set[str] = field(default_factory=set)
     """The keys of those from files, whose pods the existing nodes may still lack."""
+    claims: dict[str, "NodeClaim"] = field(default_factory=dict)
+    """Those of a live cluster, by name. The cluster state shows their nodes and reservations."""
     assumptions: list[str] = field(default_factory=list)
     """What was taken for granted where the input is silent."""
     warnings: list[str] = field(default_factory=list)

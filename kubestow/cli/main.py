@@ -16,11 +16,13 @@ COMMANDS: dict[str, str] = {
     "report": "kubestow.cli.report:report",
     "demo": "kubestow.cli.demo:demo",
     "config": "kubestow.cli.config:app",
+    "rbac": "kubestow.cli.rbac:rbac",
     "crds": "kubestow.cli.crds:crds",
     "import": "kubestow.cli.import_:import_",
     "topology-agent": "kubestow.cli.topology_agent:topology_agent",
 }
-"""Each subcommand's module:attribute, which is a function or a Typer group."""
+"""Each subcommand's module:attribute, which is a function or a Typer group. A `Command` class in the
+module takes the place of Typer's."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -49,11 +51,12 @@ def _command(names: Iterable[str]) -> Any:
     app.callback()(_root)
     for name in names:
         module, attribute = COMMANDS[name].split(":")
-        target = getattr(import_module(module), attribute)
+        loaded = import_module(module)
+        target = getattr(loaded, attribute)
         if isinstance(target, typer.Typer):
             app.add_typer(target, name=name)
         else:
-            app.command(name)(target)
+            app.command(name, cls=getattr(loaded, "Command", None))(target)
     command = typer.main.get_command(app)
     _read_environment(command)
     return command

@@ -1,26 +1,35 @@
-"""`kubestow run`: the controller."""
+"""`kubestow run`: turns flags into a controller's settings, and starts it."""
 
-import asyncio
-import gc
 import logging
-import signal
-from collections.abc import Callable
+import math
+import os
 from dataclasses import replace
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from kubestow.cli.errors import UserError, user_errors
+from kubestow.cli.controller_options import (
+    CloudName,
+    CloudOption,
+    ClusterNameOption,
+    InterruptionQueueOption,
+    RegionOption,
+    SchedulerNameOption,
+    ServeOthersOption,
+    aws_options,
+    served_configuration,
+)
+from kubestow.cli.errors import user_errors
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, offline_catalog
-from kubestow.controller.listeners import Listeners
+from kubestow.cli.process import run_controller
+from kubestow.cli.scheduler_flags import HONOURED, SchedulerFlags
 from kubestow.controller.settings import Preempt, Settings
 from kubestow.kube.client import Client
-from kubestow.kube.errors import KubeError
 from kubestow.kube.lanes import Limits
 from kubestow.observability.logs import configure_logging
-from scheduler.config.profile import OWN_SCHEDULER, Configuration, default_configuration
+from scheduler.config.profile import default_configuration
 
 if TYPE_CHECKING:
     from kubestow.clouds import Cloud
@@ -30,10 +39,18 @@ log = logging.getLogger(__name__)
 _DEFAULTS = Settings(default_configuration())
 
 
-class CloudName(StrEnum):
-    AWS = "aws"
-    SIMULATED = "simulated"
-    NONE = "none"
+class Command(TyperCommand):
+    """Reads kube-scheduler's flags first, because Typer does not know Go's spellings."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.obj = SchedulerFlags(args, os.environ)
+        return super().parse_args(ctx, ctx.obj.rest)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section(
+            "kube-scheduler's flags, as --NAME=VALUE (its others are warned of or refused)"
+        ):
+            formatter.write_dl([(f"--{name}", flag.help) for name, flag in HONOURED.items()])
 
 
 class LogFormat(StrEnum):
@@ -42,42 +59,32 @@ class LogFormat(StrEnum):
 
 
 def _seconds(help: str) -> Any:
-    return typer.Option(metavar="SECONDS", min=0, help=help)
+    return typer.Option(metavar="SECONDS", min=0, callback=_finite, help=help)
 
 
-def _duration(help: str) -> Any:
-    return typer.Option(metavar="DURATION", help=help)
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise typer.BadParameter(f"{value} is not a number of seconds")
+    return value
 
 
 def run(
+    invocation: typer.Context,
     kubeconfig: KubeconfigOption = None,
-    cloud: Annotated[
-        CloudName, typer.Option(help="Where nodes come from. With none, it only schedules.")
-    ] = CloudName.NONE,
-    scheduler_name: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"The schedulerName to serve. [default: {OWN_SCHEDULER}]"),
-    ] = None,
+    cloud: CloudOption = CloudName.NONE,
+    scheduler_name: SchedulerNameOption = None,
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Probes and metrics. [default: 127.0.0.1:8080]")
     ] = None,
-    cluster_name: Annotated[
-        str | None, typer.Option(metavar="NAME", help="On AWS, the cluster's name.")
-    ] = None,
-    region: Annotated[
-        str | None, typer.Option("--region", metavar="NAME", help="On AWS, the region.")
-    ] = None,
-    interruption_queue: Annotated[
-        str | None, typer.Option(metavar="NAME", help="On AWS, the SQS queue of interruption notices.")
-    ] = None,
+    cluster_name: ClusterNameOption = None,
+    region: RegionOption = None,
+    interruption_queue: InterruptionQueueOption = None,
     preempt: Annotated[
         Preempt, typer.Option(help="Whether to preempt before waiting for a new node.")
     ] = _DEFAULTS.preempt,
-    serve_other_schedulers: Annotated[
-        bool, typer.Option(help="Launch nodes for pods that another scheduler finds unschedulable.")
-    ] = _DEFAULTS.serve_other_schedulers,
+    serve_other_schedulers: ServeOthersOption = _DEFAULTS.serve_other_schedulers,
     time_limit: Annotated[
         float, _seconds("How long the solver searches for each batch.")
     ] = _DEFAULTS.time_limit,
@@ -94,6 +101,15 @@ def run(
     registration_timeout: Annotated[
         float, _seconds("A node that is not ready this long after its launch is replaced.")
     ] = _DEFAULTS.registration_timeout,
+    collect_interval: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, help="The pause between garbage collections.")
+    ] = _DEFAULTS.collect_interval,
+    node_class_interval: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.1, help="How often EC2NodeClasses are looked up again.")
+    ] = _DEFAULTS.node_class_interval,
+    replace_on_rebalance: Annotated[
+        bool, typer.Option(help="Replace a spot node when the cloud says that its risk has risen.")
+    ] = _DEFAULTS.replace_on_rebalance,
     repack_interval: Annotated[
         float, _seconds("The pause between repacks; 0 for none.")
     ] = _DEFAULTS.repack_interval,
@@ -114,34 +130,21 @@ def run(
     move_timeout: Annotated[
         float, _seconds("A repack is rolled back when one pod holds it up this long.")
     ] = _DEFAULTS.move_timeout,
-    leader_elect: Annotated[
-        bool | None,
-        typer.Option(help="Schedule only while holding the lease. [default: on]", show_default=False),
-    ] = None,
-    leader_elect_lease_duration: Annotated[
-        str | None, _duration("How long others wait for a silent leader.")
-    ] = None,
-    leader_elect_renew_deadline: Annotated[
-        str | None, _duration("How long a leader goes on unrenewed.")
-    ] = None,
-    leader_elect_retry_period: Annotated[str | None, _duration("How often the lease is tried.")] = None,
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
     log_format: Annotated[LogFormat, typer.Option(help="How logs are written.")] = LogFormat.JSON,
 ) -> None:
     """Schedule pods, and launch and repack the nodes for them."""
+    flags: SchedulerFlags = invocation.obj
+    as_json = (flags.log_format or log_format) == LogFormat.JSON
     with user_errors(ValueError):
-        configure_logging(log_level, "json" if log_format is LogFormat.JSON else "text")
-    configuration = _configuration(config, scheduler_name, kubeconfig)
-    timings = {
-        "lease_duration_seconds": leader_elect_lease_duration,
-        "renew_deadline_seconds": leader_elect_renew_deadline,
-        "retry_period_seconds": leader_elect_retry_period,
-    }
-    election: dict[str, Any] = {name: _parse_duration(text) for name, text in timings.items() if text}
-    if leader_elect is not None:
-        election["enabled"] = leader_elect
+        configure_logging("debug" if flags.is_verbose else log_level, "json" if as_json else "text")
+    configuration = served_configuration(config, scheduler_name, kubeconfig, log.warning)
+    connection = flags.connection(configuration.client_connection, from_file=config is not None)
+    election = flags.election(configuration.leader_election)
+    for warning in flags.warnings:
+        log.warning("%s", warning)
     settings = Settings(
-        replace(configuration, leader_election=replace(configuration.leader_election, **election)),
+        replace(configuration, client_connection=connection, leader_election=election),
         preempt=preempt,
         serve_other_schedulers=serve_other_schedulers,
         batch_idle=batch_idle,
@@ -149,6 +152,9 @@ def run(
         time_limit=time_limit,
         preference_price=preference_price,
         registration_timeout=registration_timeout,
+        collect_interval=collect_interval,
+        node_class_interval=node_class_interval,
+        replace_on_rebalance=replace_on_rebalance,
         repack_interval=repack_interval,
         repack=replace(
             _DEFAULTS.repack,
@@ -160,7 +166,6 @@ def run(
         ),
         move_timeout=move_timeout,
     )
-    connection = settings.configuration.client_connection
     source = connection.kubeconfig or kubeconfig
 
     def connect() -> Client:
@@ -175,68 +180,6 @@ def run(
 
         if cloud is CloudName.SIMULATED:
             return clouds.simulated(Client.from_kubeconfig(source), offline_catalog(catalog))
-        from cloud.aws.options import AwsOptions
+        return clouds.aws(aws_options(cluster_name, region, interruption_queue, catalog))
 
-        if not cluster_name:
-            raise UserError("--cloud aws needs --cluster-name, with which its instances are tagged")
-        prices = None if catalog is None else offline_catalog(catalog)
-        return clouds.aws(AwsOptions(cluster_name, region, interruption_queue, prices))
-
-    gc.set_threshold(50_000, 20, 100)  # watches make many short-lived objects, and next to no cycles
-    asyncio.run(_serve(connect, open_cloud, settings, Listeners(listen or "127.0.0.1:8080")))
-
-
-def _parse_duration(text: str) -> float:
-    from scheduler.config.schema import seconds
-
-    return seconds(text)
-
-
-def _configuration(path: Path | None, scheduler_name: str | None, kubeconfig: Path | None) -> Configuration:
-    if path is None:
-        return default_configuration(scheduler_name or OWN_SCHEDULER)
-    from kubestow.cli.config import load_configuration
-    from scheduler.config.errors import ConfigError
-
-    with user_errors(ConfigError):
-        loaded = load_configuration(path, kubeconfig=kubeconfig)
-    for warning in loaded.warnings:
-        log.warning("%s", warning)
-    configuration = loaded.configuration
-    if scheduler_name is None or configuration.profile(scheduler_name) is not None:
-        return configuration
-    if len(configuration.profiles) > 1:
-        raise UserError(f"--scheduler-name {scheduler_name} is none of the profiles in {path}; leave it out")
-    return replace(configuration, profiles=(replace(configuration.profiles[0], name=scheduler_name),))
-
-
-async def _serve(
-    connect: Callable[[], Client],
-    open_cloud: Callable[[], "Cloud | None"],
-    settings: Settings,
-    listeners: Listeners,
-) -> None:
-    from cloud.provider import CloudError
-    from kubestow.controller.app import Controller
-    from kubestow.observability.errors import ListenError
-
-    foreseen = (KubeError, CloudError, ListenError)
-    with user_errors(*foreseen):
-        client, cloud = connect(), open_cloud()
-    running = asyncio.create_task(Controller(client, settings, cloud, listeners).run())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
-    await asyncio.wait([running])
-    client.close()
-    if cloud is not None:
-        await cloud.provider.close()
-    if running.cancelled():
-        log.info("Stopped")
-        return
-    error = running.exception()
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, foreseen):
-        raise UserError(str(error))
-    log.critical("A loop has died, so the controller stops", exc_info=error)
-    raise typer.Exit(1)
+    run_controller(connect, open_cloud, settings, flags.listeners(listen))

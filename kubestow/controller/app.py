@@ -16,6 +16,7 @@ from kubestow.controller.scheduling.loop import Scheduler
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.settings import Settings
 from kubestow.controller.tasks import surviving
+from kubestow.controller.traffic import exported
 from kubestow.controller.watches import Watches
 from kubestow.kube.client import Client
 from kubestow.kube.discovery import check_version
@@ -66,6 +67,7 @@ class Controller:
                 await stack.enter_async_context(_running(tasks, loop))
 
             stack.push_async_callback(context.events.flush)
+            stack.enter_context(exported(self._client, context.events, self._watches.informers))
             await start(leases.campaign_to_schedule())
             await self._first_word_on_lease()
             await start(context.events.run())

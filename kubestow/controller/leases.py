@@ -49,6 +49,7 @@ class Leases:
             self.scheduler.leading.set()
         metrics.LEADER.labels("scheduler").set_function(self.schedules)
         metrics.LEADER.labels("autoscaler").set_function(self.autoscaler.held)
+        metrics.ELECTED.labels(name).set_function(self.schedules)
 
     def schedules(self) -> bool:
         return not self._elects_scheduler or self.scheduler.held()

@@ -1,11 +1,18 @@
 """Opens the controller's ports."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kubestow.controller.context import Context
+from kubestow.kube.client import Client
+from kubestow.observability.addresses import check_free
+from kubestow.observability.errors import ListenError
+
+if TYPE_CHECKING:
+    from kubestow.controller.context import Context
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,17 +22,50 @@ class Listeners:
     """As kube-scheduler's port: the probes are open, and all else needs a token."""
     certificate: Path | None = None
     key: Path | None = None
+    min_version: ssl.TLSVersion = ssl.TLSVersion.TLSv1_2
+    ciphers: tuple[str, ...] = ()
+    """By OpenSSL's names; none for its defaults."""
+    authentication_kubeconfig: Path | None = None
+    authorization_kubeconfig: Path | None = None
+
+    def check(self) -> None:
+        """Raises ListenError for a busy port, so that an instance that cannot run never takes the lease."""
+        for address in filter(None, (self.plain, self.secure)):
+            check_free(address)
 
 
 @contextlib.asynccontextmanager
-async def serve(listeners: Listeners, context: Context) -> AsyncIterator[None]:
+async def serve(listeners: Listeners, context: "Context") -> AsyncIterator[None]:
     from kubestow.observability.authorizer import Authorizer
-    from kubestow.observability.server import StatusServer, serving_context
+    from kubestow.observability.server import StatusServer
 
-    async with StatusServer(context.health) as server:
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def reviewer(kubeconfig: Path | None) -> Client:
+            if kubeconfig is None:
+                return context.client
+            return await stack.enter_async_context(Client.from_kubeconfig(kubeconfig))
+
+        server = await stack.enter_async_context(StatusServer(context.health))
         if listeners.plain:
             await server.listen(listeners.plain)
         if listeners.secure:
-            tls = serving_context(listeners.certificate, listeners.key)
-            await server.listen_securely(listeners.secure, Authorizer(context.client.fenced(None)), tls)
+            authorizer = Authorizer(
+                await reviewer(listeners.authentication_kubeconfig),
+                rights_client=await reviewer(listeners.authorization_kubeconfig),
+            )
+            await server.listen_securely(listeners.secure, authorizer, _tls(listeners))
         yield
+
+
+def _tls(listeners: Listeners) -> ssl.SSLContext:
+    from kubestow.observability.server import serving_context
+
+    tls = serving_context(listeners.certificate, listeners.key)
+    tls.minimum_version = listeners.min_version
+    try:
+        if listeners.ciphers:
+            tls.set_ciphers(":".join(listeners.ciphers))
+    except ssl.SSLError:
+        raise ListenError("OpenSSL offers none of the suites in --tls-cipher-suites") from None
+    return tls

@@ -1,5 +1,8 @@
 """The controller's Prometheus metrics. Those named scheduler_* mean what kube-scheduler's do."""
 
+from functools import cache
+from typing import Any
+
 from prometheus_client import Counter, Gauge, Histogram
 
 
@@ -16,6 +19,12 @@ ATTEMPT_SECONDS = Histogram(
 )
 ALGORITHM_SECONDS = Histogram(
     "scheduler_scheduling_algorithm_duration_seconds", "Time to choose a node.", buckets=_doubling(0.001, 15)
+)
+STAGE_SECONDS = Histogram(
+    "scheduler_framework_extension_point_duration_seconds",
+    "Time of one stage of an attempt. Filter includes scoring.",
+    ["extension_point", "status", "profile"],
+    buckets=_doubling(0.0001, 12),
 )
 POD_SECONDS = Histogram(
     "scheduler_pod_scheduling_sli_duration_seconds",
@@ -43,6 +52,9 @@ PLANNER_RESTARTS = Counter(
 
 LAUNCHES = Counter("kubestow_launches", "Launch attempts.", ["nodepool", "result"])
 TERMINATIONS = Counter("kubestow_terminations", "Nodes that were ended.", ["nodepool"])
+INTERRUPTIONS = Counter("kubestow_interruptions", "Nodes that were retired on the cloud's notice.", ["kind"])
+COLLECTIONS = Counter("kubestow_collections", "Passes of garbage collection that had a whole listing.")
+COLLECTED = Counter("kubestow_collected", "Instances, claims and nodes removed, and adoptions.", ["kind"])
 NODES = Gauge("kubestow_nodes", "Nodes that a pool owns.", ["nodepool"])
 HOURLY_COST = Gauge("kubestow_hourly_cost_dollars", "Price of a pool's nodes.", ["nodepool"])
 CATALOG_AGE = Gauge("kubestow_catalog_age_seconds", "Age of the oldest price; NaN if it is unknown.")
@@ -60,10 +72,23 @@ CLUSTER_BOUND = Gauge(
 )
 
 LEADER = Gauge("kubestow_leader", "Whether this instance holds a lease.", ["lease"])
+ELECTED = Gauge(
+    "leader_election_master_status", "Whether this instance holds a lease, by its name.", ["name"]
+)
 BAD_OBJECTS = Counter("kubestow_unreadable_objects", "Objects that could not be decoded.", ["kind"])
 ERRORS = Counter("kubestow_errors", "Steps that failed and will be tried again.", ["loop"])
 
 
 def count_attempt(profile: str, result: str, seconds: float) -> None:
-    ATTEMPTS.labels(profile, result).inc()
-    ATTEMPT_SECONDS.labels(profile, result).observe(seconds)
+    series(ATTEMPTS, profile, result).inc()
+    series(ATTEMPT_SECONDS, profile, result).observe(seconds)
+
+
+def time_stage(point: str, status: str, profile: str, seconds: float) -> None:
+    series(STAGE_SECONDS, point, status, profile).observe(seconds)
+
+
+@cache
+def series(metric: Counter | Histogram, *labels: str) -> Any:
+    """`metric.labels`, for what runs once a pod: that call costs as much as the measurement."""
+    return metric.labels(*labels)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,10 @@ class Watches:
         self._optional: set[str] = set()
         self._absent: list[Kind] = []
         self._tasks: asyncio.TaskGroup | None = None
+
+    @property
+    def informers(self) -> Mapping[str, Informer[Any]]:
+        return self._informers
 
     async def discover(self, *more: Resource) -> None:
         """Raises UnsupportedCluster if a kind that is required is not served."""

@@ -30,8 +30,16 @@ class Permission:
         return text + (f" in {self.namespace}" if self.namespace else "")
 
 
-async def can_i(client: Client, permission: Permission) -> bool:
-    """Whether the client's own identity has a permission."""
+def service_account_of(user: str) -> tuple[str, str] | None:
+    """The namespace and name, if the user is a service account."""
+    match user.split(":"):
+        case ["system", "serviceaccount", namespace, name]:
+            return namespace, name
+    return None
+
+
+async def can_i(client: Client, permission: Permission, user: str = "") -> bool:
+    """Whether the client's own identity has a permission, or else the user's."""
     attributes = {
         "verb": permission.verb,
         "group": permission.resource.group,
@@ -40,14 +48,19 @@ async def can_i(client: Client, permission: Permission) -> bool:
         "namespace": permission.namespace,
         "name": permission.name,
     }
-    status = await _review(client, SELF_SUBJECT_ACCESS_REVIEWS, {"resourceAttributes": attributes})
+    spec: Object = {"resourceAttributes": attributes}
+    if user:
+        spec |= {"user": user, "groups": _implied_groups(user)}
+    status = await _review(client, SUBJECT_ACCESS_REVIEWS if user else SELF_SUBJECT_ACCESS_REVIEWS, spec)
     return bool(status.get("allowed"))
 
 
-async def missing_permissions(client: Client, permissions: Iterable[Permission]) -> list[Permission]:
-    """Those of the permissions that the client's identity lacks."""
+async def missing_permissions(
+    client: Client, permissions: Iterable[Permission], user: str = ""
+) -> list[Permission]:
+    """Those of the permissions that the client's identity lacks, or else the user's."""
     wanted = list(permissions)
-    answers = await asyncio.gather(*(can_i(client, permission) for permission in wanted))
+    answers = await asyncio.gather(*(can_i(client, permission, user) for permission in wanted))
     return [permission for permission, allowed in zip(wanted, answers, strict=True) if not allowed]
 
 
@@ -67,6 +80,12 @@ async def may_get(client: Client, user: Object, path: str) -> bool:
         "nonResourceAttributes": {"verb": "get", "path": path},
     }
     return bool((await _review(client, SUBJECT_ACCESS_REVIEWS, spec)).get("allowed"))
+
+
+def _implied_groups(user: str) -> list[str]:
+    account = service_account_of(user)
+    accounts = ["system:serviceaccounts", f"system:serviceaccounts:{account[0]}"] if account else []
+    return ["system:authenticated", *accounts]
 
 
 async def _review(client: Client, kind: Resource, spec: Object) -> Object:

@@ -19,9 +19,16 @@ _CACHE_SIZE = 1024
 class Authorizer:
     """Checks bearer tokens with TokenReview and SubjectAccessReview, and keeps each verdict briefly."""
 
-    def __init__(self, client: Client, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(
+        self,
+        client: Client,
+        clock: Callable[[], float] = time.monotonic,
+        *,
+        rights_client: Client | None = None,
+    ) -> None:
         # In the lane that matters least, so that a flood of strangers delays nothing important.
         self._client = client.in_lane("events")
+        self._rights_client = (rights_client or client).in_lane("events")
         self._clock = clock
         self._verdicts: dict[tuple[bytes, str], tuple[HTTPStatus, float]] = {}
 
@@ -47,4 +54,4 @@ class Authorizer:
         user = await token_owner(self._client, token)
         if user is None:
             return HTTPStatus.UNAUTHORIZED
-        return HTTPStatus.OK if await may_get(self._client, user, path) else HTTPStatus.FORBIDDEN
+        return HTTPStatus.OK if await may_get(self._rights_client, user, path) else HTTPStatus.FORBIDDEN

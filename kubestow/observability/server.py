@@ -1,7 +1,5 @@
 """Serves the probes, the metrics and any added routes, over HTTP and optionally HTTPS."""
 
-import os
-import socket
 import ssl
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -13,20 +11,13 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
+from kubestow.observability.addresses import cannot_listen, parse_address
 from kubestow.observability.authorizer import Authorizer
 from kubestow.observability.errors import ListenError
 from kubestow.observability.health import Health
 from kubestow.tls import load_key_pair
 
 PROBES = ("/healthz", "/livez", "/readyz")
-
-
-def parse_address(text: str) -> tuple[str, int]:
-    """`HOST:PORT`, `[IPv6]:PORT`, or `:PORT` for every interface."""
-    host, colon, port = text.rpartition(":")
-    if not (colon and port.isascii() and port.isdigit() and int(port) < 2**16):
-        raise ListenError(f"{text!r} is not an address to listen on: write HOST:PORT, as in 127.0.0.1:8080")
-    return host.strip("[]"), int(port)
 
 
 def serving_context(certificate: Path | None = None, key: Path | None = None) -> ssl.SSLContext:
@@ -97,9 +88,7 @@ class StatusServer:
             await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
         except OSError as error:
             await runner.cleanup()
-            is_system_error = error.errno and not isinstance(error, socket.gaierror)
-            cause = os.strerror(error.errno or 0) if is_system_error else error.strerror or str(error)
-            raise ListenError(f"Cannot listen on {address}: {cause.lower()}") from None
+            raise cannot_listen(address, error) from None
         self._runners.append(runner)
         return int(runner.addresses[0][1])
 

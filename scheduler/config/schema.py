@@ -1,29 +1,15 @@
 """The fields of KubeSchedulerConfiguration: those of v1, and those that older versions had besides."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from scheduler.config.durations import checked_duration, seconds
 from scheduler.config.strict import Strict
 
 GROUP = "kubescheduler.config.k8s.io"
 KIND = "KubeSchedulerConfiguration"
 VERSIONS = ("v1alpha1", "v1alpha2", "v1beta1", "v1beta2", "v1beta3", "v1")
-
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_DURATION_PART = re.compile(r"(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)")
-
-
-def seconds(duration: str) -> float:
-    """The length of a Go duration, such as `1m30s`."""
-    return sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(duration))
-
-
-def _duration(value: object) -> object:
-    if value != "0" and (not isinstance(value, str) or not value or _DURATION_PART.sub("", value)):
-        raise ValueError(f"{value!r} is not a duration; write one such as 15s or 1m30s")
-    return value
 
 
 def _name(value: str) -> str:
@@ -32,7 +18,7 @@ def _name(value: str) -> str:
     return value
 
 
-Duration = Annotated[str, BeforeValidator(_duration)]
+Duration = Annotated[str, BeforeValidator(checked_duration)]
 Name = Annotated[str, AfterValidator(_name)]
 Percentage = Annotated[int, Field(ge=0, le=100)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]

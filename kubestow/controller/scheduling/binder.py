@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
@@ -50,8 +50,8 @@ class Binder:
         try:
             try:
                 if (work := volume_work(self._context.cluster, pod)) is not None:
-                    await self._bind_volumes(work)
-                await self._write(entry.pod, pod, node)
+                    await _timed("PreBind", pod, self._bind_volumes(work))
+                await _timed("Bind", pod, self._write(entry.pod, pod, node))
             finally:
                 self._count_done()
         except Exception as error:
@@ -120,5 +120,15 @@ class Binder:
             about(pod), "Normal", "Scheduled", "Binding", note, controller=pod.scheduler_name
         )
         metrics.count_attempt(pod.scheduler_name, "scheduled", now - began)
-        metrics.POD_SECONDS.labels("15+" if attempts >= 15 else attempts).observe(now - entry.since)
+        tries = "15+" if attempts >= 15 else str(attempts)
+        metrics.series(metrics.POD_SECONDS, tries).observe(now - entry.since)
         metrics.POD_ATTEMPTS.observe(attempts)
+
+
+async def _timed(point: str, pod: Pod, stage: Awaitable[None]) -> None:
+    began, status = time.monotonic(), "Error"
+    try:
+        await stage
+        status = "Success"
+    finally:
+        metrics.time_stage(point, status, pod.scheduler_name, time.monotonic() - began)

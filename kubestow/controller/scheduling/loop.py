@@ -111,7 +111,9 @@ class Scheduler:
         pod, began = entry.pod, time.monotonic()
         try:
             node = None if self._misfits.is_known(pod) else self._choose(pod)
-            metrics.ALGORITHM_SECONDS.observe(time.monotonic() - began)
+            took = time.monotonic() - began
+            metrics.ALGORITHM_SECONDS.observe(took)
+            metrics.time_stage("Filter", "Success" if node else "Unschedulable", pod.scheduler_name, took)
             if node is None:
                 self._misfits.handle(entry)
                 metrics.count_attempt(pod.scheduler_name, "unschedulable", time.monotonic() - began)
@@ -202,7 +204,7 @@ class Scheduler:
 
     def _admit(self, pod: Pod, gated: bool) -> None:
         entry = self._queue.add(pod, time.monotonic(), gated=gated)
-        metrics.INCOMING.labels(entry.stage.value, "PodAdd").inc()
+        metrics.series(metrics.INCOMING, entry.stage.value, "PodAdd").inc()
         self._bell.ring()
         if gated:
             return

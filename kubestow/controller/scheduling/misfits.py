@@ -88,10 +88,13 @@ class Misfits:
         if verdict.no_preemption is not None:
             return verdict.no_preemption
         metrics.PREEMPTIONS.inc()
+        began = time.monotonic()
         with own_room(self._context.cluster, pod, keep_nomination=True):
             outcome = preempt(self._context.cluster, pod, self._context.profile_for(pod))
         if isinstance(outcome, NoPreemption):
             verdict.no_preemption = outcome
+        status = "Unschedulable" if isinstance(outcome, NoPreemption) else "Success"
+        metrics.time_stage("PostFilter", status, pod.scheduler_name, time.monotonic() - began)
         return outcome
 
     def _verdict(self, pod: Pod) -> _Verdict:

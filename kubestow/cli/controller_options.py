@@ -1,0 +1,73 @@
+"""The flags that say which controller is meant. `run` starts it; `doctor` and `rbac` look after it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubestow.cli.errors import UserError, say, user_errors
+from kubestow.cli.options import offline_catalog
+
+if TYPE_CHECKING:
+    from cloud.aws.options import AwsOptions
+    from scheduler.config.profile import Configuration
+
+
+class CloudName(StrEnum):
+    AWS = "aws"
+    SIMULATED = "simulated"
+    NONE = "none"
+
+
+CloudOption = Annotated[CloudName, typer.Option(help="Where nodes come from. With none, it only schedules.")]
+SchedulerNameOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The schedulerName to serve. [default: kubestow]")
+]
+ClusterNameOption = Annotated[str | None, typer.Option(metavar="NAME", help="On AWS, the cluster's name.")]
+RegionOption = Annotated[str | None, typer.Option("--region", metavar="NAME", help="On AWS, the region.")]
+InterruptionQueueOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="On AWS, the SQS queue of interruption notices.")
+]
+ServeOthersOption = Annotated[
+    bool, typer.Option(help="Launch nodes for pods that another scheduler finds unschedulable.")
+]
+
+
+def served_configuration(
+    path: Path | None,
+    scheduler_name: str | None,
+    kubeconfig: Path | None,
+    warn: Callable[[str], object] = lambda warning: say(f"warning: {warning}"),
+) -> "Configuration":
+    """What --config and --scheduler-name come to together."""
+    from scheduler.config.profile import OWN_SCHEDULER, default_configuration
+
+    if path is None:
+        return default_configuration(scheduler_name or OWN_SCHEDULER)
+    from kubestow.cli.config import load_configuration
+    from scheduler.config.errors import ConfigError
+
+    with user_errors(ConfigError):
+        loaded = load_configuration(path, kubeconfig=kubeconfig)
+    for warning in loaded.warnings:
+        warn(warning)
+    configuration = loaded.configuration
+    if scheduler_name is None or configuration.profile(scheduler_name) is not None:
+        return configuration
+    if len(configuration.profiles) > 1:
+        raise UserError(f"--scheduler-name {scheduler_name} is none of the profiles in {path}; leave it out")
+    return replace(configuration, profiles=(replace(configuration.profiles[0], name=scheduler_name),))
+
+
+def aws_options(
+    cluster_name: str | None, region: str | None, interruption_queue: str | None, catalog: Path | None = None
+) -> "AwsOptions":
+    from cloud.aws.options import AwsOptions
+
+    if not cluster_name:
+        raise UserError("--cloud aws needs --cluster-name, with which its instances are tagged")
+    prices = None if catalog is None else offline_catalog(catalog)
+    return AwsOptions(cluster_name, region, interruption_queue, prices)

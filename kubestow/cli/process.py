@@ -1,0 +1,61 @@
+"""The controller as a process: its event loop, its signals and its exit status."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import typer
+
+from kubestow.cli.errors import UserError, user_errors
+from kubestow.controller.listeners import Listeners
+from kubestow.controller.settings import Settings
+from kubestow.kube.client import Client
+from kubestow.kube.errors import KubeError
+from kubestow.observability.errors import ListenError
+
+if TYPE_CHECKING:
+    from kubestow.clouds import Cloud
+
+log = logging.getLogger(__name__)
+
+OpenCloud = Callable[[], "Cloud | None"]
+
+
+def run_controller(
+    connect: Callable[[], Client], open_cloud: OpenCloud, settings: Settings, listeners: Listeners
+) -> None:
+    """Returns after SIGINT or SIGTERM. A fault that the user can mend is a UserError."""
+    gc.set_threshold(50_000, 20, 100)  # watches make many short-lived objects, and next to no cycles
+    asyncio.run(_serve(connect, open_cloud, settings, listeners))
+
+
+async def _serve(
+    connect: Callable[[], Client], open_cloud: OpenCloud, settings: Settings, listeners: Listeners
+) -> None:
+    from cloud.provider import CloudError
+    from kubestow.controller.app import Controller
+
+    foreseen = (KubeError, CloudError, ListenError)
+    with user_errors(*foreseen):
+        listeners.check()
+        client, cloud = connect(), open_cloud()
+    running = asyncio.create_task(Controller(client, settings, cloud, listeners).run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    await asyncio.wait([running])
+    client.close()
+    if cloud is not None:
+        await cloud.provider.close()
+    if running.cancelled():
+        log.info("Stopped")
+        return
+    error = running.exception()
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, foreseen):
+        raise UserError(str(error))
+    log.critical("A loop has died, so the controller stops", exc_info=error)
+    raise typer.Exit(1)

@@ -1,0 +1,34 @@
+"""`kubestow rbac`: the roles that a controller needs."""
+
+from typing import Annotated
+
+import typer
+
+from kubestow.cli.controller_options import CloudName, CloudOption, SchedulerNameOption, served_configuration
+from kubestow.cli.errors import UserError
+from kubestow.cli.options import ConfigOption
+
+_ABOUT_USER = "Who gets them: system:kube-scheduler, say, or system:serviceaccount:NAMESPACE:NAME."
+
+
+def rbac(
+    user: Annotated[str, typer.Argument(metavar="USER", help=_ABOUT_USER)],
+    cloud: CloudOption = CloudName.NONE,
+    scheduler_name: SchedulerNameOption = None,
+    config: ConfigOption = None,
+    secure_port: Annotated[bool, typer.Option(help="Allow checking the tokens of HTTPS callers.")] = False,
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The roles' name.")] = "kubestow",
+) -> None:
+    """Print the roles that `run` needs with the same flags, for `kubectl apply -f -`."""
+    import yaml
+
+    from kubestow.controller.settings import Settings
+    from kubestow.kube.rbac import grants
+    from kubestow.permissions import features_of, permissions_for
+
+    if not user.strip():
+        raise UserError("USER is empty")
+    settings = Settings(served_configuration(config, scheduler_name, None))
+    needed = permissions_for(features_of(settings, cloud, secure_port=secure_port), settings)
+    objects = grants(name, user, needed)
+    print(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), end="")
