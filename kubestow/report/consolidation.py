@@ -78,7 +78,8 @@ def _figures(report: ConsolidationReport) -> Iterator[tuple[str, str]]:
         yield "Cost", f"{_money(spec.cost_before)} an hour"
     else:
         yield "Cost", f"{_money(spec.cost_before)} an hour before, {_money(spec.cost_after)} after"
-        achieved = f"{_money(status.achieved_savings)} an hour (${status.achieved_savings * HOURS_PER_MONTH:,.0f} a month)"
+        saved = status.achieved_savings
+        achieved = f"{_money(saved)} an hour (${saved * HOURS_PER_MONTH:,.0f} a month)"
         dry = status.outcome is Outcome.DRY_RUN
         yield "Savings", f"{_money(spec.planned_savings)} planned" + ("" if dry else f", {achieved} achieved")
         nodes = f"{counted(spec.nodes_removed, 'node')} removed, {spec.nodes_added} added"

@@ -87,7 +87,9 @@ def budget(app, **spec):
 
 
 def stateful_set(name, replicas, **more):
-    return live.workload("StatefulSet", name, replicas, **more)
+    manifest = live.workload("StatefulSet", name, replicas, **more)
+    manifest["spec"]["podManagementPolicy"] = "Parallel"
+    return manifest
 
 
 def types(api):

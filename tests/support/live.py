@@ -27,7 +27,7 @@ def controller(sandbox, *flags, **more):
         with process:
             yield process
     finally:
-        print(process.log[-20_000:])
+        print(process.log[-6_000:])
     assert "Traceback" not in process.log
 
 
