@@ -1,6 +1,7 @@
 """`kubestow plan`: what Kubestow would launch and place, without changing anything."""
 
 import math
+import time
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from kubestow.report.plan import PlanReport
     from kubestow.snapshot import Snapshot
     from scheduler.config.profile import Configuration
+
+_SHORTEST_REPACK = 2.0
 
 
 class Output(StrEnum):
@@ -31,12 +34,17 @@ FilesOption = Annotated[
 TimeLimitOption = Annotated[
     float, typer.Option("--time-limit", metavar="SECONDS", help="How long to search for a cheaper plan.")
 ]
+RepackOption = Annotated[
+    bool,
+    typer.Option("--repack", help="Also move running pods, to remove or replace nodes that cost too much."),
+]
 OutputOption = Annotated[Output, typer.Option("-o", "--output", help="The format of the plan.")]
 
 
 def plan(
     files: FilesOption = None,
     kubeconfig: KubeconfigOption = None,
+    repack: RepackOption = False,
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     time_limit: TimeLimitOption = 10.0,
@@ -59,9 +67,16 @@ def plan(
     from kubestow.report.plan import plan_report
 
     add_market(snapshot, prices)
-    options = Options(time_limit=time_limit, greedy_only=time_limit == 0)
+    started = time.monotonic()
+    options = Options(time_limit=time_limit / 2 if repack else time_limit, greedy_only=time_limit == 0)
     proposal = propose(snapshot, configuration.profile_for, options)
-    _show(plan_report(snapshot, proposal, datetime.now(UTC)), output)
+    now = datetime.now(UTC)
+    if repack:
+        from kubestow.planning.repacking import with_repack
+
+        left = max(time_limit - (time.monotonic() - started), time_limit / 2, _SHORTEST_REPACK)
+        proposal = with_repack(snapshot.cluster, proposal, configuration.profile_for, left, now.timestamp())
+    _show(plan_report(snapshot, proposal, now), output)
 
 
 def _read(files: list[str], kubeconfig: Path | None) -> "Snapshot":

@@ -8,6 +8,7 @@ from autoscaler.pool import Pool
 from autoscaler.provisioning.batches import ProfileFor
 from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.rounds import open_node
+from autoscaler.repack.outcome import Removal, Repack, Stay
 from autoscaler.share import within_share
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
@@ -22,9 +23,9 @@ from scheduler.state.cluster import Cluster
 
 
 @dataclass(frozen=True, slots=True)
-class Blocked:
-    node: str
-    reason: str
+class Removed:
+    removal: Removal
+    node: Node
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +39,12 @@ class Proposal:
     """Proven: the launches that place these pods cannot cost less."""
     spread_bound: float | None = None
     """The same for plans that spread pods over every domain that a pool could open."""
-    removals: tuple[str, ...] = ()
-    blocked: tuple[Blocked, ...] = ()
+    repack: Repack | None = None
+    """Its launches and moves are among those above, and its bound is for the whole cluster."""
+    removals: tuple[Removed, ...] = ()
+    moved: int = 0
+    """How many of the placements are of pods that run now."""
+    blocked: tuple[Stay, ...] = ()
 
 
 def propose(snapshot: Snapshot, profile_for: ProfileFor, options: Options) -> Proposal:

@@ -79,7 +79,7 @@ class PlanReport:
 
 def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanReport:
     """The snapshot's cluster must be as the proposal leaves it."""
-    cluster = snapshot.cluster
+    cluster, repack = snapshot.cluster, proposal.repack
     arriving = {each.pod.key for each in proposal.placements}
     machines = cluster.all(Machine)
     launch = tuple(
@@ -87,10 +87,9 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         for each in proposal.launches
     )
     launched = {each.name for each in proposal.launches}
-    elsewhere = launched.union(proposal.removals)
     existing = tuple(
         _existing_report(cluster, name, arriving)
-        for name in sorted(cluster.planned.nodes.row_of.keys() - elsewhere)
+        for name in sorted(cluster.planned.nodes.row_of.keys() - launched)
     )
     kept_cost, launch_cost = _cost(existing), _cost(launch)
     pools = (cluster.get(Pool, each.pool) for each in (*launch, *existing))
@@ -103,11 +102,12 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         proposal,
         launch,
         existing,
-        cost_before=sum(each.price for name, each in machines.items() if name not in launched),
+        cost_before=sum(each.price for name, each in machines.items() if name not in launched)
+        + sum(each.removal.price for each in proposal.removals),
         cost=kept_cost + launch_cost,
         per_node_cost=sum(pool.price_per_node for pool in pools if pool is not None),
-        lower_bound=with_kept(proposal.launch_bound),
-        spread_bound=with_kept(proposal.spread_bound),
+        lower_bound=with_kept(proposal.launch_bound) if repack is None else repack.lower_bound,
+        spread_bound=with_kept(proposal.spread_bound) if repack is None else None,
         price_source=catalog.source,
         priced_at=catalog.priced_at,
         made_at=now,

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from autoscaler.repack.outcome import Stay
 from kubestow.report.plan import HOURS_PER_MONTH, NodeReport, PlanReport
 from scheduler.model.quantity import format_amount
 
@@ -24,16 +25,25 @@ def plan_json(report: PlanReport) -> dict[str, Any]:
         "hourlyPerNodeCost": _money(report.per_node_cost),
         "launch": [_launched(each) for each in report.launch],
         "existing": [_node(each) for each in report.existing],
-        "remove": list(proposal.removals),
+        "remove": [each.node.name for each in proposal.removals],
         "placements": [{"pod": each.pod.key, "node": each.node} for each in proposal.placements],
         "unschedulable": [{"pod": each.pod.key, "reason": each.reason} for each in proposal.unplaced],
-        "blocked": [{"node": each.node, "reason": each.reason} for each in proposal.blocked],
+        "blocked": [_blocked(each) for each in proposal.blocked],
         "prices": {
             "source": report.price_source,
             "readAt": report.priced_at and report.priced_at.isoformat(),
         },
         "assumptions": list(report.assumptions),
         "warnings": list(report.warnings),
+    }
+
+
+def _blocked(stay: Stay) -> dict[str, Any]:
+    return {
+        "node": stay.node,
+        "reason": stay.detail,
+        "kind": stay.obstacle.value,
+        "hourlyWaste": _money(stay.waste),
     }
 
 

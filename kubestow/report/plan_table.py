@@ -9,8 +9,11 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
+from autoscaler.repack.outcome import Repack
+from kubestow.planning.proposal import Proposal
 from kubestow.report.plan import HOURS_PER_MONTH, NodeReport, PlanReport
 from kubestow.report.wording import by_workload, counted, hourly, printable
+from scheduler.model.node import INSTANCE_TYPE, ZONE
 from scheduler.model.pod import Pod
 from scheduler.model.resources import CPU, MEMORY, PODS, is_extended
 
@@ -45,6 +48,10 @@ class _Page:
             yield from _section(f"Launch {counted(len(report.launch), 'node')}", self._nodes(report.launch))
         if len(report.launch) > _MANY_NODES:
             yield from _section("Launches by type", self._by_type())
+        if removals := report.proposal.removals:
+            yield from _section(f"Remove {counted(len(removals), 'node')}", self._removed())
+        if blocked := report.proposal.blocked:
+            yield from _section(f"Cannot remove {counted(len(blocked), 'node')}", self._blocked(), "yellow")
         if unplaced := report.proposal.unplaced:
             yield from _section(f"No place for {counted(len(unplaced), 'pod')}", self._unplaced(), "red")
         if report.warnings:
@@ -101,6 +108,31 @@ class _Page:
         yield typer.style(head, dim=True)
         yield from lines
 
+    def _removed(self) -> Iterator[str]:
+        rows = [
+            (
+                each.node.name,
+                *(each.node.labels.get(label, "") for label in (INSTANCE_TYPE, ZONE)),
+                each.removal.cause.value,
+                f"{each.removal.price:.4f}",
+            )
+            for each in self._report.proposal.removals
+        ]
+        head, *lines = _aligned([("NODE", "TYPE", "ZONE", "WHY", "$/HOUR"), *rows], 4)
+        yield typer.style(head, dim=True)
+        yield from lines
+
+    def _blocked(self) -> Iterator[str]:
+        blocked = self._report.proposal.blocked
+        for each in blocked[:_MANY_NODES]:
+            yield typer.style(
+                f"  {printable(each.node)}, wasting about {hourly(each.waste)} an hour", fg="cyan"
+            )
+            yield from self._wrapped(printable(each.detail), 4)
+        if rest := blocked[_MANY_NODES:]:
+            waste = hourly(sum(each.waste for each in rest))
+            yield f"  and {len(rest):,} more, wasting about {waste} an hour; -o json lists them"
+
     def _unplaced(self) -> Iterator[str]:
         by_reason: dict[str, list[Pod]] = {}
         for each in self._report.proposal.unplaced:
@@ -148,19 +180,30 @@ def _contents(each: NodeReport) -> list[str]:
 
 
 def _totals(report: PlanReport) -> Iterator[tuple[str, str]]:
-    placed, unplaced = len(report.proposal.placements), len(report.proposal.unplaced)
+    proposal, repack = report.proposal, report.proposal.repack
+    placed, unplaced = len(proposal.placements) - proposal.moved, len(proposal.unplaced)
     without = f", {unplaced:,} without a place" if unplaced else ""
     yield "Pods", f"{placed:,} placed{without}" if placed or unplaced else "none is waiting for a node"
     existing = f", {len(report.existing):,} existing" if report.existing else ""
     yield "Nodes", f"{len(report.launch):,} to launch{existing}"
-    if not any(each.pool for each in (*report.launch, *report.existing)):
+    if repack is not None:
+        yield "Repack", _repack(proposal, repack)
+    if not proposal.removals and not any(each.pool for each in (*report.launch, *report.existing)):
         return
     yield "Cost", _cost(report)
-    if report.launch and (gap := report.gap_to(report.lower_bound)) is not None:
+    if (report.launch or repack) and (gap := report.gap_to(report.lower_bound)) is not None:
         yield "Bound", _bound(report, gap)
     elif report.launch and (gap := report.gap_to(report.spread_bound)) is not None:
         yield "Bound", f"{gap:.1%} above the bound for plans that spread over every zone"
     yield "Prices", printable(_prices(report))
+
+
+def _repack(proposal: Proposal, repack: Repack) -> str:
+    text = "no node is worth removing"
+    if proposal.removals:
+        removed, moved = counted(len(proposal.removals), "node"), counted(proposal.moved, "pod")
+        text = f"{removed} to remove and {moved} to move, in {counted(len(repack.waves), 'wave')}"
+    return text if repack.settled else f"{text}. A longer --time-limit may find more"
 
 
 def _cost(report: PlanReport) -> str:
@@ -176,7 +219,8 @@ def _cost(report: PlanReport) -> str:
 
 def _bound(report: PlanReport, gap: float) -> str:
     if gap < 1e-6:
-        return "no launches that place these pods are cheaper"
+        what = "launches that place" if report.proposal.repack is None else "nodes that run"
+        return f"no {what} these pods are cheaper"
     text = f"no plan costs under {hourly(report.lower_bound or 0)} an hour; this one is {gap:.1%} above that"
     spread_gap = report.gap_to(report.spread_bound)
     if spread_gap is not None and spread_gap < gap - 0.001:

@@ -1,0 +1,84 @@
+"""`kubestow plan --repack` on manifests."""
+
+import json
+
+import pytest
+
+from tests.support.manifests import deployment, node, node_pool, owned_by, pod, run, written
+
+TYPE = "node.kubernetes.io/instance-type"
+POOL = node_pool(
+    template={
+        "requirements": [{"key": TYPE, "operator": "In", "values": ["m5.large", "m5.xlarge", "m5.4xlarge"]}]
+    },
+    disruption={"consolidateAfter": "1h"},
+)
+LARGE, XLARGE, BIG = 0.096, 0.192, 0.768
+
+
+def big(name):
+    labels = {
+        TYPE: "m5.4xlarge",
+        "topology.kubernetes.io/zone": "us-east-1a",
+        "karpenter.sh/nodepool": "general",
+    }
+    return node(name, cpu="15890m", memory="56Gi", labels=labels)
+
+
+def running(name, on, cpu="1", **metadata):
+    return pod(name, owned_by("ReplicaSet", name, **metadata), cpu=cpu, nodeName=on)
+
+
+@pytest.fixture
+def output(capsys, tmp_path):
+    def of(*objects, flags=("--repack", "-o", "json")):
+        status, out, errors = run(
+            capsys, "plan", "-f", written(tmp_path, POOL, *objects), "--time-limit", "300", *flags
+        )
+        assert status == 0, errors
+        return out
+
+    return of
+
+
+def test_large_nodes_become_a_small_one_and_a_held_node_is_named(output):
+    keep = running("db", "held", cpu="15800m", annotations={"karpenter.sh/do-not-disrupt": "true"})
+    objects = (
+        big("a"),
+        big("b"),
+        big("held"),
+        running("web", "a", "900m"),
+        running("api", "b", "900m"),
+        keep,
+    )
+    plan = json.loads(output(*objects))
+    assert sorted(plan["remove"]) == ["a", "b"]
+    assert [(each["name"], each["instanceType"]) for each in plan["launch"]] == [("general-1", "m5.large")]
+    assert {each["pod"]: each["node"] for each in plan["placements"]} == dict.fromkeys(
+        ("default/web", "default/api"), "general-1"
+    )
+    assert (plan["hourlyCostBefore"], plan["hourlyCost"]) == pytest.approx((3 * BIG, BIG + LARGE))
+    assert 0 < plan["lowerBound"] <= plan["hourlyCost"]
+    (blocked,) = plan["blocked"]
+    assert (blocked["node"], blocked["kind"]) == ("held", "DoNotDisrupt")
+    assert "default/db" in blocked["reason"]
+
+    table = output(*objects, flags=("--repack",))
+    assert "Remove 2 nodes" in table and "Cannot remove 1 node" in table
+    assert "2 nodes to remove and 2 pods to move, in 2 waves" in table
+    assert json.loads(output(*objects, flags=("-o", "json")))["remove"] == []
+
+
+def test_pending_pods_do_not_keep_the_node_that_they_would_first_go_to(output):
+    plan = json.loads(output(big("a"), running("web", "a"), deployment("new", 2, cpu="1400m")))
+    assert (plan["remove"], plan["hourlyCost"]) == (["a"], pytest.approx(XLARGE))
+    assert sorted(each["pod"] for each in plan["placements"]) == [
+        "default/new-0",
+        "default/new-1",
+        "default/web",
+    ]
+    assert {each["node"] for each in plan["placements"]} <= {each["name"] for each in plan["launch"]}
+
+
+def test_a_cluster_whose_last_node_goes_costs_nothing(output):
+    assert "$0.0000 an hour" in output(big("a"), flags=("--repack",))
