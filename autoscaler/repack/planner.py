@@ -40,10 +40,10 @@ _UNSEEN = Blocker(Obstacle.NOT_SEARCHED, "nothing that saves enough was found be
 def repack(cluster: Cluster, profile_for: ProfileFor, options: RepackOptions, now: float) -> Repack:
     """`now` is Unix seconds. The cluster is left as it was."""
     ours = {name: each for name, each in sorted(cluster.all(Machine).items()) if not each.leaving}
-    deadline = Deadline.after(options.time_limit, options.clock)
-    searching = deadline.share(1 - _BOUND_SHARE) if options.bound else deadline
     pods = {name: [pod for pod in cluster.planned.pods_on(name) if needs_moving(pod)] for name in ours}
     worth = worth_by_shape(cluster, (pod for found in pods.values() for pod in found))
+    deadline = Deadline.after(options.time_limit, options.clock)
+    searching = deadline.share(1 - _BOUND_SHARE) if options.bound else deadline
     planner = _Planner(cluster, profile_for, options, now, worth, frozenset(cluster.all(Machine)))
     dry_names = {name for name, each in ours.items() if options.dry_run or _is_dry(cluster, each)}
     real = planner.plan(ours.keys() - dry_names, searching.share(1 - len(dry_names) / max(len(ours), 1)))
