@@ -17,6 +17,8 @@ class NodeClassSettings:
     """Why nothing can be launched with it, if so."""
     hash: str = ""
     """Changes when the class does in a way that running nodes do not follow."""
+    images: frozenset[str] = frozenset()
+    """The images that it selects now. A node with another has drifted; empty means no opinion."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,7 @@ class Phase(StrEnum):
 _DELETED = "the claim was deleted"
 TRANSITIONS: dict[tuple[Phase, Phase], str] = {
     (Phase.PENDING, Phase.LAUNCHING): "the request to the cloud is stored",
+    (Phase.PENDING, Phase.LAUNCHED): "it adopts an instance that exists",
     (Phase.LAUNCHING, Phase.PENDING): "the attempt definitely launched nothing",
     (Phase.LAUNCHING, Phase.LAUNCHED): "the cloud returned an instance",
     (Phase.LAUNCHED, Phase.REGISTERED): "its node has joined and has been given its labels",
@@ -70,6 +71,8 @@ class PlannedNode(Lenient):
     """The predicted capacity."""
     allocatable: dict[str, str] = {}
     """The predicted allocatable."""
+    attach_limits: dict[str, int] = {}
+    """How many volumes it is predicted to take, by storage driver."""
 
 
 class Reservation(Lenient):
@@ -94,6 +97,8 @@ class NodeClaimSpec(Lenient):
     """The node class that it is launched with."""
     purpose: str = "pods"
     """Why it was launched: pods, headroom, minNodes, replacement or adopted."""
+    adopts: str = ""
+    """The provider ID of an instance that was found without a claim. Nothing is launched."""
     offerings: list[Choice] = Field(min_length=1)
     """What the plan chose, followed by the fallbacks on which its pods fit as well."""
     node: PlannedNode = Field(default_factory=PlannedNode)
@@ -117,7 +122,7 @@ class NodeClaimStatus(Lenient):
     phase: Phase = Phase.PENDING
     """Where the claim is in its life."""
     conditions: list[Condition] = []
-    """Launched, Registered and Ready, each with the reason while it is False."""
+    """Launched, Registered, Ready and Drained, each with the reason while it is False."""
     launch: LaunchAttempt = Field(default_factory=LaunchAttempt)
     """The latest launch attempt."""
     provider_id: str = Field("", alias="providerID")

@@ -82,6 +82,9 @@ spec:
               purpose:
                 description: 'Why it was launched: pods, headroom, minNodes, replacement or adopted.'
                 type: string
+              adopts:
+                description: The provider ID of an instance that was found without a claim. Nothing is launched.
+                type: string
               offerings:
                 description: What the plan chose, followed by the fallbacks on which its pods fit as well.
                 type: array
@@ -215,7 +218,7 @@ spec:
                 - Draining
                 - Terminating
               conditions:
-                description: Launched, Registered and Ready, each with the reason while it is False.
+                description: Launched, Registered, Ready and Drained, each with the reason while it is False.
                 type: array
                 items:
                   type: object

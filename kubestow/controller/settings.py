@@ -32,6 +32,8 @@ class Settings:
     registration_timeout: float = 900.0
     unavailable_for: float = 180.0
     collect_interval: float = 120.0
+    node_class_interval: float = 60.0
+    replace_on_rebalance: bool = True
     repack_interval: float = 30.0
     """0 turns repacking off. Nodes that must go are still evacuated."""
     repack: RepackOptions = field(default_factory=RepackOptions)

@@ -11,8 +11,11 @@ from cloud.provider import Provider
 from kubestow.clouds import Cloud
 from kubestow.controller.context import Context
 from kubestow.controller.demand import Demand
+from kubestow.controller.fleet.classes import NodeClasses
+from kubestow.controller.fleet.collector import Collector
 from kubestow.controller.fleet.departures import Departures
 from kubestow.controller.fleet.evictor import Evictor
+from kubestow.controller.fleet.interruptions import Interruptions
 from kubestow.controller.fleet.lifecycle import Lifecycle
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.parts import Fleet
@@ -29,7 +32,7 @@ from kubestow.controller.repack.recovery import hold_room_for_evicted
 from kubestow.controller.repack.reports import Reports, decode_report
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.watches import Watches
-from kubestow.kube.resources import CONSOLIDATION_REPORTS, NODE_CLAIMS, NODE_POOLS
+from kubestow.kube.resources import CONSOLIDATION_REPORTS, EC2_NODE_CLASSES, NODE_CLAIMS, NODE_POOLS
 
 INSTALL_CRDS = (
     "Install Kubestow's resources with `kubestow crds | kubectl apply -f -`, or run with --cloud none"
@@ -62,6 +65,7 @@ class Autoscaler:
             Supply(context, provider, needs_node_class=cloud.needs_node_class),
             Evictor(context),
             Departures(),
+            NodeClasses(context, provider, claims),
         )
         self.reports = Reports()
 
@@ -71,6 +75,9 @@ class Autoscaler:
         for resource in (NODE_POOLS, NODE_CLAIMS, CONSOLIDATION_REPORTS):
             await watches.discovery.require(resource, INSTALL_CRDS)
         await fleet.supply.refresh()
+        if self._cloud.needs_node_class:
+            await watches.discovery.require(EC2_NODE_CLASSES, INSTALL_CRDS)
+            watches.follow(EC2_NODE_CLASSES, msgspec.json.decode, fleet.classes.seen, fleet.classes.gone)
         watches.follow(NODE_POOLS, msgspec.json.decode, fleet.pools.seen, fleet.pools.gone)
         self._claim_watch = watches.follow(NODE_CLAIMS, decode_claim, fleet.claims.seen, fleet.claims.gone)
         self._report_watch = watches.follow(
@@ -91,25 +98,34 @@ class Autoscaler:
 
     async def _look_after_nodes(self) -> None:
         """What goes on for as long as the autoscaler's lease is held, even without the scheduler's."""
-        fleet = self.fleet
+        fleet, collector = self.fleet, Collector(self.fleet)
         await self._claim_watch.relist()
+        fleet.term.began = fleet.context.now()
         fleet.mirror.show_all()
         fleet.mirror.trusts_stored = False
         try:
             await _together(
                 self._cloud.run,
+                fleet.classes.run,
                 Lifecycle(fleet).run,
-                partial(fleet.pools.run, fleet.context),
+                Interruptions(fleet).run,
+                collector.run,
+                collector.keep_house,
+                self._tend_pools,
                 partial(during, self._leases.scheduler, self._plan),
             )
         finally:
             fleet.mirror.trusts_stored = True
 
+    async def _tend_pools(self) -> None:
+        await self.fleet.classes.first_look()
+        await self.fleet.pools.run(self.fleet.context)
+
     async def _plan(self) -> None:
         """What needs both leases."""
         fleet, recovered = self.fleet, asyncio.Event()
         planner, mover = Planner("provisioning", fleet.context.cluster), Mover(fleet, self._stand_ins)
-        await self._report_watch.relist()
+        await asyncio.gather(self._report_watch.relist(), fleet.classes.first_look())
         try:
             await _together(
                 Provisioner(fleet, self._demand, planner).run,

@@ -16,16 +16,17 @@ _MARGIN_SECONDS = 10.0
 _STUCK_SECONDS = 60.0
 
 
-def remaining(context: Context, node: str) -> list[Pod]:
-    """The pods that must leave before the node may."""
-    return [pod for pod in context.cluster.bound.pods_on(node) if _must_leave(pod, context.now())]
+def remaining(context: Context, node: str, since: float) -> list[Pod]:
+    """The pods that must leave before the node may, whose drain began at `since`."""
+    return [pod for pod in context.cluster.bound.pods_on(node) if _must_leave(pod, since, context.now())]
 
 
-def _must_leave(pod: Pod, now: float) -> bool:
+def _must_leave(pod: Pod, since: float, now: float) -> bool:
     if pod.deleted is not None:
         return now < pod.deleted + _STUCK_SECONDS
-    # A daemon that tolerates the taint would only be put back.
-    return not pod.is_static and not (pod.is_daemon and tolerated(DISRUPTED, pod.shape.tolerations))
+    # A daemon that tolerates the taint would only be put back, as would a pod that came in spite of it.
+    comes_back = pod.is_daemon or pod.created > since
+    return not pod.is_static and not (comes_back and tolerated(DISRUPTED, pod.shape.tolerations))
 
 
 def is_urgent(context: Context, pods: list[Pod], deadline: float | None) -> bool:

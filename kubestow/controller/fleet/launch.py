@@ -9,7 +9,15 @@ from autoscaler.pool import Pool
 from autoscaler.templates.allocatable import settings_for
 from autoscaler.templates.nodes import node_for
 from cloud.offerings import Offering
-from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, CloudError, Instance, LaunchFailed, LaunchSpec
+from cloud.provider import (
+    NODECLAIM_LABEL,
+    UNREGISTERED_TAINT,
+    CloudError,
+    Instance,
+    LaunchFailed,
+    LaunchSpec,
+    NodeClassNotReady,
+)
 from kubestow.controller import metrics
 from kubestow.controller.context import Divergence
 from kubestow.controller.fleet import planned
@@ -22,6 +30,7 @@ from scheduler.model.taints import NO_EXECUTE, Taint
 log = logging.getLogger(__name__)
 
 LAUNCH_TIMEOUT = 300.0
+_RESOLVE_POLL_SECONDS = 0.25
 
 
 async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
@@ -35,16 +44,30 @@ async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
         await fleet.abandon(claim, Divergence.NO_CAPACITY, "none of its offerings has capacity")
     elif age_of(fleet, claim) > LAUNCH_TIMEOUT:
         await _give_up(fleet, claim, "it could not be launched in time")
+    elif fleet.classes.is_unresolved(claim.spec.node_class):
+        return _RESOLVE_POLL_SECONDS
     else:
-        try:
-            request = await fleet.provider.prepare(_launch_spec(fleet, claim, pool, offerings))
-        except CloudError as error:
-            await _note_delay(fleet, claim, error)
-            raise
-        attempt = claim.status.launch.model_copy(
-            update={"number": claim.status.launch.number + 1, "request": request}
-        )
-        await fleet.write_status(claim, phase=Phase.LAUNCHING, launch=attempt)
+        await _store_request(fleet, claim, _launch_spec(fleet, claim, pool, offerings))
+    return None
+
+
+async def _store_request(fleet: Fleet, claim: NodeClaim, spec: LaunchSpec) -> None:
+    # The class as it is now, because the launch may be recorded after it has changed.
+    node_class = fleet.context.cluster.get(NodeClassSettings, claim.spec.node_class)
+    try:
+        request = await fleet.provider.prepare(spec)
+    except NodeClassNotReady as error:
+        return await _give_up(fleet, claim, str(error))
+    except CloudError as error:
+        await _note_delay(fleet, claim, error)
+        raise
+    attempt = claim.status.launch
+    await fleet.write_status(
+        claim,
+        phase=Phase.LAUNCHING,
+        launch=attempt.model_copy(update={"number": attempt.number + 1, "request": request}),
+        node_class_hash="" if node_class is None else node_class.hash,
+    )
     return None
 
 
@@ -78,14 +101,12 @@ async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) ->
     )
     if (node := _node_on(fleet, claim, choice)) != claim.spec.node:
         claim = await fleet.claims.write_spec(context.client, claim, node=node)
-    node_class = context.cluster.get(NodeClassSettings, claim.spec.node_class)
     await fleet.write_status(
         claim,
         phase=Phase.LAUNCHED,
         launch=LaunchAttempt(number=claim.status.launch.number),
         provider_id=instance.provider_id,
         image_id=instance.image_id,
-        node_class_hash="" if node_class is None else node_class.hash,
         offering=choice,
         launch_time=second_time(context.now()),
         conditions=fleet.conditions(claim, "Launched", True, "Launched"),
@@ -97,7 +118,9 @@ async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) ->
 
 
 def age_of(fleet: Fleet, claim: NodeClaim) -> float:
-    return fleet.context.now() - (unix_time(claim.metadata.creation_timestamp) or 0.0)
+    """Time that passed before this instance took over is not held against the cloud."""
+    created = unix_time(claim.metadata.creation_timestamp) or 0.0
+    return fleet.context.now() - max(created, fleet.term.began)
 
 
 def _still_available(fleet: Fleet, claim: NodeClaim) -> tuple[Offering, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 from autoscaler.api.nodeclaim import NodeClaim, Phase
 from autoscaler.fleet import Machine
 from cloud.provider import CloudError
-from kubestow.controller.fleet import launch, planned, registration, termination
+from kubestow.controller.fleet import adoption, launch, planned, registration, termination
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.tasks import Bell, Errands, note_failure
 from kubestow.kube.errors import Conflict, NotFound
@@ -99,8 +99,13 @@ class Lifecycle:
 
     async def _step(self, claim: NodeClaim) -> float | None:
         fleet = self._fleet
+        if claim.spec.adopts and claim.status.phase is Phase.PENDING:
+            return await adoption.take_over(fleet, claim)
         if claim.deleting:
             return await _STEPS_WHEN_DELETED[claim.status.phase](fleet, claim)
+        if claim.status.deadline:  # whoever stored it may have been killed before deleting the claim
+            await fleet.claims.delete(fleet.context.client, claim)
+            return None
         held = planned.reservations_on(fleet.context.cluster, fleet.mirror.name_of(claim.name))
         if held != claim.spec.reservations:
             claim = await fleet.claims.write_spec(fleet.context.client, claim, reservations=held)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from autoscaler.api.nodeclaim import NodeClaim, Phase
-from autoscaler.fleet import Machine, Market
+from autoscaler.fleet import Machine, Market, NodeClassSettings
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
@@ -47,7 +47,7 @@ class Mirror:
             self._on_claim(name, None, claim)
 
     def node_of(self, claim: NodeClaim) -> Node | None:
-        provider_id = claim.status.provider_id
+        provider_id = claim.status.provider_id or claim.spec.adopts
         node = self._cluster.get(Node, self._node_names.get(provider_id, "")) if provider_id else None
         return node if node is not None and node.provider_id == provider_id else None
 
@@ -103,6 +103,7 @@ class Mirror:
         offering = None if market is None else market.catalog.find(*claim.choice.key)
         initialized = unix_time(claim.status.ready_time)
         stored_event = unix_time(claim.status.last_pod_event_time)
+        born = claim.status.launch_time if claim.spec.adopts else None
         real = node is not None and claim.status.phase is Phase.READY
         return Machine(
             name,
@@ -111,14 +112,21 @@ class Mirror:
             offering,
             claim.choice.hourly_cost if offering is None or pool is None else pool.price(offering),
             node.capacity if real and node is not None else planned.amounts(claim.spec.node.capacity),
-            created=unix_time(claim.metadata.creation_timestamp) or 0.0,
+            created=unix_time(born or claim.metadata.creation_timestamp) or 0.0,
             initialized=initialized,
             last_pod_event=(known and known.last_pod_event) or stored_event,
             leaving=claim.deleting or (node is not None and DISRUPTED in node.taints),
             pool_hash=claim.spec.pool_hash,
             class_hash=claim.status.node_class_hash,
+            drift=self._drift(claim),
             predicted=planned.amounts(claim.spec.node.allocatable),
         )
+
+    def _drift(self, claim: NodeClaim) -> str:
+        node_class, image = self._cluster.get(NodeClassSettings, claim.spec.node_class), claim.status.image_id
+        if node_class is None or not node_class.images or not image or image in node_class.images:
+            return ""
+        return f"its node class {node_class.key} no longer selects its image {image}"
 
     def _keep_room_for_daemons(self, node: Node) -> None:
         cluster = self._cluster
@@ -163,8 +171,10 @@ class Mirror:
                 self._note_pod_event(new if _is_bound(new) else old)
         elif kind is Node:
             self._on_node(old, new)
-        elif (kind is Market and (old and old.catalog) is not (new and new.catalog)) or (
-            kind is Pool and (old and old.adjustments) != (new and new.adjustments)
+        elif (
+            (kind is Market and (old and old.catalog) is not (new and new.catalog))
+            or (kind is Pool and (old and old.adjustments) != (new and new.adjustments))
+            or (kind is NodeClassSettings and (old and old.images) != (new and new.images))
         ):
             for claim in self._claims.by_name.values():
                 self._show(claim)

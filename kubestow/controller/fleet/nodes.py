@@ -5,8 +5,10 @@ from typing import Any
 
 import msgspec
 
+from autoscaler.api.nodeclaim import NodeClaim
 from kubestow.controller.context import Context
 from kubestow.kube.decode.nodes import decode_node
+from kubestow.kube.errors import NotFound
 from kubestow.kube.resources import NODES
 from scheduler.model.node import Node
 from scheduler.model.taints import NO_SCHEDULE, Taint
@@ -28,6 +30,8 @@ async def edit_node(
     """Returns the node as written. A value of None removes a label or an annotation. Raises Conflict."""
     # The taints are read afresh because the list is replaced whole, and the model lacks their timeAdded.
     current = await context.client.get(NODES, node.name)
+    if current["metadata"]["uid"] != node.uid:
+        raise NotFound(404, f"the name {node.name} has passed to another node")
     unwanted = set(remove_taints)
     taints = [each for each in current["spec"].get("taints", ()) if each["key"] not in unwanted]
     present = {(each["key"], each["effect"]) for each in taints}
@@ -44,6 +48,12 @@ async def edit_node(
     }
     written = await context.client.patch(NODES, node.name, {"metadata": metadata, "spec": {"taints": taints}})
     return decode_node(msgspec.json.encode(written))
+
+
+async def still_has_node(context: Context, claim: NodeClaim) -> bool:
+    """Asks the API server: the watch of nodes may be behind, and ending a good node cannot be undone."""
+    found = await context.client.find(NODES, claim.status.node_name) if claim.status.node_name else None
+    return found is not None and found["spec"].get("providerID") == claim.status.provider_id
 
 
 def _as_json(taint: Taint) -> dict[str, Any]:

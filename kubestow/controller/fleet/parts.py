@@ -1,20 +1,30 @@
 """What the loops that launch and end nodes share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autoscaler.api.base import Condition, with_condition
-from autoscaler.api.nodeclaim import NodeClaim
+from autoscaler.api.nodeclaim import NodeClaim, Phase
 from cloud.provider import Provider
 from kubestow.controller.context import Context, Divergence
+from kubestow.controller.fleet.classes import NodeClasses
 from kubestow.controller.fleet.departures import Departures
 from kubestow.controller.fleet.evictor import Evictor
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.pools import Pools
+from kubestow.controller.fleet.rounds import Rounds
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.fleet.supply import Supply
+from kubestow.controller.tasks import persist
+from kubestow.kube.errors import Conflict
 from kubestow.kube.events import Reference
 from kubestow.kube.resources import NODE_CLAIMS
-from kubestow.kube.timestamps import second_time
+from kubestow.kube.timestamps import second_time, unix_time
+
+
+@dataclass(slots=True)
+class Term:
+    began: float = 0.0
+    """When this instance last took the autoscaler's lease."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +38,9 @@ class Fleet:
     supply: Supply
     evictor: Evictor
     departures: Departures
+    classes: NodeClasses
+    rounds: Rounds = field(default_factory=Rounds)
+    term: Term = field(default_factory=Term)
 
     async def write_status(self, claim: NodeClaim, **changes: object) -> NodeClaim:
         return await self.claims.write_status(self.context.client, claim, **changes)
@@ -50,6 +63,25 @@ class Fleet:
         if not claim.deleting:
             await self.claims.delete(self.context.client, claim)
             self.context.diverged(why, about_claim(claim), note)
+
+    async def condemn(self, name: str, deadline: float | None, why: str) -> bool:
+        """Deletes a claim whose instance is going, by the deadline if any. False if that is no news."""
+
+        async def write() -> bool:
+            if (claim := self.claims.by_name.get(name)) is None:
+                return False
+            known = unix_time(claim.status.deadline)
+            if deadline is not None and (known is None or deadline < known):
+                claim = await self.write_status(claim, deadline=second_time(deadline))
+            elif claim.deleting:
+                return False
+            if claim.status.phase is Phase.READY:
+                await self.claims.delete(self.context.client, claim)
+            else:
+                await self.abandon(claim, Divergence.NODE_LOST, why)
+            return True
+
+        return await persist(write, Conflict)
 
 
 def about_claim(claim: NodeClaim) -> Reference:

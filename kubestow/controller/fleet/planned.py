@@ -42,8 +42,8 @@ def planned_node(node: Node, pool: Pool) -> PlannedNode:
     return PlannedNode(
         labels={key: value for key, value in node.labels.items() if value != node.labels.get(HOSTNAME)},
         annotations=dict(node.annotations),
-        taints=_stored(node.taints),
-        startup_taints=_stored(pool.startup_taints),
+        taints=stored_taints(node.taints),
+        startup_taints=stored_taints(pool.startup_taints),
         capacity=quantities(node.capacity),
         allocatable=quantities(node.allocatable),
         attach_limits=dict(node.attach_limits),
@@ -103,5 +103,5 @@ def quantities(resources: Mapping[str, int]) -> dict[str, str]:
     return {name: format_amount(name, amount) for name, amount in resources.items()}
 
 
-def _stored(taints: Iterable[Taint]) -> list[ClaimTaint]:
+def stored_taints(taints: Iterable[Taint]) -> list[ClaimTaint]:
     return [ClaimTaint(key=each.key, value=each.value, effect=each.effect) for each in taints]

@@ -14,6 +14,7 @@ from autoscaler.status import invalid_conditions, pool_status
 from autoscaler.templates.allocatable import corrections_after
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
+from kubestow.controller.fleet.objects import set_finalizer, set_status
 from kubestow.controller.fleet.store import FINALIZER, Claims
 from kubestow.controller.tasks import Bell, surviving
 from kubestow.kube.client import Object
@@ -68,6 +69,10 @@ class Pools:
         self._unsaved.pop(name, None)
         self._cluster.drop(Pool, name)
 
+    def exists(self, name: str) -> bool:
+        """True of an invalid pool too."""
+        return name in self._seen
+
     def learn(self, claim: NodeClaim, node: Node) -> None:
         """Takes effect at once, and is saved with the pool's next status."""
         pool, machine = self._cluster.get(Pool, claim.spec.node_pool), self._cluster.get(Machine, node.name)
@@ -102,15 +107,13 @@ class Pools:
         metadata = seen.metadata
         if metadata.deletion_timestamp is None:
             if FINALIZER not in metadata.finalizers:
-                return await _set_finalizers(context, metadata, [*metadata.finalizers, FINALIZER])
+                return await set_finalizer(context.client, NODE_POOLS, metadata, FINALIZER, present=True)
         elif claims := [
             each for each in self._claims.by_name.values() if each.spec.node_pool == metadata.name
         ]:
             await asyncio.gather(*(self._claims.delete(context.client, claim) for claim in claims))
         elif FINALIZER in metadata.finalizers:
-            await _set_finalizers(
-                context, metadata, [each for each in metadata.finalizers if each != FINALIZER]
-            )
+            await set_finalizer(context.client, NODE_POOLS, metadata, FINALIZER, present=False)
             for gauge in (metrics.NODES, metrics.HOURLY_COST):
                 gauge.labels(metadata.name)
                 gauge.remove(metadata.name)
@@ -129,17 +132,4 @@ class Pools:
         metrics.NODES.labels(name).set(new.nodes)
         metrics.HOURLY_COST.labels(name).set(new.hourly_cost)
         if new.to_json() != seen.status:
-            patch = [
-                {
-                    "op": "replace",
-                    "path": "/metadata/resourceVersion",
-                    "value": seen.metadata.resource_version,
-                },
-                {"op": "add", "path": "/status", "value": new.to_json()},
-            ]
-            await context.client.patch(NODE_POOLS, name, patch, how="json", subresource="status")
-
-
-async def _set_finalizers(context: Context, metadata: Metadata, finalizers: list[str]) -> None:
-    patch = {"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}}
-    await context.client.patch(NODE_POOLS, metadata.name, patch)
+            await set_status(context.client, NODE_POOLS, seen.metadata, new.to_json())

@@ -8,10 +8,9 @@ from autoscaler.pool import Pool
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT
 from kubestow.controller.context import Divergence
 from kubestow.controller.fleet import planned
-from kubestow.controller.fleet.nodes import edit_node
+from kubestow.controller.fleet.nodes import edit_node, still_has_node
 from kubestow.controller.fleet.parts import Fleet, about_claim
 from kubestow.controller.fleet.store import FINALIZER
-from kubestow.kube.resources import NODES
 from kubestow.kube.timestamps import second_time, unix_time
 from scheduler.model.node import Node
 from scheduler.model.resources import is_extended
@@ -29,6 +28,7 @@ _PASSING_TAINTS = frozenset(
 )
 # How long a new node's room is kept for pods that something else must make or bind.
 _KEPT_SECONDS = 60.0
+_AFTER_OUTAGE_SECONDS = 300.0
 _MINUTE = 60.0
 
 
@@ -95,11 +95,8 @@ async def _living_node(fleet: Fleet, claim: NodeClaim) -> Node | None:
     node = fleet.mirror.node_of(claim)
     if node is not None and node.deleted is None:
         return node
-    if node is None and claim.status.node_name:
-        # The watch of nodes may merely be behind that of claims, and ending a good node cannot be undone.
-        found = await fleet.context.client.find(NODES, claim.status.node_name)
-        if found is not None and found["spec"].get("providerID") == claim.status.provider_id:
-            return None
+    if node is None and await still_has_node(fleet.context, claim):
+        return None
     if claim.status.phase is Phase.READY:
         await fleet.claims.delete(fleet.context.client, claim)
     else:
@@ -131,9 +128,13 @@ def _not_yet(fleet: Fleet, claim: NodeClaim, node: Node) -> tuple[str, str] | No
 
 
 async def _wait(fleet: Fleet, claim: NodeClaim, condition: str, reason: str, message: str) -> float | None:
-    launched = unix_time(claim.status.launch_time) or 0.0
+    launched = max(
+        unix_time(each) or 0.0 for each in (claim.status.launch_time, claim.metadata.creation_timestamp)
+    )
     timeout = fleet.context.settings.registration_timeout
-    if (left := launched + timeout - fleet.context.now()) > 0:
+    # A node cannot get ready while nobody registers it and binds its daemons, so an outage is not its fault.
+    expires = max(launched + timeout, fleet.term.began + min(timeout, _AFTER_OUTAGE_SECONDS))
+    if (left := expires - fleet.context.now()) > 0:
         await fleet.write_status(claim, conditions=fleet.conditions(claim, condition, False, reason, message))
         return left
     why = f"after {timeout:g} s, {message}"

@@ -34,7 +34,7 @@ class Claims:
             self._set(claim.name, claim)
 
     def gone(self, name: str, uid: str = "") -> None:
-        if name in self.by_name:
+        if name in self.by_name and uid in ("", self.by_name[name].metadata.uid):
             self._set(name, None)
 
     async def create(self, client: Client, name: str, spec: NodeClaimSpec) -> NodeClaim:

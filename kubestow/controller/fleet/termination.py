@@ -5,10 +5,10 @@ import logging
 
 from autoscaler.api.nodeclaim import NodeClaim, Phase
 from autoscaler.repack.movable import is_bare, needs_moving
-from cloud.provider import InstanceState
+from cloud.provider import CloudError, InstanceState
 from kubestow.controller import metrics
 from kubestow.controller.fleet import drain as pods
-from kubestow.controller.fleet.nodes import DISRUPTED, edit_node
+from kubestow.controller.fleet.nodes import DISRUPTED, edit_node, still_has_node
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.store import FINALIZER
 from kubestow.kube.errors import Conflict, Fenced, NotFound
@@ -16,13 +16,17 @@ from kubestow.kube.resources import NODES
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.node import Node
 from scheduler.model.volumes import VolumeAttachment
+from scheduler.state.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
 _OUT_OF_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
-_POLL_SECONDS = 2.0
-# A cloud may deny knowing an instance for this long after launching it.
-_UNSEEN_SECONDS = 300.0
+_POLL_SECONDS, _LONGEST_POLL_SECONDS = 2.0, 10.0
+_FIRST_POLL_SECONDS, _SHUTDOWN_POLL_SECONDS = 0.75, 5.0
+# Kubernetes detaches by force after six minutes. Later than that its storage driver is not running.
+_DETACH_SECONDS = 600.0
+UNSEEN_SECONDS = 300.0
+"""A cloud may deny knowing an instance for this long after launching it."""
 
 
 async def begin(fleet: Fleet, claim: NodeClaim) -> float | None:
@@ -34,43 +38,61 @@ async def begin(fleet: Fleet, claim: NodeClaim) -> float | None:
 
 async def drain(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Draining to Terminating."""
-    context, node, deadline = fleet.context, fleet.mirror.node_of(claim), _deadline(claim)
+    context, node = fleet.context, fleet.mirror.node_of(claim)
+    if node is None and await still_has_node(context, claim):
+        return _POLL_SECONDS
     if node is not None and not await _has_ended(fleet, claim, node):
         if DISRUPTED not in node.taints or _OUT_OF_BALANCERS not in node.labels:
             # Not before the taint shows in our own state is it certain that we bind nothing more there.
             await edit_node(context, node, add_taints=[DISRUPTED], labels={_OUT_OF_BALANCERS: "kubestow"})
             return _POLL_SECONDS
-        in_time = deadline is None or context.now() < deadline
-        if left := pods.remaining(context, node.name):
-            movable = any(needs_moving(pod) and not is_bare(pod) for pod in left)
-            if (
-                movable
-                and not fleet.departures.may_drain(claim)
-                and not pods.is_urgent(context, left, deadline)
-            ):
-                return await _report(fleet, claim, "its pods are being moved")
-            since = unix_time(claim.metadata.deletion_timestamp) or 0.0
-            blockers = await pods.evict_next_wave(fleet, left, since, deadline)
-            if in_time:
-                return await _report(fleet, claim, "; ".join(sorted(blockers)[:3]) or "its pods are leaving")
-        if in_time and _has_volumes_to_detach(fleet, node):
-            return await _report(fleet, claim, "its volumes are detaching")
+        deadline = _deadline(claim)
+        holding = await _empty(fleet, claim, node, deadline)
+        if deadline is None or context.now() < deadline:
+            if holding:
+                await _report(fleet, claim, holding)
+                return _pause(fleet, claim, deadline)
+            if _waits_for_volumes(fleet, claim, node):
+                conditions = fleet.conditions(claim, "Drained", True, "Drained")
+                claim = await fleet.write_status(claim, conditions=conditions)
+                await _report(fleet, claim, "its volumes are detaching")
+                return _POLL_SECONDS
     await fleet.write_status(claim, phase=Phase.TERMINATING)
     return None
 
 
+async def _empty(fleet: Fleet, claim: NodeClaim, node: Node, deadline: float | None) -> str:
+    """Evicts what may go now. Says what the node waits for, or nothing once it is empty."""
+    since = unix_time(claim.metadata.deletion_timestamp) or 0.0
+    if not (left := pods.remaining(fleet.context, node.name, since)):
+        return ""
+    movable = any(needs_moving(pod) and not is_bare(pod) for pod in left)
+    if (
+        movable
+        and not fleet.departures.may_drain(claim)
+        and not pods.is_urgent(fleet.context, left, deadline)
+    ):
+        return "its pods are being moved"
+    blockers = await pods.evict_next_wave(fleet, left, since, deadline)
+    return "; ".join(sorted(blockers)[:3]) or "its pods are leaving"
+
+
 async def end_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Terminating to gone."""
-    if not fleet.context.may_act():
-        raise Fenced("the lease has been lost")
-    await fleet.provider.terminate(claim.status.provider_id)
-    if not await _instance_is_gone(fleet, claim):
-        return _POLL_SECONDS
+    state = await _state(fleet, claim)
+    if state is InstanceState.TERMINATING:
+        return _SHUTDOWN_POLL_SECONDS
+    if state is not InstanceState.TERMINATED:
+        if not fleet.context.may_act():
+            raise Fenced("the lease has been lost")
+        await fleet.provider.terminate(claim.status.provider_id)
+        return _SHUTDOWN_POLL_SECONDS if state is None else _FIRST_POLL_SECONDS
     if (node := fleet.mirror.node_of(claim)) is not None:
         await remove_node(fleet, node)
-    await let_go(fleet, claim)
-    metrics.TERMINATIONS.labels(claim.spec.node_pool).inc()
-    log.info("A node has ended", extra={"nodeclaim": claim.name, "node": claim.status.node_name})
+    if FINALIZER in claim.metadata.finalizers:  # another's finalizer may keep the claim after ours has gone
+        await let_go(fleet, claim)
+        metrics.TERMINATIONS.labels(claim.spec.node_pool).inc()
+        log.info("A node has ended", extra={"nodeclaim": claim.name, "node": claim.status.node_name})
     return None
 
 
@@ -97,28 +119,55 @@ def _deadline(claim: NodeClaim) -> float | None:
     return min((each for each in deadlines if each is not None), default=None)
 
 
+def may_be_unseen(fleet: Fleet, claim: NodeClaim) -> bool:
+    """Whether the instance is so new that the cloud's not knowing it proves nothing."""
+    return fleet.context.now() - (unix_time(claim.status.launch_time) or 0.0) <= UNSEEN_SECONDS
+
+
 async def _has_ended(fleet: Fleet, claim: NodeClaim, node: Node) -> bool:
     """No kubelet will ever confirm that the pods of a dead machine have stopped."""
-    return not node.ready and await _instance_is_gone(fleet, claim)
+    try:
+        return not node.ready and await _state(fleet, claim) is InstanceState.TERMINATED
+    except CloudError:  # its pods can be evicted without the cloud
+        return False
 
 
-async def _instance_is_gone(fleet: Fleet, claim: NodeClaim) -> bool:
-    instance = await fleet.provider.get(claim.status.provider_id)
-    if instance is not None:
-        return instance.state is InstanceState.TERMINATED
-    return fleet.context.now() - (unix_time(claim.status.launch_time) or 0.0) > _UNSEEN_SECONDS
+async def _state(fleet: Fleet, claim: NodeClaim) -> InstanceState | None:
+    """None while the cloud does not show a new instance."""
+    await fleet.rounds.join()
+    if (instance := await fleet.provider.get(claim.status.provider_id)) is not None:
+        return instance.state
+    return None if may_be_unseen(fleet, claim) else InstanceState.TERMINATED
 
 
-def _has_volumes_to_detach(fleet: Fleet, node: Node) -> bool:
-    """Those of the pods that stay until the end, such as daemons, never will."""
+def _waits_for_volumes(fleet: Fleet, claim: NodeClaim, node: Node) -> bool:
+    """Not for those of the pods that stay until the end, such as daemons, and not for ever."""
     cluster = fleet.context.cluster
+    drained = next((each for each in claim.status.conditions if each.type == "Drained"), None)
+    if drained and fleet.context.now() > (unix_time(drained.last_transition_time) or 0.0) + _DETACH_SECONDS:
+        return False
     staying = {
-        claim.volume for pod in cluster.bound.pods_on(node.name) for claim in cluster.storage.claims_of(pod)
+        each.volume for pod in cluster.bound.pods_on(node.name) for each in cluster.storage.claims_of(pod)
     }
-    attachments = cluster.all(VolumeAttachment).values()
-    return any(each.node == node.name and each.volume and each.volume not in staying for each in attachments)
+    attached = cluster.derived(VolumeAttachment, "volumes by node", lambda: _volumes_by_node(cluster))
+    return bool(attached.get(node.name, set()) - staying)
 
 
-async def _report(fleet: Fleet, claim: NodeClaim, message: str) -> float:
+def _volumes_by_node(cluster: Cluster) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for each in cluster.all(VolumeAttachment).values():
+        if each.volume:
+            found.setdefault(each.node, set()).add(each.volume)
+    return found
+
+
+async def _report(fleet: Fleet, claim: NodeClaim, message: str) -> None:
     await fleet.write_status(claim, conditions=fleet.conditions(claim, "Ready", False, "Draining", message))
-    return _POLL_SECONDS
+
+
+def _pause(fleet: Fleet, claim: NodeClaim, deadline: float | None) -> float:
+    """A budget may refuse evictions for days, so the tries grow rarer, unless time is running out."""
+    if deadline is not None:
+        return _POLL_SECONDS
+    waited = fleet.context.now() - (unix_time(claim.metadata.deletion_timestamp) or 0.0)
+    return min(max(_POLL_SECONDS, waited / 10), _LONGEST_POLL_SECONDS)

@@ -1,0 +1,73 @@
+"""Gives a claim to an instance that has a node but none, as after etcd was restored from a backup."""
+
+import re
+
+from autoscaler.api.nodeclaim import Choice, NodeClaim, NodeClaimSpec, Phase, PlannedNode
+from autoscaler.fleet import Market
+from autoscaler.pool import Pool
+from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, Instance
+from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.parts import Fleet, about_claim
+from kubestow.kube.timestamps import second_time
+from scheduler.model.node import HOSTNAME, Node
+
+_POOL_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
+
+
+async def adopt(fleet: Fleet, instance: Instance, node: Node) -> None:
+    """The claim is named after the instance, so adopting twice makes one claim."""
+    name = instance.pool if _POOL_NAME.fullmatch(instance.pool) else "unknown"
+    pool = fleet.context.cluster.get(Pool, name) or Pool(name)
+    spec = NodeClaimSpec(
+        node_pool=name,
+        node_class=pool.node_class,
+        purpose="adopted",
+        adopts=instance.provider_id,
+        offerings=[_choice(fleet, instance, pool)],
+        node=PlannedNode(
+            labels={
+                key: value for key, value in node.labels.items() if key not in (HOSTNAME, NODECLAIM_LABEL)
+            },
+            taints=planned.stored_taints(each for each in pool.taints if each in node.taints),
+            capacity=planned.quantities(node.capacity),
+            allocatable=planned.quantities(node.allocatable),
+        ),
+        termination_grace_seconds=pool.termination_grace_period,
+    )
+    claim = await fleet.claims.create(fleet.context.client, f"adopted-{instance.id}", spec)
+    note = f"Node {node.name} and its instance {instance.id} had no claim"
+    fleet.context.events.record(about_claim(claim), "Warning", "Adopted", "Collecting", note)
+
+
+async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """Pending to Launched, in place of a launch. From there it registers like any other."""
+    node = fleet.mirror.node_of(claim)
+    if (
+        node is not None
+        and not claim.deleting
+        and any(each.key == UNREGISTERED_TAINT for each in node.taints)
+    ):
+        # It never took pods, and the labels and pods that were planned for it are lost.
+        await fleet.claims.delete(fleet.context.client, claim)
+        return None
+    instance = await fleet.provider.get(claim.spec.adopts)
+    await fleet.write_status(
+        claim,
+        phase=Phase.LAUNCHED,
+        provider_id=claim.spec.adopts,
+        image_id="" if instance is None else instance.image_id,
+        offering=claim.choice,
+        launch_time=second_time(
+            fleet.context.now() if instance is None else instance.launched_at.timestamp()
+        ),
+        conditions=fleet.conditions(claim, "Launched", True, "Adopted"),
+    )
+    return None
+
+
+def _choice(fleet: Fleet, instance: Instance, pool: Pool) -> Choice:
+    market = fleet.context.cluster.get(Market, Market.KEY)
+    key = (instance.instance_type, instance.zone, instance.capacity_type)
+    if market is not None and (offering := market.catalog.find(*key)) is not None:
+        return planned.choice_of(offering, pool)
+    return Choice(instance_type=key[0], zone=key[1], capacity_type=instance.capacity_type, hourly_cost=0.0)
