@@ -1,36 +1,114 @@
-"""The least that the pods on our nodes could cost, were all of them planned afresh."""
+"""The least that the pods on our nodes could cost, on any mix of those nodes and others from the pools.
+
+Foreign nodes keep their pods and lend their free room. Nothing that holds a node is taken into account.
+"""
 
 from dataclasses import replace
+
+import numpy as np
 
 from autoscaler.fleet import Machine
 from autoscaler.plan import Options
 from autoscaler.pool import Pool
+from autoscaler.provisioning.batches import batches_of
+from autoscaler.provisioning.draft import Draft
 from autoscaler.provisioning.provision import provision
+from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.repack.enact import close_node, evict
 from autoscaler.repack.movable import needs_moving, replacement_of
 from autoscaler.repack.options import ProfileFor, RepackOptions
-from scheduler.state.cluster import Cluster
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.problem import Problem
+from autoscaler.templates.shelf import shelf_for
+from scheduler.model.frozen import NO_RESOURCES
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster, Placement
+
+_SHORTEST_PROOF = 2.0
+_PODS_PLANNED_A_SECOND = 1500
 
 
 def lower_bound(
     cluster: Cluster, cost: float, profile_for: ProfileFor, options: RepackOptions, seconds: float
 ) -> float | None:
-    """Foreign nodes keep their pods and lend their free room. `cost` is that of a layout known to work."""
+    """`cost` is that of a layout which is known to work."""
     names = [name for name, machine in cluster.all(Machine).items() if not machine.leaving]
-    pods = [
-        replacement_of(pod) for name in names for pod in cluster.planned.pods_on(name) if needs_moving(pod)
-    ]
+    pods = [replacement_of(p) for name in names for p in cluster.planned.pods_on(name) if needs_moving(p)]
     if not pods:
         return 0.0
+    seconds = max(seconds, _SHORTEST_PROOF)
+    asked = Options(seconds, preference_price=0.0, seed=options.seed, clock=options.clock, spare=False)
+    deadline = Deadline.after(seconds, options.clock)
     with cluster.trial():
-        for pod in pods:
+        for pod in (*pods, *(each.pod for each in cluster.all(Placement).values() if each.pod.terminating)):
             evict(cluster, pod)
-        for name in names:
-            close_node(cluster, name)
-        # Pools' weights are a choice of the user's that running nodes need not follow.
-        for pool in [each for each in cluster.all(Pool).values() if each.weight]:
-            cluster.put(replace(pool, weight=0))
-        asked = Options(seconds, preference_price=0.0, seed=options.seed, clock=options.clock, spare=False)
-        bound = provision(cluster, pods, profile_for, asked).lower_bound
-    # A node that is no longer on sale can beat everything that is, and the bound then says nothing.
-    return bound if bound is not None and bound <= cost + 1e-9 else None
+        draft = _draft(cluster, pods, profile_for, asked)
+        problem = _priced(draft)
+        bounds = [_fractional(problem, deadline)]
+        if len(pods) < deadline.remaining * _PODS_PLANNED_A_SECOND and _all_can_be_bought(draft, problem):
+            bounds.append(
+                _afresh(cluster, names, pods, profile_for, replace(asked, time_limit=deadline.remaining))
+            )
+    # A pod may run where the rules would no longer put it. A bound above a working layout shows that.
+    return max((min(each, cost) for each in bounds if each is not None and each <= cost + 1e-6), default=None)
+
+
+def _draft(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor, options: Options) -> Draft:
+    """With only the rules about single nodes."""
+    shelf, batches = shelf_for(cluster, {pod.shape for pod in pods}), batches_of(cluster, pods, profile_for)
+    asks, rows = [each.ask for each in batches], open_rows(cluster, ())
+    sites, verdicts = survey(cluster, shelf, asks, rows, shelf.on_sale(cluster), ())
+    return Draft(cluster, options, batches, sites, verdicts, 0)
+
+
+def _priced(draft: Draft) -> Problem:
+    """Our nodes cost their price, like any that could be launched."""
+    problem, sites = draft.problem(), draft.sites
+    cost = sites.of_shelf(sites.shelf.price)
+    for kind in range(sites.first_new):
+        if machine := draft.cluster.get(Machine, sites.node(kind).name):
+            cost[kind] = machine.price
+    return replace(problem, kinds=replace(problem.kinds, cost=cost))
+
+
+def _fractional(problem: Problem, deadline: Deadline) -> float | None:
+    from autoscaler.solver.bounds import fractional_bound
+
+    return fractional_bound(problem, deadline) if len(problem.kinds) else None
+
+
+def _all_can_be_bought(draft: Draft, problem: Problem) -> bool:
+    """Whether each of our nodes is no better than a new one of its kind, so that keeping it gains nothing."""
+    sites, kinds = draft.sites, problem.kinds
+    on_sale = {
+        (sites.template(kind).pool.name, sites.template(kind).offering.key): kind
+        for kind in range(sites.first_new, len(sites))
+    }
+    pairs = []
+    for kind in range(sites.first_new):
+        if machine := draft.cluster.get(Machine, sites.node(kind).name):
+            twin = None if machine.offering is None else on_sale.get((machine.pool, machine.offering.key))
+            if twin is None:
+                return False
+            pairs.append((kind, twin))
+    old, new = np.array(pairs, np.intp).reshape(-1, 2).T
+    no_better = (kinds.capacity[old] <= kinds.capacity[new]).all() and (
+        kinds.cost[old] >= kinds.cost[new]
+    ).all()
+    return bool(no_better) and all((each[old] <= each[new]).all() for each in draft.suitable)
+
+
+def _afresh(
+    cluster: Cluster, names: list[str], pods: list[Pod], profile_for: ProfileFor, options: Options
+) -> float | None:
+    """The solver's own bound, which also knows that pods and nodes are whole."""
+    for name in names:
+        close_node(cluster, name)
+    # Running nodes need follow neither the pools' weights nor limits that were lowered since.
+    for pool in list(cluster.all(Pool).values()):
+        if pool.weight or pool.limits or pool.max_per_hour is not None:
+            cluster.put(replace(pool, weight=0, limits=NO_RESOURCES, max_per_hour=None))
+    # Provisioning spreads wider than the rules demand. Without spread, its bound holds for any layout.
+    shapes = {shape: replace(shape, spread=()).shared() for shape in {pod.shape for pod in pods}}
+    loose = [replace(pod, shape=shapes[pod.shape]) for pod in pods]
+    return provision(cluster, loose, profile_for, options).lower_bound

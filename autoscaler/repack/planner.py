@@ -139,7 +139,7 @@ class _Planner:
             search = Search(target, prices, listed.closed, self.profile_for, self.options)
             search.drop_empty()
             self._replace_drifted(search, listed, deadline)
-            settled = Sweeps(search, self.worth, largest).run(deadline)
+            settled = Sweeps(search, self.worth, self.options.seed, largest).run(deadline)
             layout = target.layout()
         route = Router(cluster, candidates, self.profile_for, self.options, self.now).route(layout)
         return _Attempt(route, search.findings, settled)

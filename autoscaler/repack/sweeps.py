@@ -4,6 +4,7 @@ The choice depends on what nodes are and hold, not on their names, and a search 
 that changed nothing. The next repack therefore begins with that very sweep.
 """
 
+import random
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ from scheduler.state.usage import Usage
 
 _GROWTH = 4
 _MOST_PODS = 10_000
-_SOLVED_FROM = 2
+_MOST_TURNS = 5
+_WORKING_SIZE = 16
 _SECONDS_PER_POD = 0.003
 _SHORTEST_SOLVE = 0.2
 
@@ -38,9 +40,9 @@ class _Prospect:
 
 
 class Sweeps:
-    def __init__(self, search: Search, worth: Mapping[Shape, float], largest: int | None = None) -> None:
+    def __init__(self, search: Search, worth: Mapping[Shape, float], seed: int, largest: int | None) -> None:
         self._search, self._target, self._cluster = search, search.target, search.target.cluster
-        self._worth, self._largest = worth, largest
+        self._worth, self._seed, self._largest = worth, seed, largest
         self._tried: dict[Hashable, int] = {}
 
     def run(self, deadline: Deadline) -> bool:
@@ -57,24 +59,39 @@ class Sweeps:
         return False
 
     def _sweep(self, deadline: Deadline, again: bool) -> bool:
+        """Returns whether everything was tried."""
         sizes, whole = self._sizes(), True
         for done, size in enumerate(sizes):
-            turn = deadline.share(1 / (len(sizes) - done))
-            for group in self._groups(size):
-                mark = frozenset((each.name, each.pods) for each in group)
-                if mark in self._tried and (not again or self._tried[mark] == self._search.changes):
-                    continue
-                if turn.passed:
-                    whole = False
+            turns = min(len(sizes) - done, max(_MOST_TURNS - done, 2))
+            if not self._try_all(size, deadline.share(1 / turns), deadline, again):
+                whole = False
+                if size >= _WORKING_SIZE:  # larger groups would save less for each second and each move
                     break
-                self._tried[mark] = self._search.changes
-                wanted = max(_SHORTEST_SOLVE, _SECONDS_PER_POD * sum(each.pods for each in group))
-                seconds = min(wanted, deadline.remaining) if len(group) >= _SOLVED_FROM else 0.0
-                self._search.improve([each.name for each in group], seconds)
         return whole
 
+    def _try_all(self, size: int, turn: Deadline, deadline: Deadline, again: bool) -> bool:
+        search = self._search
+        if deadline.passed:
+            return False
+        groups = list(self._groups(size))
+        # A cluster that is too large for one repack is looked at from another place every other time.
+        first = random.Random(self._seed).randrange(len(groups)) if groups and self._seed % 2 else 0
+        for group in groups[first:] + groups[:first]:
+            mark = frozenset((each.name, each.pods) for each in group)
+            if mark in self._tried and (not again or self._tried[mark] == search.changes):
+                continue
+            if turn.passed:
+                return False
+            self._tried[mark] = search.changes
+            wanted = max(_SHORTEST_SOLVE, _SECONDS_PER_POD * sum(each.pods for each in group))
+            search.improve(
+                [each.name for each in group], min(wanted, deadline.remaining) if size > 1 else 0.0
+            )
+        return True
+
     def _sizes(self) -> list[int]:
-        count, sizes = len(self._target.open_names()), [1]
+        # Even a lone node is given to the solver once, which may find several that are cheaper.
+        count, sizes = max(len(self._target.open_names()), 2), [1]
         while sizes[-1] < min(count, self._largest or count):
             sizes.append(sizes[-1] * _GROWTH)
         return sizes
