@@ -10,8 +10,9 @@ from pathlib import Path
 
 from autoscaler.solver.bounds import fractional_bound
 from autoscaler.solver.solve import solve
+from benchmarks.machines import Selection, read_machines
 from benchmarks.workloads import Workload, all_different, openb, service_mix
-from benchmarks.workloads_numeric import read_machines, to_problem
+from benchmarks.workloads_numeric import to_problem
 
 SUITES = ("services-20", "services-150", "services-500", "openb", "large")
 
@@ -37,7 +38,7 @@ def main() -> None:
     parser.add_argument("--time-limit", type=float, default=10)
     parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
-    machines = read_machines(options.data / "ec2-us-east-1.csv")
+    machines = read_machines(options.data / "ec2-us-east-1.csv", Selection.MAINSTREAM)
     print(f"{'workload':52}{'pods':>7}{'nodes':>7}{'$/h':>11}{'proven':>9}{'fractional':>12}{'seconds':>9}")
     for suite in options.suites:
         for workload in workloads(suite, options.data, options.seeds):

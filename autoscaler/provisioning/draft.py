@@ -56,6 +56,8 @@ class Draft:
         self.depth = depth
         """How many tiers of pools, below the heaviest that can take a pod, are open to it."""
         self.fidelity = Fidelity.EXACT
+        self.spread_caps: set[NodeCap] = set()
+        """The caps that stand for hostname spreads, which the rules may read more loosely."""
         self._masks: dict[bytes, Mask] = {}
         self._penalties: dict[bytes, Floats] = {}
         self.suitable = [self._shared(each.suitable) for each in verdicts]

@@ -14,10 +14,11 @@ from autoscaler.solver.model import Model
 from autoscaler.solver.partition import best_partition
 from autoscaler.solver.pattern_bound import pattern_bound
 from autoscaler.solver.plan import Plan
-from autoscaler.solver.problem import Ints
+from autoscaler.solver.problem import Ints, Problem, Solution
 from autoscaler.solver.relaxation import without_domains
 
 MOST_GROUPS_FOR_PATTERNS: Final = 700
+_CLOSE: Final = 0.99
 _QUICK_PAIRS: Final = 2_000
 _MOST_PAIRS: Final = 24_000
 
@@ -68,3 +69,25 @@ class Proof:
     def _note(self, prices: Prices | None) -> None:
         if prices is not None:
             self.prices, self.bound = prices, max(self.bound, prices.bound)
+
+
+def proven_bound(problem: Problem, known: Solution, deadline: Deadline) -> float:
+    """A bound on the cost of all the problem's pods, with no search for a plan.
+
+    `known` is a plan over the same kinds, perhaps under stricter rules. It only steers the proof.
+    """
+    kinds = [node.kind for node in known.nodes]
+    model = Model(problem, keep=kinds)
+    proof = Proof(
+        model,
+        model.count,
+        np.bincount(np.array(kinds, dtype=np.int64), minlength=len(problem.kinds))[model.origin],
+    )
+    if proof.by_partition():
+        return proof.bound
+    proof.by_fluids(deadline)
+    if proof.bound < _CLOSE * known.cost and np.count_nonzero(model.count) <= MOST_GROUPS_FOR_PATTERNS:
+        proof.by_patterns(np.random.default_rng(0), deadline.share(0.8))
+    if proof.bound < _CLOSE * known.cost:
+        proof.by_whole_nodes(known.cost, deadline.share(0.5))
+    return proof.bound

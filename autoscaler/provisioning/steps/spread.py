@@ -74,6 +74,7 @@ def _over_nodes(
     if capped and sum(len(draft.batches[group].pods) for group in capped) > room.min(initial=spread.max_skew):
         limit = spread.max_skew if (room == spread.max_skew).all() else np.maximum(room, 0)
         draft.caps.append(NodeCap(capped, limit, price=price))
+        draft.spread_caps.add(draft.caps[-1])
 
 
 def _over_domains(

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from autoscaler.solver.bounds import fractional_bound
+from autoscaler.solver.deadline import NEVER
 from autoscaler.solver.greedy import greedy
 from autoscaler.solver.problem import (
     NODE,
@@ -24,6 +25,7 @@ from autoscaler.solver.problem import (
     NodeCap,
     Problem,
 )
+from autoscaler.solver.proof import proven_bound
 from autoscaler.solver.solve import solve
 from tests.autoscaler.solver.checker import check
 from tests.autoscaler.solver.problems import (
@@ -216,6 +218,11 @@ def test_the_fractional_bound_divides_nodes_and_the_proven_bound_does_not():
     problem = Problem(kinds(kind(10, 99, 1.0)), (pods(3, 6),))
     assert fractional_bound(problem) == pytest.approx(1.8)
     assert searched(problem).lower_bound == 3
+
+
+def test_a_bound_without_a_search_knows_that_pods_are_whole():
+    problem = Problem(kinds(kind(100, 99, 1.0)), tuple(pods(20, 51 + g) for g in range(6)))
+    assert proven_bound(problem, greedy(problem), NEVER) == pytest.approx(120)
 
 
 def test_the_greedy_method_does_not_import_or_tools():

@@ -8,8 +8,9 @@ import pytest
 from autoscaler.solver.bounds import fractional_bound
 from autoscaler.solver.greedy import greedy
 from autoscaler.solver.solve import solve
+from benchmarks.machines import MachineType, Selection, read_machines
 from benchmarks.workloads import all_different, openb, service_mix
-from benchmarks.workloads_numeric import Machine, read_machines, to_problem
+from benchmarks.workloads_numeric import to_problem
 from tests.autoscaler.solver.checker import check
 from tests.autoscaler.solver.problems import ticking_clock
 
@@ -21,7 +22,7 @@ TRACE = DATA / "openb" / "openb_pod_list_default.csv"
 def machines():
     if not DATA.is_dir():
         pytest.skip("the EC2 price list and the openb trace are not in ../shared/data")
-    return read_machines(DATA / "ec2-us-east-1.csv")
+    return read_machines(DATA / "ec2-us-east-1.csv", Selection.MAINSTREAM)
 
 
 def test_a_seed_gives_the_same_services_with_and_without_rules():
@@ -39,7 +40,7 @@ def test_workloads_have_the_size_asked_for():
 
 def test_the_price_list_gives_the_allocatable_that_eks_does(machines):
     assert len(machines) == 636
-    assert Machine("m5.large", 1930, 6903, 29, 0, 0.096) in machines
+    assert MachineType("m5.large", 1930, 6903, 29, 0, 0.096) in machines
 
 
 def test_the_fractional_bound_of_the_first_openb_pods(machines):
