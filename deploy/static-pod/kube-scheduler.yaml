@@ -1,5 +1,5 @@
 # Kubestow in kube-scheduler's place on a kubeadm control plane. See docs/replacing-kube-scheduler.md.
-# It keeps the original's name and labels, so that `kubeadm upgrade` and monitoring still find it.
+# It keeps the original's name and labels, so that monitoring still finds it.
 apiVersion: v1
 kind: Pod
 metadata:

@@ -31,6 +31,7 @@ RegionOption = Annotated[str | None, typer.Option("--region", metavar="NAME", he
 InterruptionQueueOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="On AWS, the SQS queue of interruption notices.")
 ]
+HttpsOption = Annotated[bool, typer.Option(help="The controller serves HTTPS, as a static pod does.")]
 ServeOthersOption = Annotated[
     bool, typer.Option(help="Launch nodes for pods that another scheduler finds unschedulable.")
 ]

@@ -16,6 +16,8 @@ COMMANDS: dict[str, str] = {
     "report": "kubestow.cli.report:report",
     "demo": "kubestow.cli.demo:demo",
     "config": "kubestow.cli.config:app",
+    "explain": "kubestow.cli.explain:explain",
+    "doctor": "kubestow.cli.doctor:doctor",
     "rbac": "kubestow.cli.rbac:rbac",
     "crds": "kubestow.cli.crds:crds",
     "import": "kubestow.cli.import_:import_",

@@ -4,7 +4,13 @@ from typing import Annotated
 
 import typer
 
-from kubestow.cli.controller_options import CloudName, CloudOption, SchedulerNameOption, served_configuration
+from kubestow.cli.controller_options import (
+    CloudName,
+    CloudOption,
+    HttpsOption,
+    SchedulerNameOption,
+    served_configuration,
+)
 from kubestow.cli.errors import UserError
 from kubestow.cli.options import ConfigOption
 
@@ -16,7 +22,7 @@ def rbac(
     cloud: CloudOption = CloudName.NONE,
     scheduler_name: SchedulerNameOption = None,
     config: ConfigOption = None,
-    secure_port: Annotated[bool, typer.Option(help="Allow checking the tokens of HTTPS callers.")] = False,
+    https: HttpsOption = False,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The roles' name.")] = "kubestow",
 ) -> None:
     """Print the roles that `run` needs with the same flags, for `kubectl apply -f -`."""
@@ -29,6 +35,6 @@ def rbac(
     if not user.strip():
         raise UserError("USER is empty")
     settings = Settings(served_configuration(config, scheduler_name, None))
-    needed = permissions_for(features_of(settings, cloud, secure_port=secure_port), settings)
+    needed = permissions_for(features_of(settings, cloud, secure_port=https), settings)
     objects = grants(name, user, needed)
     print(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), end="")

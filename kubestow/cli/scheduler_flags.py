@@ -121,7 +121,8 @@ _UNSUPPORTED = (
     _Unsupported(
         "all metrics are always served",
         _named(
-            "allow-metric-labels allow-metric-labels-manifest disabled-metrics show-hidden-metrics-for-version"
+            "allow-metric-labels allow-metric-labels-manifest disabled-metrics "
+            "show-hidden-metrics-for-version"
         ),
     ),
     _Unsupported("logs go to standard error", _named("", "logtostderr alsologtostderr"), already=True),
@@ -130,7 +131,8 @@ _UNSUPPORTED = (
         _named(
             "vmodule log-dir log-file log-file-max-size log-flush-frequency log-backtrace-at stderrthreshold "
             "log-json-info-buffer-size log-text-info-buffer-size",
-            "log-json-split-stream log-text-split-stream add-dir-header skip-headers skip-log-headers one-output",
+            "log-json-split-stream log-text-split-stream add-dir-header skip-headers skip-log-headers "
+            "one-output",
         ),
     ),
     _Unsupported("use --listen for plain HTTP", _named("port address"), already="0"),
@@ -206,7 +208,7 @@ class SchedulerFlags:
         return replace(configured, **limits)
 
     def listeners(self, listen: str | None) -> Listeners:
-        """With a flag of the HTTPS port, the plain one opens only on request: the pod may be on the host's network."""
+        """With a flag of the HTTPS port, 8080 stays closed, since the pod may be on the host's network."""
         if not any(name in HONOURED and name.startswith(_SERVING) for name in self._given):
             return Listeners(listen or _PLAIN_ADDRESS)
         port, host = (

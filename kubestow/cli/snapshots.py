@@ -1,0 +1,62 @@
+"""The input of the commands that decide once and change nothing: `plan` and `explain`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kubestow.cli.errors import UserError, user_errors
+from kubestow.cli.options import live_snapshot
+
+if TYPE_CHECKING:
+    from kubestow.snapshot import Snapshot
+    from scheduler.config.profile import Configuration
+
+
+def _checked(time_limit: float) -> float:
+    if not math.isfinite(time_limit) or time_limit < 0:
+        raise UserError(f"--time-limit must be a number of seconds, 0 or more, not {time_limit:g}")
+    return time_limit
+
+
+FilesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-f", "--filename", metavar="FILE|DIR|-", help="Manifests or a dump, in YAML or JSON. Repeatable."
+    ),
+]
+TimeLimitOption = Annotated[
+    float,
+    typer.Option(
+        "--time-limit", metavar="SECONDS", callback=_checked, help="How long to search for a cheaper plan."
+    ),
+]
+
+
+def read_snapshot(files: list[str], kubeconfig: Path | None) -> "Snapshot":
+    from kubestow.manifests.errors import ManifestError
+    from kubestow.manifests.load import load_manifests
+
+    snapshot = live_snapshot(kubeconfig) if kubeconfig or not files else None
+    if snapshot is not None and not files:
+        return snapshot
+    with user_errors(ManifestError):
+        return load_manifests(files, snapshot)
+
+
+def planning_configuration(
+    path: Path | None, kubeconfig: Path | None, snapshot: "Snapshot"
+) -> "Configuration":
+    from kubestow.cli.config import load_configuration
+    from scheduler.config.errors import ConfigError
+    from scheduler.config.profile import default_configuration
+
+    if path is None:
+        return default_configuration()
+    with user_errors(ConfigError):
+        loaded = load_configuration(path, kubeconfig=kubeconfig)
+    snapshot.warnings += loaded.warnings
+    if any(profile.metrics_source for profile in loaded.configuration.profiles):
+        snapshot.assume("No metrics are read for a plan, so load-aware scores go by requests.")
+    return loaded.configuration

@@ -1,0 +1,73 @@
+"""The one list of checks. A check that cannot be made becomes a warning, and the rest go on."""
+
+from collections.abc import AsyncIterator, Callable
+
+from kubestow.doctor import access, definitions, pools, rivals
+from kubestow.doctor.findings import Finding, Patient
+from kubestow.kube.decode.kinds import KINDS
+from kubestow.kube.discovery import check_version
+from kubestow.kube.errors import Forbidden, KubeError, Unauthorized, UnsupportedCluster
+from kubestow.load.check import check_sources
+
+
+async def examine(patient: Patient) -> list[Finding]:
+    try:
+        version = await check_version(patient.client)
+    except UnsupportedCluster as error:
+        return [Finding("error", "Kubernetes", str(error), "Upgrade the cluster.")]
+    except KubeError as error:
+        doubtful = (
+            "credentials" if isinstance(error, Unauthorized | Forbidden) else "address and certificates"
+        )
+        return [Finding("error", "Kubernetes", str(error), f"Check the {doubtful} in the kubeconfig.")]
+    findings = [Finding("ok", "Kubernetes", f"{version.text} at {patient.client.transport.server}")]
+    for subject, check in _CHECKS:
+        try:
+            async for finding in check(patient):
+                findings.append(finding)
+        except KubeError as error:
+            remedy = "Run doctor as an administrator, with --as USER." if isinstance(error, Forbidden) else ""
+            findings.append(Finding("warning", subject, f"not checked: {error}", remedy))
+    return findings
+
+
+async def _apis(patient: Patient) -> AsyncIterator[Finding]:
+    await patient.discovery.prefetch(kind.resource for kind in KINDS)
+    absent = [kind for kind in KINDS if await patient.discovery.find(kind.resource) is None]
+    if required := ", ".join(str(kind.resource) for kind in absent if not kind.optional):
+        yield Finding(
+            "error", "APIs", f"not served: {required}", "Enable them in the API server's --runtime-config."
+        )
+    elif absent:
+        yield Finding(
+            "ok", "APIs", f"optional, and not served: {', '.join(str(kind.resource) for kind in absent)}"
+        )
+
+
+async def _metrics(patient: Patient) -> AsyncIterator[Finding]:
+    for each in await check_sources(patient.settings.configuration, patient.client):
+        remedy = (
+            each.remedy and f"{each.remedy[0].upper()}{each.remedy[1:]}. Until then, scores go by requests."
+        )
+        yield Finding("warning" if remedy else "ok", "Metrics", f"{each.source}: {each.finding}", remedy)
+
+
+async def _aws(patient: Patient) -> AsyncIterator[Finding]:
+    if patient.aws is not None:
+        from cloud.aws.access import check_access
+
+        for each in await check_access(patient.aws):
+            yield Finding(each.level, each.subject, each.message, each.remedy)
+
+
+_CHECKS: tuple[tuple[str, Callable[[Patient], AsyncIterator[Finding]]], ...] = (
+    ("APIs", _apis),
+    (access.SUBJECT, access.check),
+    (definitions.SUBJECT, definitions.check),
+    ("Metrics", _metrics),
+    (rivals.SCHEDULERS, rivals.check_schedulers),
+    (rivals.UNCLAIMED, rivals.check_unclaimed_pods),
+    (rivals.AUTOSCALERS, rivals.check_autoscalers),
+    (pools.SUBJECT, pools.check),
+    ("AWS", _aws),
+)

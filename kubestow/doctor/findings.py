@@ -1,0 +1,41 @@
+"""What the checks are asked about, and what they answer."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from kubestow.controller.settings import Settings
+from kubestow.kube.client import Client
+from kubestow.kube.discovery import Discovery
+
+if TYPE_CHECKING:
+    from cloud.aws.options import AwsOptions
+
+Level = Literal["ok", "warning", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    level: Level
+    subject: str
+    message: str
+    remedy: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Patient:
+    """A cluster, and the controller that is meant to run in it."""
+
+    client: Client
+    discovery: Discovery
+    settings: Settings
+    cloud: str = "none"
+    aws: "AwsOptions | None" = None
+    secure_port: bool = False
+    user: str = ""
+    """The controller's identity, unless it is the client's own."""
+    rbac_flags: tuple[str, ...] = ()
+    """What tells `kubestow rbac` of the same controller."""
+
+    @property
+    def launches_nodes(self) -> bool:
+        return self.cloud != "none"

@@ -1,0 +1,36 @@
+"""Whether the NodePools and node classes can launch nodes, as their conditions say."""
+
+from collections.abc import AsyncIterator
+
+from kubestow.doctor.findings import Finding, Patient
+from kubestow.kube.client import Object
+from kubestow.kube.resources import EC2_NODE_CLASSES, NODE_POOLS, Resource
+
+SUBJECT = "Pools"
+
+
+async def check(patient: Patient) -> AsyncIterator[Finding]:
+    if await patient.discovery.find(NODE_POOLS) is None:
+        return
+    pools = await patient.client.list(NODE_POOLS)
+    if not pools and patient.launches_nodes:
+        remedy = "Create one (docs/nodepools.md), or convert Karpenter's with `kubestow import`."
+        yield Finding("warning", SUBJECT, "there is no NodePool, so no node can be launched", remedy)
+    for pool in pools:
+        yield _readiness(NODE_POOLS, pool)
+    if patient.aws is not None and await patient.discovery.find(EC2_NODE_CLASSES):
+        for node_class in await patient.client.list(EC2_NODE_CLASSES):
+            yield _readiness(EC2_NODE_CLASSES, node_class)
+
+
+def _readiness(resource: Resource, found: Object) -> Finding:
+    name = found["metadata"]["name"]
+    conditions = (found.get("status") or {}).get("conditions") or ()
+    ready = next((each for each in conditions if each.get("type") == "Ready"), None)
+    if ready is None:
+        remedy = "Start `kubestow run` with --cloud. If it runs, see in its log whether it holds both leases."
+        return Finding("warning", SUBJECT, f"no controller has reported on {resource.kind} {name}", remedy)
+    if ready.get("status") == "True":
+        return Finding("ok", SUBJECT, f"{resource.kind} {name} is Ready")
+    problem = f"{resource.kind} {name} is not Ready: {ready.get('message') or ready.get('reason')}"
+    return Finding("warning", SUBJECT, problem, f"kubectl edit {resource} {name}")

@@ -1,0 +1,89 @@
+"""How each rule and each score judges the nodes for one pod. The pod itself must hold no place meanwhile."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from kubestow.explain.sections import Section
+from kubestow.report.wording import by_workload, counted
+from kubestow.snapshot import listed
+from scheduler.rules.ask import Ask, Reason, Rule
+from scheduler.rules.registry import EVERY_ROW, active_rules, feasible
+from scheduler.scores.registry import breakdown
+from scheduler.state.arrays import Mask
+
+_BEST_SHOWN = 5
+
+
+def rules_everywhere(ask: Ask) -> Section:
+    """Every rule is put to every node, so that mending one refusal does not merely uncover the next."""
+    table = []
+    for rule in active_rules(ask):
+        verdicts = [
+            str(reason) if reason.about_pod else f"refuses {len(names):,} ({listed(names)}): {reason}"
+            for reason, rows in _refusals(ask, rule).items()
+            if (names := _names(ask, rows)) or reason.about_pod
+        ]
+        table += [("" if at else rule.name, text) for at, text in enumerate(verdicts or ["refuses none"])]
+    fitting = _names(ask, feasible(ask))
+    summary = f"It fits {len(fitting):,} of {counted(len(ask.view.nodes), 'node')}"
+    return Section("Rules", [f"{summary}: {listed(fitting)}." if fitting else f"{summary}."], table)
+
+
+def rules_on(ask: Ask, node: str) -> Section:
+    row = ask.view.nodes.row_of[node]
+    table = []
+    for rule in active_rules(ask):
+        reasons = [str(reason) for reason, rows in _refusals(ask, rule).items() if rows[row]]
+        table.append((rule.name, f"refuses: {', '.join(reasons)}" if reasons else "passes"))
+    return Section(f"Rules on {node}", table=table)
+
+
+def scores(ask: Ask, of_interest: Sequence[str]) -> Section:
+    """A column for each of the best nodes, and for those of interest that the pod fits."""
+    rows = feasible(ask).nonzero()[0]
+    if not (parts := breakdown(ask, rows)):
+        return Section("Scores")
+    totals = np.sum(list(parts.values()), axis=0)
+    names = [ask.view.nodes.node(row).name for row in rows]
+    ranked = enumerate(np.argsort(-totals, kind="stable").tolist())
+    shown = [at for rank, at in ranked if rank < _BEST_SHOWN or names[at] in of_interest]
+    table = [["", *(names[at] for at in shown)]]
+    table += (
+        [name, *(str(points[at]) for at in shown)] for name, points in (*parts.items(), ("Total", totals))
+    )
+    return Section(
+        "Scores", [f"Weighted as in the profile {ask.profile.name}. The highest total wins."], table
+    )
+
+
+def reserved_for_others(ask: Ask) -> Section:
+    """Nodes that would take the pod if it were not for the room that plans hold."""
+    return Section("Reservations", list(_crowded_out(ask)))
+
+
+def _crowded_out(ask: Ask) -> Iterator[str]:
+    cluster = ask.cluster
+    unplanned = Ask(cluster, cluster.bound, ask.pod, ask.profile)
+    lost = sorted(set(_names(unplanned, feasible(unplanned))) - set(_names(ask, feasible(ask))))
+    for node in lost[:_BEST_SHOWN]:
+        holders = by_workload(pod for pod in cluster.planned.pods_on(node) if pod.key in cluster.reservations)
+        why = (
+            f"room there is held for {listed(holders)}"
+            if holders
+            else "pods that are planned elsewhere count"
+        )
+        yield f"It would fit {node}, but {why}."
+    if len(lost) > _BEST_SHOWN:
+        yield f"The like holds for {counted(len(lost) - _BEST_SHOWN, 'more node')}."
+
+
+def _refusals(ask: Ask, rule: Rule) -> dict[Reason, Mask]:
+    merged: dict[Reason, Mask] = {}
+    for reason, rows in rule.reported(ask, EVERY_ROW):
+        merged[reason] = merged.get(reason, np.False_) | rows
+    return merged
+
+
+def _names(ask: Ask, rows: Mask) -> list[str]:
+    return [ask.view.nodes.node(row).name for row in rows.nonzero()[0]]
