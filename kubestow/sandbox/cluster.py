@@ -1,6 +1,7 @@
 """The sandbox itself: etcd, kube-apiserver and, on request, the controller manager and kube-scheduler."""
 
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -146,6 +147,22 @@ class Sandbox:
         self.processes.stop(_ETCD, grace=1)
         self._start_etcd()
         self._wait_until_ready()
+
+    def save(self) -> None:
+        """Stop the API server and etcd, and keep a copy of all objects. `restore` starts them again."""
+        self._replace_data("etcd-saved", source="etcd")
+
+    def restore(self) -> None:
+        """Go back to the objects that `save` kept, with a new API server."""
+        self._replace_data("etcd", source="etcd-saved")
+        self._start_etcd()
+        self.start_api_server()
+
+    def _replace_data(self, target: str, *, source: str) -> None:
+        self.stop_api_server()
+        self.processes.stop(_ETCD, grace=30)
+        shutil.rmtree(self.directory / target, ignore_errors=True)
+        shutil.copytree(self.directory / source, self.directory / target)
 
     @property
     def etcd_url(self) -> str:

@@ -1,0 +1,140 @@
+"""Runs one scenario for each scheduler in turn, from the same stored cluster."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.backlog.audit import Audit
+from benchmarks.backlog.checker import faults
+from benchmarks.backlog.scenarios import Scenario, nodes_of, pods_of
+from kubestow.sandbox.cluster import Sandbox
+from kubestow.sandbox.controller import ControllerProcess
+
+KUBE_SCHEDULER, KUBESTOW = "kube-scheduler", "Kubestow"
+_POLL_SECONDS = 0.2
+_STALLED_SECONDS = 120
+_LAST_EVENTS_SECONDS = 5
+_Process = subprocess.Popen[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """Times are seconds."""
+
+    first_bind: float
+    last_bind: float
+    cpu: float | None
+    """The scheduler's own, up to the last bind. None where there is no /proc."""
+    events_by_then: int
+    events_in_the_end: int
+    latencies: list[float]
+    """From the request that creates a pod to its binding, in ascending order. Empty for a backlog."""
+    faults: list[str]
+
+
+def race(
+    scenario: Scenario, schedulers: Sequence[str], kubestow_flags: Sequence[str] = ()
+) -> dict[str, Result]:
+    with tempfile.TemporaryDirectory(prefix="kubestow-backlog-") as folder:
+        audit = Audit(Path(folder), with_pods=bool(scenario.rate))
+        with Sandbox(api_server_flags=audit.flags) as sandbox:
+            _progress(f"{scenario.title}: creating {scenario.nodes:,} nodes and {scenario.pods:,} pods")
+            sandbox.api.create_all(nodes_of(scenario))
+            sandbox.api.create_all(() if scenario.rate else pods_of(scenario))
+            sandbox.save()
+            results = {}
+            for name in schedulers:
+                sandbox.restore()  # for the first too, so that both meet a new API server
+                _wait_until_idle(sandbox.processes.running["kube-apiserver"])
+                results[name] = _run(sandbox, audit, scenario, name, kubestow_flags)
+                _progress(f"  {name}: last bind after {results[name].last_bind:.1f} s")
+            return results
+
+
+def _run(sandbox: Sandbox, audit: Audit, scenario: Scenario, name: str, flags: Sequence[str]) -> Result:
+    audit.reset()
+    began = time.time()
+    with _started(sandbox, name, flags) as process:
+        if scenario.rate:
+            _trickle(sandbox, audit, scenario, process)
+        _follow(audit, lambda: len(audit.bound), scenario.pods, _STALLED_SECONDS, process)
+        cpu = _cpu_seconds(process)
+        _follow(audit, lambda: len(audit.events), scenario.pods, _LAST_EVENTS_SECONDS, process)
+    binds = sorted(audit.bound.values()) or [time.time()]
+    node_of = {pod["metadata"]["name"]: pod["spec"].get("nodeName", "") for pod in sandbox.api.list("pods")}
+    return Result(
+        binds[0] - began,
+        binds[-1] - began,
+        cpu,
+        sum(written <= binds[-1] for written in audit.events),
+        len(audit.events),
+        sorted(audit.bound[pod] - created for pod, created in audit.created.items() if pod in audit.bound),
+        faults(scenario, node_of),
+    )
+
+
+@contextmanager
+def _started(sandbox: Sandbox, name: str, flags: Sequence[str]) -> Iterator[_Process]:
+    """Both act as the administrator, take the lease, and have no rate limit."""
+    if name == KUBE_SCHEDULER:
+        yield sandbox.start_scheduler()
+        sandbox.stop_scheduler(kill=True)
+    else:
+        controller = ControllerProcess(sandbox, "--scheduler-name=default-scheduler", *flags).start(
+            wait=False
+        )
+        yield controller.process
+        controller.kill()
+
+
+def _trickle(sandbox: Sandbox, audit: Audit, scenario: Scenario, process: _Process) -> None:
+    """One pod that is not measured shows that the scheduler is at work."""
+    pods = list(pods_of(scenario))
+    sandbox.api.create({**pods[0], "metadata": {"name": "first"}})
+    _follow(audit, lambda: len(audit.events), 1, _STALLED_SECONDS, process)
+    sandbox.api.delete("pods", "first")
+    _wait_until_idle(process)
+    audit.reset()
+    began = time.monotonic()
+    for number, pod in enumerate(pods):
+        time.sleep(max(0.0, began + number / scenario.rate - time.monotonic()))
+        sandbox.api.create(pod)
+
+
+def _follow(audit: Audit, count: Callable[[], int], goal: int, patience: float, process: _Process) -> None:
+    """Returns when the goal is reached, or the count has stood still for `patience` seconds."""
+    moved = time.monotonic()
+    while (before := count()) < goal and time.monotonic() < moved + patience:
+        if process.poll() is not None:
+            raise RuntimeError(f"The scheduler ended with status {process.returncode}: {process.args!r}")
+        time.sleep(_POLL_SECONDS)
+        audit.catch_up()
+        if count() > before:
+            moved = time.monotonic()
+
+
+def _wait_until_idle(process: _Process) -> None:
+    """An API server goes on filling its caches for a while after it says that it is ready."""
+    for _ in range(60):
+        before = _cpu_seconds(process)
+        time.sleep(5 if before is None else 0.5)
+        if before is None or (_cpu_seconds(process) or 0) - before < 0.05:
+            return
+
+
+def _cpu_seconds(process: _Process) -> float | None:
+    try:
+        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
