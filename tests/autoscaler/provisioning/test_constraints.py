@@ -78,7 +78,11 @@ def test_host_ports_clash_with_waiting_pods_and_with_daemons():
 
 
 def test_spread_counts_the_pods_that_are_placed():
-    state = world(pool(), node("old", zone="a", cpu="3"), *(pod(app="web", cpu="1", on="old") for _ in "123"))
+    state = world(
+        pool(),
+        node("old", zone="a", cpu="3"),
+        *(pod(f"old-{n}", app="web", cpu="1", on="old") for n in "123"),
+    )
     plan = complete(state, replicas(6, "web", cpu="1", spread=(spread("web"),)))
     assert pods_by_zone(plan) == {"b": 3, "c": 3}
 
