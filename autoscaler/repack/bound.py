@@ -25,17 +25,18 @@ from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement
 
 _SHORTEST_PROOF = 2.0
+_SECONDS_PER_POD = 0.002
 _PODS_PLANNED_A_SECOND = 1500
 
 
-def lower_bound(
+def bounds_of(
     cluster: Cluster, cost: float, profile_for: ProfileFor, options: RepackOptions, seconds: float
-) -> float | None:
-    """`cost` is that of a layout which is known to work."""
+) -> tuple[float | None, float | None]:
+    """The repack's `lower_bound` and `spread_bound`. `cost` is that of a layout which is known to work."""
     names = [name for name, machine in cluster.all(Machine).items() if not machine.leaving]
     pods = [replacement_of(p) for name in names for p in cluster.planned.pods_on(name) if needs_moving(p)]
     if not pods:
-        return 0.0
+        return 0.0, 0.0
     seconds = max(seconds, _SHORTEST_PROOF)
     asked = Options(seconds, preference_price=0.0, seed=options.seed, clock=options.clock, spare=False)
     deadline = Deadline.after(seconds, options.clock)
@@ -44,11 +45,15 @@ def lower_bound(
             evict(cluster, pod)
         draft = _draft(cluster, pods, profile_for, asked)
         problem = _priced(draft)
-        bounds = [_fractional(problem, deadline)]
+        loose, spread = [_fractional(problem, deadline)], None
         if len(pods) < deadline.remaining * _PODS_PLANNED_A_SECOND and _all_can_be_bought(draft, problem):
-            bounds.append(
-                _afresh(cluster, names, pods, profile_for, replace(asked, time_limit=deadline.remaining))
-            )
+            seconds = min(deadline.remaining, _SHORTEST_PROOF + _SECONDS_PER_POD * len(pods))
+            whole, spread = _afresh(cluster, names, pods, profile_for, replace(asked, time_limit=seconds))
+            loose.append(whole)
+    return _best(loose, cost), _best([*loose, spread], cost)
+
+
+def _best(bounds: list[float | None], cost: float) -> float | None:
     # A pod may run where the rules would no longer put it. A bound above a working layout shows that.
     return max((min(each, cost) for each in bounds if each is not None and each <= cost + 1e-6), default=None)
 
@@ -100,15 +105,21 @@ def _all_can_be_bought(draft: Draft, problem: Problem) -> bool:
 
 def _afresh(
     cluster: Cluster, names: list[str], pods: list[Pod], profile_for: ProfileFor, options: Options
-) -> float | None:
-    """The solver's own bound, which also knows that pods and nodes are whole."""
+) -> tuple[float | None, float | None]:
+    """The solver's own bounds, which also know that pods and nodes are whole."""
     for name in names:
         close_node(cluster, name)
     # Running nodes need follow neither the pools' weights nor limits that were lowered since.
     for pool in list(cluster.all(Pool).values()):
         if pool.weight or pool.limits or pool.max_per_hour is not None:
             cluster.put(replace(pool, weight=0, limits=NO_RESOURCES, max_per_hour=None))
-    # Provisioning spreads wider than the rules demand. Without spread, its bound holds for any layout.
     shapes = {shape: replace(shape, spread=()).shared() for shape in {pod.shape for pod in pods}}
+    if not any(each.hard for shape in shapes for each in shape.spread):
+        return provision(cluster, pods, profile_for, options).lower_bound, None
+    # Provisioning spreads wider than the rules demand. Without spread, its bound holds for any layout.
     loose = [replace(pod, shape=shapes[pod.shape]) for pod in pods]
-    return provision(cluster, loose, profile_for, options).lower_bound
+    half = replace(options, time_limit=options.time_limit / 2)
+    return (
+        provision(cluster, loose, profile_for, half).lower_bound,
+        provision(cluster, pods, profile_for, half).spread_bound,
+    )

@@ -127,7 +127,9 @@ class Repack:
     stranded: tuple[Unplaced, ...] = ()
     """Pods of an evacuated node for which no room is held."""
     lower_bound: float | None = None
-    """Proven: no nodes from the pools run the pods of our nodes for less, whatever holds them now."""
+    """Proven: no mix of our nodes and those on sale runs their pods for less, whatever holds them now."""
+    spread_bound: float | None = None
+    """The same for layouts that spread pods over every domain that a pool could open, as a repack does."""
     settled: bool = True
     """Whether the search ran out of things to try, and not out of time."""
 

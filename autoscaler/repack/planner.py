@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
-from autoscaler.repack.bound import lower_bound
+from autoscaler.repack.bound import bounds_of
 from autoscaler.repack.candidates import candidates_of, guarded_stayers, pods_to_move
 from autoscaler.repack.enact import carry_out
+from autoscaler.repack.fallbacks import with_affordable_fallbacks
 from autoscaler.repack.guards import Guards
 from autoscaler.repack.movable import needs_moving
 from autoscaler.repack.naming import renumbered
@@ -61,11 +62,15 @@ def repack(cluster: Cluster, profile_for: ProfileFor, options: RepackOptions, no
         Stay(n, ours[n].pool, b.obstacle, b.detail, ours[n].price, waste[n]) for n, b in blockers.items()
     ]
     seconds = min(deadline.remaining, options.time_limit * _BOUND_SHARE)
+    lower, spread = (
+        bounds_of(cluster, after, profile_for, options, seconds) if options.bound else (None, None)
+    )
     return replace(
         result,
         cost_after=max(after, 0.0),
         stays=tuple(sorted(stays, key=lambda each: (-each.waste, each.node))),
-        lower_bound=lower_bound(cluster, after, profile_for, options, seconds) if options.bound else None,
+        lower_bound=lower,
+        spread_bound=spread,
         settled=real.settled and dry.settled,
     )
 
@@ -114,7 +119,10 @@ class _Planner:
                 last = self._attempt(listed.without(without), again, largest)
                 stuck |= last.route.stuck
                 best = max(best, last, key=self._merit)
-        waves = renumbered(best.route.waves, {*self.cluster.planned.nodes.row_of, *self.taken})
+        waves = renumbered(
+            with_affordable_fallbacks(self.cluster, best.route.waves),
+            {*self.cluster.planned.nodes.row_of, *self.taken},
+        )
         gone = {each.node for wave in waves for step in wave.steps for each in step.removals}
         known = {**best.findings, **dict.fromkeys(stuck, _STUCK), **listed.blockers}
         usual = _FAIR if best.settled else _UNSEEN

@@ -81,7 +81,7 @@ class Search:
             clock=self._options.clock,
             keep_spread=True,
             # Naming what has gone also keeps launches from taking those names.
-            avoid=self._closed.union(names, filter(target.is_gone, target.candidates)),
+            avoid=self._closed.union(names, filter(target.is_gone, target.candidates), target.sealed()),
         )
         with cluster.trial():
             pods = target.take_away(names, forced)
@@ -111,7 +111,7 @@ class Search:
         target.enter(plan)
         cost = sum(map(self.toll, names))
         for launch in plan.launches:
-            kept = target.spare(launch, self._tolls)
+            kept = target.spare(launch, self._tolls, self._closed)
             cost += (
                 target.cost_of(launch)
                 if kept is None

@@ -17,6 +17,7 @@ from autoscaler.repack.candidates import Candidate, Mover
 from autoscaler.repack.enact import close_node, evict
 from autoscaler.repack.options import ProfileFor
 from autoscaler.repack.outcome import Cause, Removal
+from cloud.offerings import SPOT
 from scheduler.model.node import ZONE
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask
@@ -73,6 +74,13 @@ class Target:
         """The candidates and launches that can still be taken away."""
         return [*(name for name in self._free if not self.is_gone(name)), *self.cluster.all(Coming)]
 
+    def sealed(self) -> Iterator[str]:
+        """The launches that cannot do without their fallbacks, which were chosen for the pods they have."""
+        for name, each in self.cluster.all(Coming).items():
+            launch = each.launch
+            if launch.offering.capacity_type == SPOT or self.cluster.all(Pool)[launch.pool].min_values:
+                yield name
+
     def is_gone(self, name: str) -> bool:
         return name in self.cluster.all(Gone)
 
@@ -105,9 +113,10 @@ class Target:
         for each in plan.placements:
             self.cluster.reserve(each.pod, each.node)
 
-    def spare(self, launch: Launch, tolls: Mapping[str, float]) -> Candidate | None:
+    def spare(self, launch: Launch, tolls: Mapping[str, float], closed: Collection[str]) -> Candidate | None:
         """Keeps a node instead of making the launch, if it holds only pods that the launch would hold too."""
-        for candidate in sorted(self._stand_ins(launch), key=lambda each: -tolls[each.node.name]):
+        usable = (each for each in self._stand_ins(launch) if each.node.name not in closed)
+        for candidate in sorted(usable, key=lambda each: -tolls[each.node.name]):
             with self.cluster.trial():
                 works = self._bring_back(candidate, launch)
             if works:

@@ -107,7 +107,7 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         cost=kept_cost + launch_cost,
         per_node_cost=sum(pool.price_per_node for pool in pools if pool is not None),
         lower_bound=with_kept(proposal.launch_bound) if repack is None else repack.lower_bound,
-        spread_bound=with_kept(proposal.spread_bound) if repack is None else None,
+        spread_bound=with_kept(proposal.spread_bound) if repack is None else repack.spread_bound,
         price_source=catalog.source,
         priced_at=catalog.priced_at,
         made_at=now,

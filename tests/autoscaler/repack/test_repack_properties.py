@@ -1,4 +1,4 @@
-"""On random clusters every wave is valid, budgets hold, held pods stay, cost falls, and then there is rest."""
+"""On random clusters every wave is valid, budgets hold, held pods stay, cost falls, and then it rests."""
 
 from dataclasses import replace
 

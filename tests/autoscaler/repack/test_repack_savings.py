@@ -3,16 +3,22 @@
 import pytest
 
 from autoscaler.repack.outcome import Cause, Obstacle
-from scheduler.model.pod import Owner
+from autoscaler.repack.planner import repack
+from scheduler.model.node import ZONE
+from scheduler.model.pod import ClaimRef, Owner
+from scheduler.model.selectors import equal_to
+from scheduler.model.volumes import StorageClass, Volume, VolumeClaim
 from tests.support.builders import node, pod, spread, term
 from tests.support.planning import daemon_set, replicas, where, world
 from tests.support.repacking import (
     NOW,
+    OPTIONS,
     bind,
     finish,
     launched,
     obstacles,
     open_pool,
+    profile_for,
     removed,
     repacked,
     run,
@@ -175,3 +181,48 @@ def test_with_no_time_only_empty_nodes_go():
     result = repacked(state, time_limit=0)
     assert (removed(result), result.settled) == (["empty"], False)
     assert obstacles(result) == {"big": Obstacle.NOT_SEARCHED}
+
+
+def test_the_bound_counts_a_node_that_is_better_than_any_on_sale():
+    state = world(open_pool())
+    roomy = {"allocatable": {"cpu": 8000, "memory": 2**30, "pods": 10}}
+    run(state, "bargain", "c5.large", pod(app="web", cpu="8"), node=roomy)
+    run(state, "held", "r5.8xlarge", pod("bare", cpu="100m"))
+    assert repacked(state, bound=True).lower_bound == pytest.approx(0.084, abs=0.001)
+
+
+def test_a_spread_raises_only_the_bound_for_layouts_that_use_every_zone():
+    state = world(open_pool())
+    for zone in "abc":
+        run(state, zone, "c5.large", pod(app="web", cpu="100m", spread=(spread("web"),)), zone=zone)
+    result = repacked(state, bound=True)
+    assert result.lower_bound == pytest.approx(0.08)
+    assert result.lower_bound <= result.spread_bound <= result.cost_after
+
+
+def test_a_launch_has_no_fallback_that_would_undo_the_saving():
+    state = world(open_pool(capacity=("spot", "on-demand")))
+    run(state, "old", "c5.large", pod(app="web", cpu="1"))
+    (launch,) = repacked(state).launches
+    assert launch.fallbacks
+    assert max(each.price for each in launch.fallbacks) <= (0.08 + launch.price) / 2
+
+
+def test_a_pod_with_a_volume_stays_in_its_zone_and_an_ephemeral_one_does_not_tie_it():
+    def target_zone(ephemeral):
+        in_b = (equal_to({ZONE: "b"}),)
+        state = world(
+            open_pool(),
+            node("theirs", zone="a"),
+            StorageClass("disks", "disks.example.test", waits_for_consumer=True),
+            Volume("disk", node_affinity=in_b, claim="default/data"),
+            VolumeClaim(
+                "default/data", storage_class="disks", volume="disk", bind_completed=True, owner_uid="uid-db"
+            ),
+        )
+        claims = (ClaimRef("data", ephemeral),)
+        run(state, "old", "c5.8xlarge", pod("db", app="db", cpu="1", claims=claims), zone="b")
+        result = repack(state, profile_for, OPTIONS, NOW)
+        return result.launches[0].offering.zone if result.launches else targets(result)["db"]
+
+    assert (target_zone(False), target_zone(True)) == ("b", "theirs")
