@@ -51,7 +51,7 @@ class _Reader:
 
     async def add_kind(self, kind: Kind) -> None:
         find = self.discovery.find if kind.optional else self.discovery.require
-        for raw in await self._items(await find(kind.resource)):
+        for raw in await self._items(await find(kind.resource), kind.namespace):
             try:
                 self.snapshot.cluster.put(kind.decode(raw))
             except DecodeError as error:
@@ -80,9 +80,9 @@ class _Reader:
             # It goes on listening, and so prices the nodes once a catalog is added.
             Mirror(self.snapshot.cluster, claims).start()
 
-    async def _items(self, resource: Resource | None) -> list[msgspec.Raw]:
+    async def _items(self, resource: Resource | None, namespace: str | None = None) -> list[msgspec.Raw]:
         try:
-            return [] if resource is None else await self._client.list_raw(resource)
+            return [] if resource is None else await self._client.list_raw(resource, namespace)
         except Forbidden:
             if resource in (PODS, NODES):
                 raise

@@ -53,7 +53,7 @@ def _lease(namespace: str, name: str) -> Iterator[Permission]:
 
 def _scheduling(settings: Settings) -> Iterator[Permission]:
     for kind in KINDS:
-        yield from _may("list watch", kind.resource)
+        yield from _may("list watch", kind.resource, namespace=kind.namespace or "")
     yield from _may("get delete", kinds.PODS)
     yield from _may("create", kinds.PODS, "binding")
     yield from _may("patch", kinds.PODS, "status")

@@ -30,7 +30,7 @@ _ON_NODES = (
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
 _POD_GROUP = "scheduling.x-k8s.io/pod-group"
-_WRITTEN_AT_BINDING = ("ALIYUN_COM_",)
+_WRITTEN_AT_BINDING = ("ALIYUN_COM_", "kubestow.io/numa-zones")
 """Prefixes of the annotations that record a pod's seat within its node, which a replacement lacks."""
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}

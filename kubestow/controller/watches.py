@@ -114,7 +114,12 @@ class Watches:
             fields = _UNFINISHED if kind.model is Pod else ""
             drop = self._cluster.drop
             self.follow(
-                served, kind.decode, self._cluster.put, lambda key, _: drop(kind.model, key), fields=fields
+                served,
+                kind.decode,
+                self._cluster.put,
+                lambda key, _: drop(kind.model, key),
+                fields=fields,
+                namespace=kind.namespace,
             )
         return served is not None
 

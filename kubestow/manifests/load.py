@@ -71,6 +71,8 @@ class _Loader:
                 if kind not in _READ or not document.api_version:
                     self._skip(document)
                     continue
+                if kind in _DECODED and not _DECODED[kind].covers(document.namespace, document.name):
+                    continue
                 document = _named(document, len(found))
                 namespace = "" if kind in _CLUSTER_WIDE else document.namespace or "default"
                 earlier = found.get(identity := (*kind, namespace, document.name))

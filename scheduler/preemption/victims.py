@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from scheduler.gangs.groups import is_protected
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.preemption.budgets import Budgets
@@ -30,6 +31,7 @@ class VictimFinder:
             for pod in self._ask.view.pods_on(node)
             if pod.shape.priority < priority
             and (not (expected and pod.is_daemon) if pod.key in reserved else not expected)
+            and not is_protected(self._cluster, pod)
         ]
         return sorted(pods, key=importance)
 

@@ -5,8 +5,11 @@ from functools import lru_cache
 
 from scheduler.rules import (
     cordon,
+    gangs,
+    gpu_cards,
     host_ports,
     node_affinity,
+    numa,
     pod_affinity,
     resources,
     spread,
@@ -26,7 +29,10 @@ RULES = (
     Rule("TaintToleration", taints.check),
     Rule("NodeAffinity", node_affinity.check, first_reason_only=True),
     Rule("NodePorts", host_ports.check, obstacles=host_ports.obstacles),
+    Rule(gangs.NAME, gangs.check, always=True),
     RESOURCES,
+    Rule(gpu_cards.NAME, gpu_cards.check, always=True, obstacles=gpu_cards.obstacles, first_reason_only=True),
+    Rule(numa.NAME, numa.check, always=True, obstacles=numa.obstacles),
     Rule("VolumeRestrictions", restrictions.check, about_volumes=True, obstacles=restrictions.obstacles),
     Rule("NodeVolumeLimits", limits.check, about_volumes=True, obstacles=limits.obstacles),
     Rule("VolumeBinding", binding.check, about_volumes=True),

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar, cast
 
+from scheduler.gpu.request import uses_cards
+from scheduler.gpu.seats import seated
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.state.placement import Expected, Hold, Placement
@@ -75,11 +77,12 @@ class Cluster:
     def expect(self, node: Node) -> None:
         self.put(Expected(node))
 
-    def reserve(self, pod: Pod, node: str) -> None:
-        self._hold(pod, node, Hold.RESERVED)
+    def reserve(self, pod: Pod, node: str) -> Pod:
+        """Returns the pod as placed: one that needs GPU cards now names them in its annotations."""
+        return self._hold(pod, node, Hold.RESERVED)
 
-    def assume(self, pod: Pod, node: str) -> None:
-        self._hold(pod, node, Hold.ASSUMED)
+    def assume(self, pod: Pod, node: str) -> Pod:
+        return self._hold(pod, node, Hold.ASSUMED)
 
     def release(self, key: str) -> None:
         """Takes a pod off its node, however it was held there."""
@@ -113,9 +116,12 @@ class Cluster:
             for listener in self.listeners:
                 listener(kind, key, old, value)
 
-    def _hold(self, pod: Pod, node: str, hold: Hold) -> None:
+    def _hold(self, pod: Pod, node: str, hold: Hold) -> Pod:
+        if uses_cards(pod.shape):
+            pod = seated(self, pod, node, binding=hold is Hold.ASSUMED)
         volumes = self.storage.promises(pod, self.planned.nodes.get(node)) if pod.claims else ()
         self.set(Placement, pod.key, Placement(pod, node, hold, volumes))
+        return pod
 
     def _follow(self, pod: Pod) -> None:
         held = self.get(Placement, pod.key)

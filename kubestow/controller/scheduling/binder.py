@@ -12,7 +12,9 @@ from kubestow.controller.tasks import Bell, Errands
 from kubestow.controller.volumes import VolumeBindingError, VolumeWork, bind_volumes, volume_work
 from kubestow.kube.errors import Conflict, KubeError, NotFound, ServerError, Unreachable
 from kubestow.kube.resources import PODS
+from scheduler.gpu.annotations import stamped
 from scheduler.model.pod import Pod
+from scheduler.numa.binding import stamped
 from scheduler.state.cluster import Hold, Placement
 
 log = logging.getLogger(__name__)
@@ -40,7 +42,8 @@ class Binder:
         """`placed` is the pod with the annotations that its place calls for."""
         cluster = self._context.cluster
         reservation = cluster.reservations.get(placed.key)
-        cluster.assume(placed, node)
+        placed = stamped(cluster, placed, node)
+        placed = cluster.assume(stamped(placed, self._context.now()), node)
         self._ahead += 1
         self._errands.start(self._bind(entry, placed, node, began, reservation))
 

@@ -11,6 +11,7 @@ from kubestow.kube.errors import Conflict, Invalid, NotFound
 from kubestow.kube.resources import PODS
 from kubestow.kube.timestamps import second_time
 from scheduler.model.pod import Pod
+from scheduler.placement import without
 from scheduler.preemption.outcome import Preemption
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,9 @@ class Preemptor:
             self._nominated.add(pod.key)
         else:
             self._nominated.discard(pod.key)
-        cluster.reserve(pod, preemption.node)
+        with without(cluster, *(victim.key for victim in preemption.victims)):
+            placed = cluster.reserve(pod, preemption.node)  # on the GPU cards that the victims free
+        cluster.reserve(placed, preemption.node)
         if preemption.victims:
             metrics.VICTIMS.observe(len(preemption.victims))
             self._busy.add(pod.key)

@@ -6,6 +6,7 @@ A stand-in's key has an @, which no pod's name can have. A DaemonSet's is NAMESP
 from contextlib import AbstractContextManager
 from typing import Any
 
+from scheduler.gpu.annotations import in_seat_of
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import NODE_NAME_FIELD
 from scheduler.model.shape import digest
@@ -62,7 +63,7 @@ class StandIns:
         held = next((each for each in vacant if digest(each.pod.shape) == digest(pod.shape)), vacant[0])
         self.heirs[held.key] = pod
         self._cluster.release(held.key)
-        self._cluster.reserve(pod, held.node)
+        self._cluster.reserve(in_seat_of(held.pod, pod), held.node)
 
     def _is_vacant(self, stand_in: Pod) -> bool:
         """While the old pod runs, a new one of its kind is there because the workload has grown."""

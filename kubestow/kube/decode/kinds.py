@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubestow.kube import resources
-from kubestow.kube.decode import controllers, nodes, objects, pods, volumes
+from kubestow.kube.decode import controllers, gangs, gpus, nodes, objects, pods, topology, volumes
 from kubestow.kube.decode.fields import Json
+from scheduler.gangs.groups import PodGroup
+from scheduler.gpu.cards import UNHEALTHY_NAMESPACE, UNHEALTHY_PREFIX, UnhealthyCards
 from scheduler.model import objects as model
 from scheduler.model import volumes as storage
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
+from scheduler.numa.report import Report
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +24,13 @@ class Kind:
     """Gives a `model` whose key is the object's name, or namespace/name. Raises DecodeError."""
     optional: bool = False
     """Whether a cluster may lack the API."""
+    namespace: str | None = None
+    """The only one in which to look, if not all."""
+    name_prefix: str = ""
+
+    def covers(self, namespace: str, name: str) -> bool:
+        """Whether an object of this name can bear on a decision."""
+        return self.namespace in (None, namespace) and name.startswith(self.name_prefix)
 
 
 KINDS: tuple[Kind, ...] = (
@@ -40,6 +50,7 @@ KINDS: tuple[Kind, ...] = (
     Kind(resources.LIMIT_RANGES, model.LimitRange, objects.decode_limit_range),
     Kind(resources.PRIORITY_CLASSES, model.PriorityClass, objects.decode_priority_class),
     Kind(resources.RUNTIME_CLASSES, model.RuntimeClass, objects.decode_runtime_class, optional=True),
+    Kind(resources.NODE_RESOURCE_TOPOLOGIES, Report, topology.decode_topology, optional=True),
     Kind(resources.STORAGE_CLASSES, storage.StorageClass, volumes.decode_storage_class),
     Kind(resources.PERSISTENT_VOLUMES, storage.Volume, volumes.decode_volume),
     Kind(resources.PERSISTENT_VOLUME_CLAIMS, storage.VolumeClaim, volumes.decode_volume_claim),
@@ -56,5 +67,14 @@ KINDS: tuple[Kind, ...] = (
         storage.VolumeAttachment,
         volumes.decode_volume_attachment,
         optional=True,
+    ),
+    Kind(resources.POD_GROUPS, PodGroup, gangs.decode_pod_group, optional=True),
+    Kind(
+        resources.CONFIG_MAPS,
+        UnhealthyCards,
+        gpus.decode_unhealthy_cards,
+        optional=True,
+        namespace=UNHEALTHY_NAMESPACE,
+        name_prefix=UNHEALTHY_PREFIX,
     ),
 )

@@ -1,0 +1,66 @@
+"""PodGroups, and which of their members hold a place."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+from scheduler.state.view import View
+
+POD_GROUP = "scheduling.x-k8s.io/pod-group"
+TOPOLOGY = "kubestow.io/gang-topology-key"
+
+
+@dataclass(frozen=True, slots=True)
+class PodGroup:
+    key: str
+    min_member: int = 1
+    topology_key: str = ""
+    """A node label of which all members' nodes must have the same value."""
+    timeout: float | None = None
+    """For how many seconds a part of the gang may hold room while the rest has none."""
+    succeeded: int = 0
+    has_min_resources: bool = False
+
+
+def gang_of(pod: Pod) -> str:
+    """The key of the pod's PodGroup, or nothing."""
+    name = pod.labels.get(POD_GROUP)
+    return f"{pod.namespace}/{name}" if name else ""
+
+
+class _Members:
+    def __init__(self, view: View) -> None:
+        self.rows: dict[str, dict[str, int]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        if not (gang := gang_of(pod)) or pod.terminating:
+            return
+        if sign > 0:
+            self.rows.setdefault(gang, {})[pod.key] = row
+        else:
+            del self.rows[gang][pod.key]
+            if not self.rows[gang]:
+                del self.rows[gang]
+
+
+def placed_members(view: View, gang: str) -> Mapping[str, int]:
+    """The row of each member that holds a place and is not terminating, by the pod's key."""
+    return view.ledger(_Members).rows.get(gang, {})
+
+
+def still_needed(cluster: Cluster, view: View, gang: str) -> int:
+    """How many more members must have a place in the view before any of them may be bound."""
+    if (group := cluster.get(PodGroup, gang)) is None:
+        return 0
+    # A stand-in, whose key has an @, holds room for a member that does not exist yet.
+    placed = sum("@" not in key for key in placed_members(view, gang))
+    # Members that have succeeded count for the run that is under way, and not for the next.
+    done = group.succeeded if placed_members(cluster.bound, gang) else 0
+    return max(group.min_member - placed - done, 0)
+
+
+def is_protected(cluster: Cluster, pod: Pod) -> bool:
+    """Whether taking the pod's place away could stop other members of its gang."""
+    group = cluster.get(PodGroup, gang) if (gang := gang_of(pod)) else None
+    return group is not None and group.min_member > 1 and not pod.terminating

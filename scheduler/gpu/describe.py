@@ -1,0 +1,75 @@
+"""A node's GPU cards and who holds them, for people to read."""
+
+from dataclasses import dataclass
+
+from scheduler.gpu.annotations import cards_named
+from scheduler.gpu.cards import card_count, cards_of
+from scheduler.gpu.request import GPU_MEMORY, card_request, is_counted
+from scheduler.gpu.seats import unhealthy_cards
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster
+from scheduler.state.view import View
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    pod: str
+    amount: int
+    whole: bool
+    """Whether no other pod may use what it has."""
+    reserved: bool
+    sure: bool = True
+    """False where the pod does not name its card, which is then a guess."""
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    index: int | None
+    """None stands for all the node's units of a resource, among which the kubelet chooses."""
+    resource: str
+    size: int
+    free: int
+    healthy: bool
+    holders: tuple[Holder, ...]
+
+
+def describe_cards(cluster: Cluster, name: str, view: View | None = None) -> tuple[Card, ...]:
+    """Empty for a node without GPUs. By default reservations are shown, and expected nodes known."""
+    view = view or cluster.planned
+    if (node := view.nodes.get(name)) is None:
+        return ()
+    pods = sorted(view.pods_on(name), key=lambda pod: pod.key)
+    counted = sorted(each for each, amount in node.allocatable.items() if amount and is_counted(each))
+    return (*_shared(cluster, node, pods), *(_counted(cluster, node, pods, each) for each in counted))
+
+
+def _shared(cluster: Cluster, node: Node, pods: list[Pod]) -> list[Card]:
+    if not card_count(node):
+        return []
+    unhealthy = unhealthy_cards(cluster, node.name)
+    cards = cards_of(node, pods, unhealthy)
+
+    def holder(pod: Pod) -> Holder:
+        request = card_request(pod.shape)
+        sure = cards_named(pod) == cards.seats[pod.key] or len(cards.free) == 1
+        amount = cards.size if request.whole else request.share
+        return Holder(pod.key, amount, bool(request.whole), pod.key in cluster.reservations, sure)
+
+    def holders(index: int) -> tuple[Holder, ...]:
+        return tuple(holder(pod) for pod in pods if index in cards.seats.get(pod.key, ()))
+
+    return [
+        Card(index, GPU_MEMORY, cards.size, max(free, 0), index not in unhealthy, holders(index))
+        for index, free in enumerate(cards.free)
+    ]
+
+
+def _counted(cluster: Cluster, node: Node, pods: list[Pod], resource: str) -> Card:
+    holders = tuple(
+        Holder(pod.key, amount, True, pod.key in cluster.reservations)
+        for pod in pods
+        if (amount := pod.shape.requests.get(resource))
+    )
+    size = node.allocatable[resource]
+    return Card(None, resource, size, max(size - sum(each.amount for each in holders), 0), True, holders)

@@ -1,0 +1,40 @@
+"""On a shared node, a share must fit one card, and whole cards must be idle."""
+
+from collections.abc import Iterable, Iterator
+
+from scheduler.gpu.request import card_request, needs_single_card_node, uses_cards
+from scheduler.gpu.table import card_table
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
+from scheduler.state.arrays import Rows
+
+NAME = "GpuCards"
+NOT_SHARED = Reason("node(s) had no shared GPU cards")
+TOO_SMALL = Reason("node(s) had GPU cards smaller than the pod's share")
+TOO_FEW = Reason("node(s) had fewer GPU cards than the pod asks for")
+SEVERAL_CARDS = Reason(
+    "node(s) had several GPU cards, where the device plugin serves a share only to one regular container"
+)
+NO_ROOM = Reason("node(s) had no GPU card with enough free memory", preemption_helps=True)
+NOT_IDLE = Reason("node(s) had too few idle GPU cards", preemption_helps=True)
+
+
+def check(ask: Ask, rows: Rows) -> Iterable[Refusal]:
+    return _refusals(ask, rows) if uses_cards(ask.pod.shape) else ()
+
+
+def _refusals(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+    request, table = card_request(ask.pod.shape), card_table(ask.cluster, ask.view)
+    size, count, free = table.size[rows], table.count[rows], table.free[rows]
+    yield NOT_SHARED, count == 0
+    yield TOO_SMALL, size < request.share
+    if needs_single_card_node(ask.pod.shape):
+        yield SEVERAL_CARDS, count > 1
+    if request.whole:
+        yield TOO_FEW, count < request.whole
+        yield NOT_IDLE, (free == size[:, None]).sum(axis=1) < request.whole
+    else:
+        yield NO_ROOM, free.max(axis=1) < request.share
+
+
+def obstacles(ask: Ask) -> PodTest:
+    return lambda pod: uses_cards(pod.shape)
