@@ -7,6 +7,7 @@ import numpy as np
 from autoscaler.holdings import DOLLARS, limits_left, limits_of
 from autoscaler.pool import Pool
 from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.numa_reasons import about_zones
 from autoscaler.provisioning.sites import ROOM_RULE, node_rules
 from autoscaler.provisioning.steps.limits import ROUNDING, usage_of
 from autoscaler.provisioning.steps.min_values import shortfall
@@ -15,6 +16,7 @@ from autoscaler.templates.offerings import why_halted
 from autoscaler.templates.shelf import Shelf, market_of
 from autoscaler.wording import spell_amount, spell_requirement, spell_taint
 from scheduler.model.taints import blocking_taint
+from scheduler.rules import numa
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
 from scheduler.state.arrays import Mask
@@ -86,6 +88,8 @@ def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str
             if each.key and not (left & shelf.view.nodes.matching((each,))[: len(shelf)]).any():
                 return f"the pod needs {spell_requirement(each)}, which none of its nodes would have"
         return "none of its nodes would match all of the pod's node selector and affinity"
+    if rule == numa.NAME:
+        return about_zones(ask, shelf, left)
     return _about_room(ask, shelf, left) if rule == ROOM_RULE else ""
 
 

@@ -6,12 +6,14 @@ from autoscaler.pool import Pool
 from autoscaler.templates.allocatable import allocatable, capacity, settings_for
 from autoscaler.templates.choices import choose
 from autoscaler.templates.daemons import stand_ins
+from autoscaler.templates.numa import measured_types, numa_annotation
 from autoscaler.templates.offerings import labels_of
 from cloud.offerings import NodeSettings, Offering
-from scheduler.model.frozen import NO_LABELS, FrozenMap, Resources
+from scheduler.model.frozen import NO_LABELS, FrozenMap, Labels, Resources
 from scheduler.model.node import HOSTNAME, Node
 from scheduler.model.pod import Pod
 from scheduler.model.volumes import CSIDriver, CSINode, StorageClass, Volume
+from scheduler.numa.report import Measured
 from scheduler.rules.volumes.forecast import StorageForecast
 from scheduler.state.cluster import Cluster
 
@@ -25,25 +27,30 @@ def node_for(
     """
     settings = settings_for(cluster, pool)
     every = labels_of(pool, settings, offering) | choose(pool, labels)
-    node = Predictor(pool, settings, storage_forecast(cluster)).node(offering, every, name)
+    predictor = Predictor(pool, settings, storage_forecast(cluster), measured_types(cluster))
+    node = predictor.node(offering, every, name)
     return node, stand_ins(cluster, node)
 
 
 class Predictor:
     """Builds one pool's nodes, working out each instance type's resources once."""
 
-    def __init__(self, pool: Pool, settings: NodeSettings, storage: StorageForecast) -> None:
-        self._pool, self._settings, self._storage = pool, settings, storage
-        self._resources: dict[str, tuple[Resources, Resources]] = {}
+    def __init__(
+        self, pool: Pool, settings: NodeSettings, storage: StorageForecast, measured: Mapping[str, Measured]
+    ) -> None:
+        self._pool, self._settings, self._storage, self._measured = pool, settings, storage, measured
+        self._resources: dict[str, tuple[Resources, Resources, Labels]] = {}
 
     def node(self, offering: Offering, labels: Mapping[str, str], name: str) -> Node:
         pool, machine = self._pool, offering.instance_type
         if machine.name not in self._resources:
             given = (pool, self._settings, machine)
-            self._resources[machine.name] = allocatable(*given), capacity(*given)
-        room, whole = self._resources[machine.name]
+            zones = numa_annotation(pool, self._settings.kubelet, machine, self._measured.get(machine.name))
+            notes = FrozenMap(zones | pool.annotations)
+            self._resources[machine.name] = allocatable(*given), capacity(*given), notes
+        room, whole, notes = self._resources[machine.name]
         named = FrozenMap({**labels, HOSTNAME: name})
-        return self._storage.apply(Node(name, named, room, whole, pool.taints, annotations=pool.annotations))
+        return self._storage.apply(Node(name, named, room, whole, pool.taints, annotations=notes))
 
 
 def storage_forecast(cluster: Cluster) -> StorageForecast:

@@ -1,7 +1,7 @@
 """Every node that could be launched, set out in a view of its own so that the rules can be asked about it."""
 
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from autoscaler.templates.choices import combinations
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from autoscaler.templates.gpus import devices
 from autoscaler.templates.nodes import Predictor, storage_forecast
+from autoscaler.templates.numa import measured_types
 from autoscaler.templates.offerings import offerings_of, why_halted, why_no_offering
 from cloud.offerings import Catalog, NodeSettings, Offering
 from scheduler.model.frozen import FrozenMap, Labels, Resources
@@ -21,6 +22,7 @@ from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.model.shape import Shape
+from scheduler.numa.report import Measured
 from scheduler.rules.volumes.forecast import StorageForecast
 from scheduler.state.arrays import Ints, Mask
 from scheduler.state.cluster import Cluster
@@ -37,6 +39,7 @@ class Line:
     pool: Pool
     settings: NodeSettings
     choices: tuple[Labels, ...]
+    measured: Mapping[str, Measured]
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +117,7 @@ class Shelf:
 
     def _stock(self, line: Line, catalog: Catalog, storage: StorageForecast) -> None:
         pool, first = line.pool, len(self)
-        predictor = Predictor(pool, line.settings, storage)
+        predictor = Predictor(pool, line.settings, storage, line.measured)
         offered = [(*each, pool.price(each[0])) for each in offerings_of(pool, line.settings, catalog)]
         for chosen in line.choices:
             for offering, labels, price in offered:
@@ -154,8 +157,9 @@ _recent: deque[tuple[tuple[object, ...], Shelf]] = deque(maxlen=3)
 def shelf_for(cluster: Cluster, shapes: Collection[Shape] = ()) -> Shelf:
     """The shelf for pods of these shapes. It is built again only when something that it shows changed."""
     pools, catalog = cluster.all(Pool), market_of(cluster).catalog
+    measured = measured_types(cluster)
     lines = tuple(
-        Line(pools[name], settings_for(cluster, pools[name]), combinations(pools[name], shapes))
+        Line(pools[name], settings_for(cluster, pools[name]), combinations(pools[name], shapes), measured)
         for name in sorted(pools)
     )
     daemons, storage = daemon_pods(cluster), storage_forecast(cluster)

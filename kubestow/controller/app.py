@@ -12,6 +12,7 @@ from kubestow.controller.context import Context
 from kubestow.controller.demand import Demand
 from kubestow.controller.leases import Leases, during
 from kubestow.controller.listeners import Listeners, serve
+from kubestow.controller.numa.watch import NumaWatch
 from kubestow.controller.scheduling.loop import Scheduler
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.settings import Settings
@@ -28,6 +29,7 @@ from scheduler.state.cluster import Cluster
 if TYPE_CHECKING:
     from kubestow.clouds import Cloud
     from kubestow.controller.fleet.autoscaler import Autoscaler
+    from kubestow.page.server import LivePage
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ class Controller:
             leases.schedules,
         )
         self._watches = Watches(client, context.cluster, context.events, context.health)
+        self._numa = NumaWatch(context, client)
         self._demand = Demand(self._launches_nodes)
         self._stand_ins = StandIns(context.cluster)
         self._autoscaler: Autoscaler | None = None
@@ -72,10 +75,15 @@ class Controller:
             await self._first_word_on_lease()
             await start(context.events.run())
             await start(self._watches.run())
-            await stack.enter_async_context(serve(self._listeners, context))
+            await stack.enter_async_context(serve(self._listeners, context, self._page()))
             await self._watches.synced()
             self._settle()
+            await start(self._numa.run())
             log.info("Watching Kubernetes %s", version.text, extra={"profiles": self._profile_names()})
+            if self._listeners.webhook is not None:
+                from kubestow.webhook.server import serve_webhook
+
+                await start(serve_webhook(self._client, self._listeners.webhook))
             if self._autoscaler is not None:
                 await start(leases.autoscaler.run())
                 await start(self._autoscaler.run())
@@ -96,6 +104,12 @@ class Controller:
             )
             await self._autoscaler.prepare()
 
+    def _page(self) -> "LivePage":
+        from kubestow.page.server import LivePage
+
+        reports = None if self._autoscaler is None else self._autoscaler.reports.by_name.values
+        return LivePage(self._context.cluster, reports, lambda: self._synced)
+
     async def _first_word_on_lease(self) -> None:
         """Lists that begin once the lease is ours show all that the last leader did, with no catching up."""
         elector = self._leases.scheduler
@@ -109,6 +123,7 @@ class Controller:
             self._listed_in_term = elector.term
 
     def _settle(self) -> None:
+        self._numa.start()
         if self._autoscaler is not None:
             self._autoscaler.fleet.mirror.start()
         self._synced = True

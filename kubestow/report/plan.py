@@ -13,6 +13,7 @@ from scheduler.model.frozen import Resources
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS, added
+from scheduler.numa.describe import unknown_layouts
 from scheduler.state.cluster import Cluster
 
 HOURS_PER_MONTH = 730
@@ -111,7 +112,7 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         price_source=catalog.source,
         priced_at=catalog.priced_at,
         made_at=now,
-        assumptions=tuple(snapshot.assumptions),
+        assumptions=(*snapshot.assumptions, *unknown_layouts(each.node for each in proposal.launches)),
         warnings=(*snapshot.warnings, *catalog.warnings),
     )
 

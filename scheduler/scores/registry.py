@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from scheduler.rules.ask import Ask
-from scheduler.scores import balance, images, node_affinity, pod_affinity, resources, spread, taints
+from scheduler.scores import balance, images, node_affinity, numa, pod_affinity, resources, spread, taints
 from scheduler.scores.load import overcommitment, target, variation
 from scheduler.scores.points import Candidates, Points
 from scheduler.state.arrays import Ints
@@ -21,6 +21,7 @@ SCORES: dict[str, Callable[[Ask, Candidates], Points]] = {
     "TargetLoadPacking": target.score,
     "LoadVariationRiskBalancing": variation.score,
     "LowRiskOverCommitment": overcommitment.score,
+    "NodeResourceTopologyMatch": numa.score,
 }
 
 

@@ -12,6 +12,7 @@ from autoscaler.provisioning.steps import (
     host_ports,
     limits,
     min_values,
+    numa,
     preferences,
     share,
     shortlist,
@@ -32,5 +33,6 @@ STEPS: tuple[Callable[[Draft], None], ...] = (
     spread.state,
     weight.state,
     preferences.state,
+    numa.state,
     shortlist.state,
 )

@@ -14,6 +14,8 @@ from scheduler.model.objects import (
     Service,
 )
 from scheduler.model.pod import Pod
+from scheduler.numa.holding import HOLDING
+from scheduler.rules import numa
 from scheduler.rules.registry import RULES
 from scheduler.state.cluster import Expected, Placement
 
@@ -51,5 +53,7 @@ def _helped_by_move(old: Placement | None, new: Placement | None) -> frozenset[s
         return _ALL - _ABOUT_NODES
     if new.pod.annotations != old.pod.annotations:
         return _OWN_OBJECTS | _ABOUT_NEIGHBOURS
+    if HOLDING in new.pod.annotations and new.pod.started != old.pod.started:
+        return _ABOUT_NEIGHBOURS | {numa.NAME}  # others may be held back until it is admitted
     same = new.hold is old.hold and new.pod.labels == old.pod.labels and new.pod.deleted == old.pod.deleted
     return _NONE if same else _ABOUT_NEIGHBOURS

@@ -117,6 +117,8 @@ class Scheduler:
             if node is None:
                 self._misfits.handle(entry)
                 metrics.count_attempt(pod.scheduler_name, "unschedulable", time.monotonic() - began)
+            elif self._reservations.holdback.holds(pod, node, began):
+                self._hold_back(entry, node)
             else:
                 if (kept := daemon_stand_in_key(pod)) is not None:
                     self._cluster.release(kept)
@@ -124,6 +126,13 @@ class Scheduler:
         except Exception as error:
             note_failure("scheduling", pod.key, error)
             self._failed(entry, f"Kubestow failed on this pod: {error!r}")
+
+    def _hold_back(self, entry: Entry, node: str) -> None:
+        if entry.pod.is_daemon or entry.pod.key in self._cluster.reservations:
+            entry.attempts = 1  # its room is held already, and it has not failed
+            self._queue.back_off(entry, time.monotonic())
+        else:
+            self._cluster.reserve(entry.pod, node)
 
     def _choose(self, pod: Pod) -> str | None:
         profile = self._context.profile_for(pod)
@@ -184,6 +193,7 @@ class Scheduler:
         if pod is None or not pod.needs_node or not self._context.serves(pod):
             if entry is not None:
                 self._queue.remove(key)
+                self._reservations.holdback.forget(key)
                 self._demand.withdraw(key)
                 if pod is not None and not pod.node_name:
                     self._cluster.release(key)

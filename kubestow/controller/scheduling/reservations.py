@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from autoscaler.fleet import Machine
 from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.scheduling.holdback import Holdback
 from kubestow.controller.scheduling.queue import Entry, Queue
 from scheduler.model.node import Node
 from scheduler.model.pod import Owner, Pod
@@ -25,6 +26,7 @@ class Reservations:
         self._due: dict[str, None] = {}
         self._blocked_since: dict[str, float] = {}
         self._retry_blocked = False
+        self.holdback = Holdback(context.cluster)
         self.nominated: set[str] = set()
         """Pods whose reservation comes from preemption. They stay in the queue, free to go elsewhere."""
 
@@ -61,6 +63,9 @@ class Reservations:
                 continue
             if entry.not_before > now:  # its last binding was refused
                 self._blocked_since.setdefault(key, now)
+            elif self.holdback.holds(held.pod, held.node, now):
+                self._blocked_since[key] = now
+                yield None
             elif can_bind(cluster, held.pod, held.node, self._context.profile_for(held.pod)):
                 yield entry, held
             else:

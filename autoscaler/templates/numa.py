@@ -1,0 +1,87 @@
+"""The NUMA zones that a pool's node will have: as real nodes showed, the pool says, or the table has it."""
+
+from collections.abc import Mapping
+
+from autoscaler.pool import Pool
+from cloud.offerings import InstanceType, KubeletSettings
+from scheduler.model.frozen import NO_LABELS, FrozenMap, Labels
+from scheduler.model.node import Node
+from scheduler.numa.layout import Source
+from scheduler.numa.report import Measured, Report
+from scheduler.numa.settings import FORECAST, Forecast
+from scheduler.numa.tracking import measure
+from scheduler.state.cluster import Cluster
+
+# The table's smallest zones, but for one type's, have this many vCPUs; and a kubelet takes at most 8 zones.
+_SMALLEST_ZONE = 16
+_MOST_ZONES = 8
+
+
+def measured_types(cluster: Cluster) -> Mapping[str, Measured]:
+    """The tracker's, which outlast their nodes, or in a snapshot those of the nodes that there are."""
+
+    def from_reports() -> dict[str, Measured]:
+        found = (measure(cluster.get(Node, name), each) for name, each in cluster.all(Report).items())
+        return {each.key: each for each in found if each is not None}
+
+    if cluster.all(Measured):
+        return cluster.derived(Measured, "all", lambda: dict(cluster.all(Measured)))
+    return cluster.derived(Report, "measured", from_reports)
+
+
+def numa_annotation(
+    pool: Pool, kubelet: KubeletSettings, machine: InstanceType, measured: Measured | None
+) -> Labels:
+    """Without policies it is worth saying only that a node has one zone, which suits a pod that asks so."""
+    settings = _spelt(kubelet, machine)
+    source, cpus, memory, cards = _zones(pool, machine, measured)
+    if not settings and (len(cpus) > 1 or source is Source.UNKNOWN):
+        return NO_LABELS
+    forecast = Forecast(source, cpus, memory if len(set(memory)) > 1 else (), cards, settings)
+    return FrozenMap({FORECAST: forecast.spelt()})
+
+
+def _zones(
+    pool: Pool, machine: InstanceType, measured: Measured | None
+) -> tuple[Source, tuple[int, ...], tuple[int, ...], tuple[int, ...]]:
+    count = pool.numa_zones.get(machine.name)
+    source, memory, cards = Source.PREDICTED, (), ()  # type: tuple[Source, tuple[int, ...], tuple[int, ...]]
+    if count is not None:
+        cpus = _even(machine.vcpus, min(count, machine.vcpus))
+        cards = _even(machine.gpu_count, len(cpus))
+    elif machine.numa:
+        cpus = tuple(zone.vcpus for zone in machine.numa)
+        memory = tuple(zone.memory_mib for zone in machine.numa)
+        cards = tuple(zone.gpus for zone in machine.numa if zone.gpus is not None)
+    else:
+        source = Source.UNKNOWN
+        most = max(1, min(_MOST_ZONES, machine.vcpus // _SMALLEST_ZONE))
+        cpus = _even(
+            machine.vcpus, next(n for n in range(most, 0, -1) if n == 1 or machine.vcpus % (2 * n) == 0)
+        )
+    if measured is not None and sum(measured.cpus) == machine.vcpus:
+        cards = measured.cards or (cards if len(measured.cpus) == len(cpus) else ())
+        source, cpus, memory = Source.PREDICTED, measured.cpus, measured.memory
+    return source, cpus, memory, cards if any(cards) and len(cards) == len(cpus) else ()
+
+
+def _even(amount: int, zones: int) -> tuple[int, ...]:
+    return tuple(amount * (zone + 1) // zones - amount * zone // zones for zone in range(zones))
+
+
+def _spelt(kubelet: KubeletSettings, machine: InstanceType) -> dict[str, str]:
+    """The settings under the names that a NodeResourceTopology gives them; nothing if there are none."""
+    given = {
+        "topologyManagerPolicy": kubelet.topology_manager_policy,
+        "topologyManagerScope": kubelet.topology_manager_scope,
+        "topologyManagerPolicyOptions": _joined(kubelet.topology_manager_policy_options),
+        "cpuManagerPolicy": kubelet.cpu_manager_policy,
+        "cpuManagerPolicyOptions": _joined(kubelet.cpu_manager_policy_options),
+        "memoryManagerPolicy": kubelet.memory_manager_policy,
+    }
+    settings = {name: value for name, value in given.items() if value}
+    return settings and settings | {"threadsPerCore": str(machine.threads_per_core)}
+
+
+def _joined(options: Mapping[str, str]) -> str:
+    return ",".join(f"{name}={value}" for name, value in sorted(options.items()))

@@ -1,0 +1,1 @@
+"""Follows topology reports, and learns from pods that a kubelet rejects."""

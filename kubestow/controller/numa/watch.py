@@ -1,0 +1,100 @@
+"""Keeps the cluster's topology accounts and lessons up to date. It sleeps until a cluster needs it."""
+
+import asyncio
+import time
+from typing import Any
+
+from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.numa.rejections import LONGEST_SECONDS, Rejection, lessons_from, rejection_of
+from kubestow.controller.tasks import surviving
+from kubestow.kube.client import Client
+from kubestow.kube.decode.pods import decode_pod
+from kubestow.kube.informer import Informer
+from kubestow.kube.resources import PODS
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.numa.demand import demand_of
+from scheduler.numa.holding import HOLDING
+from scheduler.numa.lessons import Lesson
+from scheduler.numa.matching import has_started
+from scheduler.numa.report import Report
+from scheduler.numa.settings import has_policies
+from scheduler.numa.tracking import Tracker
+
+# NFD and RTE report every minute by default.
+_QUIET_SECONDS = 90.0
+_MOST_REMEMBERED = 4096
+
+
+class NumaWatch:
+    def __init__(self, context: Context, client: Client) -> None:
+        self._context, self._cluster = context, context.cluster
+        # The main watch leaves finished pods out, and so cannot tell a rejection from a deletion.
+        self._failures = Informer(
+            client, PODS, decode_pod, self._on_failure, lambda key, uid: None, fields="status.phase=Failed"
+        )
+        self._needed = asyncio.Event()
+        self._tracker: Tracker | None = None
+        self._rejections: dict[str, Rejection] = {}
+        self._began = time.time()
+
+    def start(self) -> None:
+        """Call it once pods, nodes and reports have all been listed."""
+        self._cluster.listeners.append(self._on_change)
+        if self._cluster.all(Report):
+            self._track()
+        if any(map(has_policies, self._cluster.all(Node).values())):
+            self._needed.set()
+
+    async def run(self) -> None:
+        await self._needed.wait()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._failures.run())
+            while True:
+                await asyncio.sleep(_QUIET_SECONDS)
+                with surviving("numa", "upkeep"):
+                    if self._tracker is not None:
+                        self._tracker.age()
+                    self._review()
+
+    def _track(self) -> None:
+        self._tracker = Tracker(self._cluster)
+        self._needed.set()
+
+    def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
+        if self._tracker is not None:
+            self._tracker(kind, key, old, new)
+        elif kind is Report:
+            self._track()
+        elif kind is Pod:
+            if new is None and old.node_name and not (has_started(old) or old.terminating) and demand_of(old):
+                self._needed.set()  # it may have been rejected by a kubelet of which nothing is known
+        elif kind is Node and new is not None and has_policies(new):
+            self._needed.set()
+
+    def _on_failure(self, pod: Pod) -> None:
+        rejection = rejection_of(pod, self._cluster.get(Node, pod.node_name))
+        if rejection is None or pod.uid in self._rejections:
+            return
+        # Another scheduler's rejections say nothing about our predictions. Times are in whole seconds.
+        is_news = self._context.serves(pod) and rejection.time >= int(self._began)
+        if not is_news and HOLDING not in pod.annotations:
+            return
+        self._rejections[pod.uid] = rejection
+        if len(self._rejections) > _MOST_REMEMBERED:
+            del self._rejections[next(iter(self._rejections))]
+        if is_news and self._context.may_act():
+            note = f"the kubelet of {pod.node_name} rejected it with {pod.status_reason}"
+            self._context.diverged(Divergence.KUBELET_REJECTED, about(pod), note)
+        self._review()
+
+    def _review(self) -> None:
+        now = self._context.now()
+        kept = self._rejections.items()
+        self._rejections = {uid: each for uid, each in kept if now < each.time + 2 * LONGEST_SECONDS}
+        lessons = {each.key: each for each in lessons_from(self._rejections.values(), now)}
+        for key in self._cluster.all(Lesson).keys() - lessons.keys():
+            self._cluster.drop(Lesson, key)
+        for key, lesson in lessons.items():
+            if self._cluster.get(Lesson, key) != lesson:
+                self._cluster.put(lesson)

@@ -1,0 +1,168 @@
+"""NodeResourceTopology, as NFD, RTE and the topology agent publish it."""
+
+import re
+from sys import intern
+
+from kubestow.kube.decode.fields import DecodeError, Fields, Json, Scalar, at, parse, text
+from kubestow.kube.decode.metadata import Metadata
+from scheduler.model.fingerprint import FINGERPRINT_PREFIX
+from scheduler.model.frozen import FrozenMap, Resources
+from scheduler.model.quantity import parse_amount
+from scheduler.model.resources import CPU
+from scheduler.numa.report import Report, ZoneReport
+from scheduler.numa.settings import MOST_CPUS, MOST_ZONES, is_valid
+
+_FINGERPRINT, _METHOD = "nodeTopologyPodsFingerprint", "nodeTopologyPodsFingerprintMethod"
+_OLD_FINGERPRINT = "topology.node.k8s.io/fingerprint"
+_SETTINGS = ("topologyManager", "cpuManager", "memoryManager", "threadsPerCore")
+_OLD_POLICY = re.compile(r"(SingleNUMANode|Restricted|BestEffort|None)(PodLevel|ContainerLevel)?")
+_OLD_NAMES = {
+    "SingleNUMANode": "single-numa-node",
+    "Restricted": "restricted",
+    "BestEffort": "best-effort",
+    "None": "none",
+}
+_ZONE_NAME = re.compile(r"node-([0-9]{1,4})")
+
+
+class _Pair(Fields):
+    name: str
+    value: Scalar = ""
+
+
+class _Resource(Fields):
+    name: str
+    capacity: Scalar | None = None
+    allocatable: Scalar | None = None
+    available: Scalar | None = None
+
+
+class _Zone(Fields):
+    name: str
+    type: str = "Node"
+    attributes: list[_Pair] | None = None
+    costs: list[_Pair] | None = None
+    resources: list[_Resource] | None = None
+
+
+class _Head(Fields):
+    metadata: Metadata
+
+
+class _Annotations(Fields):
+    annotations: dict[str, Scalar | None] | None = None
+
+
+class _Topology(Fields):
+    metadata: _Annotations
+    attributes: list[_Pair] | None = None
+    topology_policies: list[str] | None = None
+    zones: list[_Zone] | None = None
+
+
+def decode_topology(raw: Json) -> Report:
+    """A cluster's object that cannot be read gives a report that says so, lest its node pass for plain.
+
+    One without a UID was written by hand, and raises DecodeError.
+    """
+    metadata = parse(raw, _Head).metadata
+    name = intern(str(metadata.name))
+    try:
+        return _report(name, parse(raw, _Topology))
+    except DecodeError as error:
+        if not metadata.uid:
+            raise
+        return Report(name, problem=str(error))
+
+
+def _report(name: str, given: _Topology) -> Report:
+    attributes = _by_name(given.attributes)
+    settings = _old_settings(given.topology_policies or [])
+    for key, value in attributes.items():
+        if key.startswith(_SETTINGS) and value:
+            if not is_valid(key, value):
+                raise DecodeError("attributes", f"{key} cannot be {value!r}")
+            settings[key] = value
+    zones: dict[int, ZoneReport] = {}
+    for index, zone in enumerate(given.zones or ()):
+        if zone.type == "Node":
+            with at(f"zones[{index}]"):
+                found = _zone(zone)
+                if zones.setdefault(found.id, found) is not found:
+                    raise DecodeError("name", f"{zone.name} is listed twice")
+    if len(zones) > MOST_ZONES:
+        raise DecodeError("zones", f"a node has at most {MOST_ZONES} NUMA zones")
+    if not zones and settings.get("topologyManagerPolicy", "none") != "none":
+        raise DecodeError("zones", "none is of the type Node")
+    fingerprint = attributes.get(_FINGERPRINT) or str(
+        (given.metadata.annotations or {}).get(_OLD_FINGERPRINT)
+    )
+    return Report(
+        name,
+        tuple(zones[each] for each in sorted(zones)),
+        FrozenMap(settings),
+        fingerprint if fingerprint.startswith(FINGERPRINT_PREFIX) else "",
+        attributes.get(_METHOD) == "with-exclusive-resources",
+    )
+
+
+def _old_settings(policies: list[str]) -> dict[str, str]:
+    if not policies or (match := _OLD_POLICY.fullmatch(policies[0])) is None:
+        return {}
+    scope = "pod" if match[2] == "PodLevel" else "container"
+    return {"topologyManagerPolicy": _OLD_NAMES[match[1]], "topologyManagerScope": scope}
+
+
+def _zone(given: _Zone) -> ZoneReport:
+    if (name := _ZONE_NAME.fullmatch(given.name)) is None:
+        raise DecodeError("name", f"{given.name!r} is not of the form node-NUMBER")
+    attributes = _by_name(given.attributes)
+    costs = {
+        str(int(other[1])): cost
+        for key, value in _by_name(given.costs).items()
+        if (other := _ZONE_NAME.fullmatch(key)) and (cost := _number(value)) is not None
+    }
+    group = map(_number, attributes.get("memoryGroup", "").split(","))
+    return ZoneReport(
+        int(name[1]),
+        *_amounts(given.resources or []),
+        FrozenMap(costs),
+        _number(attributes.get("socket", "")),
+        _number(attributes.get("freeCores", "")),
+        tuple(each for each in group if each is not None),
+    )
+
+
+def _amounts(resources: list[_Resource]) -> tuple[Resources, Resources, Resources]:
+    """Capacity, allocatable and available. Older publishers leave one out, which then follows the others."""
+    capacity, allocatable, available = {}, {}, {}
+    for index, each in enumerate(resources):
+        name = intern(each.name)
+        with at(f"resources[{index}]"):
+            whole, usable, free = (
+                _amount(name, x) for x in (each.capacity, each.allocatable, each.available)
+            )
+            if whole is None and usable is None and free is None:
+                raise ValueError("it has no amounts")
+            allocatable[name] = next(amount for amount in (usable, whole, free) if amount is not None)
+            capacity[name] = max(whole or 0, allocatable[name])
+            available[name] = allocatable[name] if free is None else min(free, allocatable[name])
+            if name == CPU and capacity[name] > MOST_CPUS:
+                raise ValueError(f"a zone has at most {MOST_CPUS} CPUs")
+    return FrozenMap(capacity), FrozenMap(allocatable), FrozenMap(available)
+
+
+def _amount(name: str, quantity: Scalar | None) -> int | None:
+    if quantity is None:
+        return None
+    # A publisher's own arithmetic can end below zero.
+    amount = 0 if str(quantity).startswith("-") else parse_amount(name, quantity)
+    return amount // 1000 if name == CPU else amount
+
+
+def _by_name(pairs: list[_Pair] | None) -> dict[str, str]:
+    return {each.name: text(each.value) for each in pairs or ()}
+
+
+def _number(value: str) -> int | None:
+    return int(value) if value.isascii() and value.isdecimal() and len(value) < 10 else None

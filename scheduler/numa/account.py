@@ -1,0 +1,141 @@
+"""A node's zones in one view of the cluster: the opening balance, and the pods that came and went since."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.numa.demand import Demand, aligned
+from scheduler.numa.doubt import Doubt, most_idle
+from scheduler.numa.holding import Holding, recorded, taken
+from scheduler.numa.kubelet import admit
+from scheduler.numa.layout import Layout, Stock
+from scheduler.numa.matching import first_match, in_admission_order
+from scheduler.numa.opening import Opening, identity, opening, tied_demand
+from scheduler.numa.report import Match, Report
+from scheduler.numa.settings import CARD_VENDORS, FORECAST, forecast_in, layout_of
+from scheduler.state.cluster import Cluster, Hold, Placement
+from scheduler.state.view import View
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    stock: Stock
+    """What is free, before the `waiting` pods."""
+    doubt: Doubt
+    held: tuple[tuple[Pod, Holding], ...]
+    waiting: tuple[tuple[Pod, Demand], ...]
+    """The pods for which room is reserved. Their zones depend on the order in which they are bound."""
+    needs_report: bool
+    """Whether something has happened that only the next report can settle."""
+
+    @property
+    def layout(self) -> Layout:
+        return self.stock.layout
+
+
+class Accounts:
+    """A ledger that keeps each row's account until its pods, its node or its report change."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._kept: dict[int, tuple[Node, Match | None, Account | None]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        self._kept.pop(row, None)
+
+    def at(self, cluster: Cluster, row: int) -> Account | None:
+        """None for a node whose zones are not known."""
+        node = self._view.nodes.node(row)
+        match, kept = match_of(cluster, node.name), self._kept.get(row)
+        if kept is None or kept[0] is not node or kept[1] is not match:
+            kept = self._kept[row] = (node, match, _draw_up(cluster, self._view, node, match))
+        return kept[2]
+
+
+def account_of(cluster: Cluster, view: View, node: str) -> Account | None:
+    row = view.nodes.row_of.get(node)
+    if row is None or (node not in cluster.all(Report) and FORECAST not in view.nodes.node(row).annotations):
+        return None
+    return view.ledger(Accounts).at(cluster, row)
+
+
+def match_of(cluster: Cluster, node: str) -> Match | None:
+    """The tracker's, or in a snapshot that has no past, the one that the bound pods give."""
+    report = cluster.get(Report, node)
+    if report is None:
+        return None
+    return cluster.get(Match, node) or cluster.derived(
+        Pod, report, lambda: first_match(report, in_admission_order(_by_node(cluster).get(node, ())))
+    )
+
+
+def _by_node(cluster: Cluster) -> dict[str, list[Pod]]:
+    """From the stored pods, which a trial leaves alone."""
+
+    def build() -> dict[str, list[Pod]]:
+        found: dict[str, list[Pod]] = {}
+        for pod in cluster.all(Pod).values():
+            if not pod.finished:
+                found.setdefault(pod.node_name, []).append(pod)
+        return found
+
+    return cluster.derived(Pod, "by node", build)
+
+
+def _draw_up(cluster: Cluster, view: View, node: Node, match: Match | None) -> Account | None:
+    if match is not None and not match.report.zones:
+        match = None
+    if (layout := layout_of(node, None if match is None else match.report)) is None:
+        return None
+    start = Opening(layout.empty(), {}) if match is None else opening(layout, match)
+    demands = {pod.key: demand for pod in view.pods_on(node.name) if (demand := tied_demand(pod, layout))}
+    pods = [pod for pod in view.pods_on(node.name) if pod.key in demands]
+    waiting = {pod.key for pod in pods if _is_waiting(cluster, pod, node.name)}
+    stock, held, idle = start.stock, [], Counter[tuple[str, int]]()
+    for pod in in_admission_order(pod for pod in pods if pod.key not in waiting):
+        holding = start.holdings.get(identity(pod)) or recorded(pod, layout, node.name)
+        if (holding := holding or _foreseen(stock, pod, demands[pod.key])) is None:
+            continue
+        if not holding.idle_known:
+            holding = holding.visible()
+            idle.update(most_idle(layout, aligned(demands[pod.key], layout), holding))
+        stock = taken(stock, holding)
+        held.append((pod, holding))
+    # A guess that the report has no trouble with stays a guess, which matters once its pod goes.
+    guessed = {key for key, each in start.holdings.items() if not each.sure}
+    unsure = {identity(pod) for pod, each in held if not each.sure}
+    changed = guessed != unsure or len(held) + len(waiting) < len(pods)
+    cores_known = start.cores_known and layout.threads_known and not changed
+    return Account(
+        stock,
+        Doubt(tuple(sorted(idle.items())), cores_known),
+        tuple(held),
+        tuple((pod, demands[pod.key]) for pod in pods if pod.key in waiting),
+        match is not None and (changed or not match.confirmed or any(_unreported_cards(node, layout))),
+    )
+
+
+def _is_waiting(cluster: Cluster, pod: Pod, node: str) -> bool:
+    """DaemonSet pods are bound before all others, so theirs is no open question."""
+    if pod.is_daemon or (cluster.get(Pod, pod.key) or pod).node_name == node:
+        return False
+    placement = cluster.get(Placement, pod.key)
+    return placement is None or placement.hold is Hold.RESERVED
+
+
+def _foreseen(stock: Stock, pod: Pod, demand: Demand) -> Holding | None:
+    """For a pod that nothing is recorded of. If another scheduler bound it, we cannot know just when."""
+    outcome = admit(stock, demand._replace(single_zone=False))
+    if not isinstance(outcome, Holding):
+        return None
+    return outcome._replace(sure=False) if pod.node_name else outcome
+
+
+def _unreported_cards(node: Node, layout: Layout) -> Iterator[str]:
+    """A device plugin may have come up after the report was made."""
+    forecast = forecast_in(node.annotations.get(FORECAST))
+    for name, count in node.allocatable.items() if forecast and forecast.cards else ():
+        if count and name.startswith(CARD_VENDORS) and name not in layout.resources:
+            yield name

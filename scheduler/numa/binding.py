@@ -1,0 +1,108 @@
+"""The last word before a pod that fits is bound: whether it must wait, and what it will hold."""
+
+from dataclasses import replace
+
+from scheduler.model.frozen import FrozenMap
+from scheduler.model.pod import Pod
+from scheduler.numa.account import Account, account_of
+from scheduler.numa.demand import Demand, demand_of
+from scheduler.numa.doubt import foresee, leanest
+from scheduler.numa.holding import HOLDING, Holding, spelt, taken
+from scheduler.numa.kubelet import admit
+from scheduler.numa.layout import Stock
+from scheduler.numa.matching import has_started
+from scheduler.numa.opening import tied_demand
+from scheduler.numa.order import commute, hardest_first, working_order, zones_matter
+from scheduler.state.cluster import Cluster, Placement
+
+AWAITS_REPORT = "its next NodeResourceTopology"
+AWAITS_KUBELET = "its kubelet to admit the pods before it"
+AWAITS_TURN = "pods that must take their NUMA zones first"
+
+
+def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
+    """What the node is waiting for before it can safely be given the pod, or nothing."""
+    if (found := _tied(cluster, pod, node)) is None:
+        return ""
+    account, demand = found
+    unadmitted = _unadmitted(cluster, account)
+    if zones_matter(account.layout, [demand, *(each for each, _ in unadmitted)]):
+        outcome = foresee(account.stock, account.doubt, demand)
+        if unadmitted and not (
+            isinstance(outcome, Holding) and _commutes(account, unadmitted, demand, outcome)
+        ):
+            return AWAITS_KUBELET
+        if account.needs_report:
+            return AWAITS_REPORT
+    return AWAITS_TURN if cluster.reservations and _is_out_of_turn(cluster, pod, node, demand) else ""
+
+
+def stamped(cluster: Cluster, pod: Pod, node: str) -> Pod:
+    """The pod with the record of what it will hold, which outlives this process and the next report."""
+    if (found := _tied(cluster, pod, node)) is None:
+        return pod
+    account, demand = found
+    holding = foresee(account.stock, account.doubt, demand)
+    if not isinstance(holding, Holding):
+        return pod
+    unadmitted = _unadmitted(cluster, account)
+    if account.needs_report or (unadmitted and not _commutes(account, unadmitted, demand, holding)):
+        holding = holding._replace(sure=False, idle_known=not demand.has_init)
+    record = spelt(holding, account.layout, node)
+    return replace(pod, annotations=FrozenMap({**pod.annotations, HOLDING: record}))
+
+
+def _tied(cluster: Cluster, pod: Pod, node: str) -> tuple[Account, Demand] | None:
+    if demand_of(pod) is None or (account := account_of(cluster, cluster.bound, node)) is None:
+        return None
+    demand = tied_demand(pod, account.layout)
+    return None if demand is None else (account, demand)
+
+
+def _unadmitted(cluster: Cluster, account: Account) -> list[tuple[Demand, Holding]]:
+    """An account is not drawn up again for a change of status, so that is read from the placements."""
+    placements = cluster.all(Placement)
+    return [
+        (demand, holding)
+        for pod, holding in account.held
+        if not has_started(placements[pod.key].pod) and (demand := demand_of(pod))
+    ]
+
+
+def _commutes(account: Account, others: list[tuple[Demand, Holding]], demand: Demand, own: Holding) -> bool:
+    before = account.stock
+    for _, holding in others:
+        before = _given_back(before, holding)
+    settled = {
+        pod_holding.groups for _, pod_holding in account.held if all(pod_holding is not h for _, h in others)
+    }
+    new_groups = frozenset().union(*(each.groups for _, each in others)).difference(*settled)
+    before = before._replace(groups=before.groups - new_groups)
+    cases = {before, leanest(before, account.doubt)}
+    return all(commute(stock, [*others, (demand, own)]) for stock in cases)
+
+
+def _given_back(stock: Stock, holding: Holding) -> Stock:
+    rows = zip(stock.amounts, holding.amounts, strict=True)
+    return stock._replace(
+        cpus=tuple(free | held for free, held in zip(stock.cpus, holding.cpus, strict=True)),
+        amounts=tuple(tuple(a + b for a, b in zip(free, held, strict=True)) for free, held in rows),
+    )
+
+
+def _is_out_of_turn(cluster: Cluster, pod: Pod, node: str, demand: Demand) -> bool:
+    """Whether the pod would spoil the zones for others with room on the node, and one of those can go."""
+    plan = account_of(cluster, cluster.planned, node)
+    if plan is None or pod.is_daemon:
+        return False
+    others = [(each, its) for each, its in plan.waiting if each.key != pod.key]
+    rest, stock = hardest_first(its for _, its in others), leanest(plan.stock, plan.doubt)
+    outcome = admit(stock, demand)
+    if not others or (
+        isinstance(outcome, Holding) and working_order(taken(stock, outcome), rest) is not None
+    ):
+        return False
+    order = working_order(stock, hardest_first((*rest, demand)))
+    if order is None or order[0] == demand:
+        return False
+    return any(its == order[0] and cluster.get(Pod, each.key) is not None for each, its in others)

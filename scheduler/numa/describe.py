@@ -1,0 +1,137 @@
+"""A node's zones and who holds them, as plain values for people to read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scheduler.model.frozen import FrozenMap, Resources
+from scheduler.model.node import INSTANCE_TYPE, Node
+from scheduler.model.pod import Pod
+from scheduler.model.resources import CPU
+from scheduler.numa.account import Account, account_of
+from scheduler.numa.holding import Holding, taken
+from scheduler.numa.layout import Layout, Source, Stock
+from scheduler.numa.lessons import Lesson
+from scheduler.numa.order import hardest_first, holdings_in_turn, working_order
+from scheduler.numa.report import Report
+from scheduler.numa.settings import FORECAST, faulty_overrides, forecast_in
+from scheduler.state.cluster import Cluster
+from scheduler.state.view import View
+
+UNKNOWN_LAYOUT = "the NUMA layout of its instance type is unknown, so small zones are assumed"
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """Amounts are in milli-CPU, bytes and devices, as everywhere else."""
+
+    pod: str
+    amounts: Resources
+    idle: Resources
+    """The part of `amounts` that only an init container used."""
+    reserved: bool
+    """Whether the pod is still to be bound."""
+    sure: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ZoneUse:
+    """Of the CPUs, and of whatever else the kubelet ties to zones. Shared CPUs count as free."""
+
+    id: int
+    allocatable: Resources
+    free: Resources
+    holders: tuple[Holder, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class NodeZones:
+    node: str
+    source: Source
+    policy: str
+    scope: str
+    cpu_policy: str
+    full_cores: bool
+    memory_policy: str
+    zones: tuple[ZoneUse, ...]
+    notes: tuple[str, ...]
+    """Clauses about the node, such as that its layout is unknown."""
+
+
+def describe_zones(cluster: Cluster, node: str, view: View | None = None) -> NodeZones | None:
+    """In the planned view, unless another is given. None if nothing is known of the node's zones."""
+    view = view or cluster.planned
+    if (account := account_of(cluster, view, node)) is None:
+        return None
+    layout, stock, planned = account.layout, account.stock, _planned(account)
+    for _, holding in planned:
+        stock = taken(stock, holding)
+    holders = [(*each, False) for each in account.held] + [(*each, True) for each in planned]
+    zones = tuple(
+        ZoneUse(
+            layout.ids[zone],
+            _free(layout.empty(), zone),
+            _free(stock, zone),
+            tuple(_holder(layout, zone, *each) for each in holders if each[1].zones >> zone & 1),
+        )
+        for zone in range(len(layout.ids))
+    )
+    managers = layout.managers
+    return NodeZones(
+        node,
+        layout.source,
+        managers.policy.value,
+        "pod" if managers.pod_scope else "container",
+        "static" if managers.static_cpus else "none",
+        managers.full_cores,
+        "Static" if managers.static_memory else "None",
+        zones,
+        _notes(cluster, view, node, account),
+    )
+
+
+def unknown_layouts(nodes: Iterable[Node]) -> list[str]:
+    """A sentence about the instance types among these predicted nodes whose zones are only assumed."""
+    forecasts = ((node, forecast_in(node.annotations.get(FORECAST))) for node in nodes)
+    types = {node.labels[INSTANCE_TYPE] for node, each in forecasts if each and each.layout is Source.UNKNOWN}
+    names = ", ".join(sorted(types))
+    advice = "A NodePool can give it in spec.template.spec.numa."
+    return [f"The NUMA layout of {names} is unknown, so small zones are assumed. {advice}"] if types else []
+
+
+def _planned(account: Account) -> list[tuple[Pod, Holding]]:
+    demands = hardest_first(demand for _, demand in account.waiting)
+    order, left = working_order(account.stock, demands) or demands, list(account.waiting)
+    found = []
+    for demand, holding in zip(order, holdings_in_turn(account.stock, order), strict=False):
+        pod, _ = left.pop(next(index for index, each in enumerate(left) if each[1] == demand))
+        found.append((pod, holding))
+    return found
+
+
+def _in_milli(amounts: dict[str, int]) -> Resources:
+    return FrozenMap({name: each * 1000 if name == CPU else each for name, each in amounts.items()})
+
+
+def _free(stock: Stock, zone: int) -> Resources:
+    return _in_milli({name: max(0, stock.free(name)[zone]) for name in (CPU, *stock.layout.resources)})
+
+
+def _holder(layout: Layout, zone: int, pod: Pod, holding: Holding, reserved: bool) -> Holder:
+    idle = holding._replace(cpus=holding.idle_cpus, amounts=holding.idle_amounts)
+    amounts = (_in_milli(each.in_zone(layout, zone)) for each in (holding, idle))
+    return Holder(pod.key, next(amounts), next(amounts), reserved, holding.sure)
+
+
+def _notes(cluster: Cluster, view: View, node: str, account: Account) -> tuple[str, ...]:
+    row, report = view.nodes.row_of[node], cluster.get(Report, node)
+    notes = faulty_overrides(view.nodes.node(row))
+    if account.layout.source is Source.UNKNOWN:
+        notes.append(UNKNOWN_LAYOUT)
+    if report is not None and report.problem:
+        notes.append(f"its NodeResourceTopology is unreadable: {report.problem}")
+    if account.needs_report:
+        notes.append("its NodeResourceTopology does not reflect its present pods")
+    if account.doubt.idle:
+        notes.append("init containers may hold more than is shown")
+    reasons = {each.reason for each in cluster.all(Lesson).values() if view.nodes.matching(each.nodes)[row]}
+    return (*notes, *(f"some pods are kept off it after a {reason}" for reason in sorted(reasons)))

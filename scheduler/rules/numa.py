@@ -1,0 +1,144 @@
+"""A node's kubelet must be able to align the pod with its NUMA zones, beside the pods with room there."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from scheduler.model.pod import Pod
+from scheduler.numa.account import Account, Accounts
+from scheduler.numa.demand import ALIGNMENT, SINGLE_ZONE, Demand, aligned, demand_of
+from scheduler.numa.doubt import foresee, leanest
+from scheduler.numa.kubelet import Verdict, admit
+from scheduler.numa.layout import Source
+from scheduler.numa.lessons import Lesson
+from scheduler.numa.matching import has_started
+from scheduler.numa.order import hardest_first, working_order, works_unordered, zones_matter
+from scheduler.numa.report import Match, Report
+from scheduler.numa.settings import has_policies
+from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
+from scheduler.scores.memo import Memo
+from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.cluster import Cluster
+from scheduler.state.view import View
+
+NAME = "NodeResourceTopologyMatch"
+
+NO_ROOM = Reason("node(s) cannot align the pod with their NUMA zones", preemption_helps=True)
+TOO_WIDE = Reason("node(s) cannot align the pod even when empty: it is wider than their NUMA zones")
+UNKNOWN = Reason("node(s) have an unknown NUMA layout, whose zones may be too small for the pod")
+PART_OF_CORE = Reason("node(s) give out only whole cores (full-pcpus-only)")
+NO_PROMISE = Reason("node(s) would not keep the pod in a single NUMA zone")
+UNREADABLE = Reason("node(s) have invalid node topology data")
+REJECTED = Reason("node(s) are avoided because a kubelet rejected such a pod with {}")
+BAD_ALIGNMENT = Reason(f"the annotation {ALIGNMENT} is {{}}, and can only be {SINGLE_ZONE}", about_pod=True)
+
+_REASONS = (None, NO_ROOM, TOO_WIDE, UNKNOWN, PART_OF_CORE, NO_PROMISE, UNREADABLE)
+_FEW_ROWS = 16
+
+
+def check(ask: Ask, rows: Rows) -> Iterable[Refusal]:
+    pod = ask.pod
+    if pod.annotations and (value := pod.annotations.get(ALIGNMENT, SINGLE_ZONE)) != SINGLE_ZONE:
+        return [(BAD_ALIGNMENT.about(repr(value[:64])), ask.view.nodes.present[rows])]
+    demand = demand_of(pod)
+    return () if demand is None else _refusals(ask, rows, demand)
+
+
+def obstacles(ask: Ask) -> PodTest:
+    return lambda pod: demand_of(pod) is not None
+
+
+def managed_rows(cluster: Cluster, view: View) -> Mask | None:
+    """The nodes whose kubelets may tie something to zones, or None if there is none."""
+    nodes, reports = view.nodes, cluster.all(Report)
+
+    def by_pool() -> Mask | None:
+        return nodes.unless_empty(nodes.amounts(NAME, has_policies) != 0)
+
+    def with_reports() -> Mask | None:
+        mask = nodes.amounts(NAME, has_policies) != 0
+        mask[[nodes.row_of[name] for name in reports if name in nodes.row_of]] = True
+        return nodes.unless_empty(mask)
+
+    if not reports:
+        return nodes.cached(NAME, by_pool)
+    return view.ledger(Memo).of_nodes(NAME, with_reports, cluster.derived(Report, "token", object))
+
+
+def reports_token(cluster: Cluster) -> object:
+    """A new object whenever a report, or what is made of one, has changed."""
+    source = Match if cluster.all(Match) else Report
+    return cluster.derived(source, "token", object)
+
+
+def _refusals(ask: Ask, rows: Rows, demand: Demand) -> Iterator[Refusal]:
+    nodes = ask.view.nodes
+    for lesson in ask.cluster.all(Lesson).values():
+        if lesson.parts == demand.parts:
+            yield REJECTED.about(lesson.reason), nodes.matching(lesson.nodes)[rows]
+    among = nodes.present if demand.single_zone else managed_rows(ask.cluster, ask.view)
+    if among is None:
+        return
+    unordered = _is_moving(ask.pod)
+    compute = partial(_codes, ask, among, demand, unordered)
+    if len(nodes.numbers[rows]) <= _FEW_ROWS:
+        codes = compute(rows)
+    else:
+        key = (NAME, demand, unordered, len(ask.cluster.all(Report)))
+        codes = ask.view.ledger(Memo).column(key, compute, reports_token(ask.cluster))[rows]
+    for code in np.bincount(codes).nonzero()[0].tolist():
+        if (reason := _REASONS[code]) is not None:
+            yield reason, codes == code
+
+
+def _is_moving(pod: Pod) -> bool:
+    """A running pod stands for its replacement, which comes in its own time and cannot be made to queue."""
+    return has_started(pod) or "@" in pod.key
+
+
+def _codes(ask: Ask, among: Mask, demand: Demand, unordered: bool, rows: Rows) -> Ints:
+    nodes, accounts = ask.view.nodes, ask.view.ledger(Accounts)
+    numbers = nodes.numbers[rows]
+    codes = np.zeros(len(numbers), np.int64)
+    for place in among[numbers].nonzero()[0].tolist():
+        row = int(numbers[place])
+        if (account := accounts.at(ask.cluster, row)) is not None:
+            reason = _objection(account, demand, unordered)
+        elif demand.single_zone:
+            reason = NO_PROMISE
+        else:
+            report = ask.cluster.get(Report, nodes.node(row).name)
+            reason = UNREADABLE if report is not None and report.problem else None
+        if reason is not None:
+            codes[place] = _REASONS.index(reason)
+    return codes
+
+
+def _objection(account: Account, demand: Demand, unordered: bool) -> Reason | None:
+    layout = account.layout
+    if not demand.single_zone and not aligned(demand, layout).parts:
+        return None
+    if _has_room(account, demand, unordered):
+        return None
+    when_empty = admit(layout.empty(), demand)
+    if when_empty is Verdict.PART_OF_CORE:
+        return PART_OF_CORE
+    if when_empty is Verdict.NO_PROMISE:
+        return NO_PROMISE
+    # Its init containers go to the first zone, where the reserved CPUs are. A fuller one would be passed by.
+    first_full = layout.empty()._replace(cpus=(0, *layout.empty().cpus[1:]))
+    if isinstance(when_empty, Verdict) and isinstance(admit(first_full, demand), Verdict):
+        return UNKNOWN if layout.source is Source.UNKNOWN else TOO_WIDE
+    return NO_ROOM
+
+
+def _has_room(account: Account, demand: Demand, unordered: bool) -> bool:
+    if not account.waiting:
+        return not isinstance(foresee(account.stock, account.doubt, demand), Verdict)
+    stock = leanest(account.stock, account.doubt)
+    demands = hardest_first([demand, *(each for _, each in account.waiting)])
+    moving = unordered or any(_is_moving(pod) for pod, _ in account.waiting)
+    if moving and zones_matter(account.layout, demands):
+        return works_unordered(stock, demands)
+    return working_order(stock, demands) is not None

@@ -1,0 +1,99 @@
+"""NodeResourceTopologyMatch: prefers nodes by how a Guaranteed pod would sit in their NUMA zones."""
+
+from collections.abc import Mapping
+from functools import partial
+from statistics import variance
+
+import numpy as np
+
+from scheduler.config.settings import NumaStrategy, NumaTopology
+from scheduler.model.resources import CPU
+from scheduler.numa.account import Account, Accounts, match_of
+from scheduler.numa.affinity import distance, zone_sets
+from scheduler.numa.demand import demand_of, is_guaranteed
+from scheduler.numa.holding import Holding
+from scheduler.numa.kubelet import admit
+from scheduler.numa.layout import Policy
+from scheduler.numa.report import Report
+from scheduler.rules.ask import Ask
+from scheduler.rules.numa import NAME, managed_rows, reports_token
+from scheduler.scores.memo import Memo
+from scheduler.scores.points import BEST, Candidates, Points
+from scheduler.state.arrays import Ints, Mask, Rows
+
+_USUAL_MOST_ZONES = 8
+
+
+def score(ask: Ask, rows: Candidates) -> Points:
+    if not is_guaranteed(ask.pod.shape):
+        return BEST
+    if (among := managed_rows(ask.cluster, ask.view)) is None:
+        return 0
+    settings = ask.profile.numa or NumaTopology()
+    key = (NAME, ask.pod.shape, settings, len(ask.cluster.all(Report)))
+    compute = partial(_points, ask, among, settings)
+    return ask.view.ledger(Memo).column(key, compute, reports_token(ask.cluster))[rows]
+
+
+def _points(ask: Ask, among: Mask, settings: NumaTopology, rows: Rows) -> Ints:
+    numbers, accounts = ask.view.nodes.numbers[rows], ask.view.ledger(Accounts)
+    points = np.zeros(len(numbers), np.int64)
+    for place in among[numbers].nonzero()[0].tolist():
+        row = int(numbers[place])
+        if (account := accounts.at(ask.cluster, row)) is None:
+            continue
+        match = match_of(ask.cluster, ask.view.nodes.node(row).name)
+        report = None if match is None else match.report
+        if settings.strategy is NumaStrategy.LEAST_NUMA_NODES:
+            points[place] = _fewest_zones(ask, account, report)
+        elif account.layout.managers.policy is Policy.SINGLE_NODE:
+            points[place] = _by_allocation(ask, account, report, settings)
+    return points
+
+
+def _fewest_zones(ask: Ask, account: Account, report: Report | None) -> int:
+    """By the zones that the kubelet will really use."""
+    demand, layout = demand_of(ask.pod), account.layout
+    holding = None if demand is None else admit(account.stock, demand._replace(single_zone=False))
+    if not isinstance(holding, Holding):
+        return 0
+    if not holding.seats:
+        return BEST
+    seats = (holding.zones,) if layout.managers.pod_scope else holding.seats
+    said = "" if report is None else report.settings.get("topologyManagerMaxNUMANodes", "")
+    step = BEST // max(int(said) if said.isdecimal() else _USUAL_MOST_ZONES, len(layout.ids))
+
+    def is_closest(seat: int) -> bool:
+        alike = (each for each in zone_sets(len(layout.ids)) if each.bit_count() == seat.bit_count())
+        return all(distance(layout, seat) <= distance(layout, each) for each in alike)
+
+    return BEST - max(map(int.bit_count, seats)) * step + step // 2 * all(map(is_closest, seats))
+
+
+def _by_allocation(ask: Ask, account: Account, report: Report | None, settings: NumaTopology) -> int:
+    """The worst zone that scores at all, for the pod or on average for its containers."""
+    shape, layout = ask.pod.shape, account.layout
+    zones = []
+    for zone in range(len(layout.ids)):
+        free = dict(report.zones[zone].available) if report is not None and report.zones else {}
+        free.update((name, account.stock.free(name)[zone]) for name in layout.resources)
+        zones.append(free | {CPU: account.stock.free(CPU)[zone] * 1000})
+    asked = [shape.requests] if layout.managers.pod_scope else [each.requests for each in shape.containers]
+    worst = [
+        min(filter(None, (_in_zone(each, free, settings) for free in zones)), default=0) for each in asked
+    ]
+    return sum(worst) // len(worst) if worst else 0
+
+
+def _in_zone(requests: Mapping[str, int], free: Mapping[str, int], settings: NumaTopology) -> int:
+    pairs = {name: (amount, free.get(name, 0)) for name, amount in requests.items()}
+    if settings.strategy is NumaStrategy.BALANCED_ALLOCATION:
+        shares = [amount / room if room > 0 else 1.0 for amount, room in pairs.values()]
+        return 0 if max(shares) > 1 else int((1 - variance(shares)) * BEST)
+    least, weights = settings.strategy is NumaStrategy.LEAST_ALLOCATED, dict(settings.resources)
+    total = sum(
+        (room - amount if least else amount) * BEST // room * weights.get(name, 1)
+        for name, (amount, room) in pairs.items()
+        if room >= max(amount, 1)
+    )
+    return total // sum(weights.get(name, 1) for name in pairs)
