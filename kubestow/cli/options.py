@@ -1,5 +1,6 @@
 """The flags that several subcommands take, and what they stand for."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,13 @@ from kubestow.cli.errors import user_errors
 if TYPE_CHECKING:
     from cloud.offerings import Catalog
     from kubestow.snapshot import Snapshot
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    HTML = "html"
+
 
 KubeconfigOption = Annotated[
     Path | None, typer.Option("--kubeconfig", metavar="FILE", help="The kubeconfig of the cluster.")

@@ -2,25 +2,19 @@
 
 import time
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kubestow.cli.errors import say
-from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, offline_catalog
+from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, Output, offline_catalog
 from kubestow.cli.snapshots import FilesOption, TimeLimitOption, planning_configuration, read_snapshot
 
 if TYPE_CHECKING:
     from kubestow.report.plan import PlanReport
+    from kubestow.snapshot import Snapshot
 
 _SHORTEST_REPACK = 2.0
-
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-
 
 RepackOption = Annotated[
     bool,
@@ -62,18 +56,24 @@ def plan(
 
         left = max(time_limit - (time.monotonic() - started), time_limit / 2, _SHORTEST_REPACK)
         proposal = with_repack(snapshot.cluster, proposal, configuration.profile_for, left, now.timestamp())
-    _show(plan_report(snapshot, proposal, now), output)
+    _show(snapshot, plan_report(snapshot, proposal, now), output)
 
 
-def _show(report: "PlanReport", output: Output) -> None:
+def _show(snapshot: "Snapshot", report: "PlanReport", output: Output) -> None:
     if output is Output.TABLE:
         from kubestow.report.plan_table import print_table
 
         print_table(report)
         return
-    from kubestow.report.plan_json import print_json
+    if output is Output.HTML:
+        from kubestow.page.gather import plan_page
+        from kubestow.page.render import print_html
 
-    print_json(report)
+        print_html(plan_page(snapshot.cluster, report))
+    else:
+        from kubestow.report.plan_json import print_json
+
+        print_json(report)
     # Whoever pipes the plan into a program would otherwise never see these.
     for warning in report.warnings:
         say(f"warning: {warning}")

@@ -3,23 +3,21 @@
 import asyncio
 import contextlib
 import json
-from enum import StrEnum
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubestow.cli.errors import UserError, user_errors
-from kubestow.cli.options import KubeconfigOption
+from kubestow.cli.errors import UserError, say, user_errors
+from kubestow.cli.options import KubeconfigOption, Output
 
 if TYPE_CHECKING:
     from autoscaler.api.report import ConsolidationReport
     from kubestow.kube.client import Client
+    from kubestow.page.model import Page
 
-
-class Output(StrEnum):
-    TABLE = "table"
-    JSON = "json"
+_NOT_INSTALLED = "Install Kubestow's resources with `kubestow crds | kubectl apply -f -`"
 
 
 def report(
@@ -30,34 +28,66 @@ def report(
     ] = False,
     output: Annotated[Output, typer.Option("-o", "--output", help="The format.")] = Output.TABLE,
 ) -> None:
-    """List the repacks, and show the newest in full."""
+    """List the repacks, and show the newest in full.
+
+    With -o html, write a page that also has the cost, the nodes and the pending pods.
+    """
     from kubestow.kube.errors import KubeError
 
+    if watch and output is Output.HTML:
+        raise UserError("--watch prints table or json. `kubestow run` serves a current page on --listen")
     with user_errors(KubeError), contextlib.suppress(KeyboardInterrupt):
         asyncio.run(_run(name, kubeconfig, watch, output))
 
 
 async def _run(name: str | None, kubeconfig: Path | None, watch: bool, output: Output) -> None:
-    from autoscaler.api.base import InvalidResource
-    from kubestow.controller.repack.reports import decode_report
     from kubestow.kube.client import Client
     from kubestow.kube.discovery import Discovery
     from kubestow.kube.resources import CONSOLIDATION_REPORTS
 
     async with Client.from_kubeconfig(kubeconfig) as client:
-        await Discovery(client).require(CONSOLIDATION_REPORTS, "Kubestow's resources are not installed in it")
-        with user_errors(InvalidResource):
-            found = [decode_report(raw) for raw in await client.list_raw(CONSOLIDATION_REPORTS)]
-        if watch:
-            await _watch(client, name, output)
+        await Discovery(client).require(CONSOLIDATION_REPORTS, _NOT_INSTALLED)
+        found = await _list(client)
         chosen = [each for each in found if name in (None, each.metadata.name)]
         if name is not None and not chosen:
             raise UserError(f"there is no ConsolidationReport {name}; `kubestow report` lists them")
-        _show(sorted(chosen, key=_last_change), name, output)
+        if watch:
+            await _watch(client, name, output)
+        elif output is Output.HTML:
+            from kubestow.page.render import print_html
+
+            print_html(await _page(client, found, name))
+        else:
+            _show(chosen, name, output)
 
 
-def _last_change(report: "ConsolidationReport") -> str:
-    return report.status.finish_time or report.metadata.creation_timestamp or ""
+async def _list(client: "Client") -> list["ConsolidationReport"]:
+    """The oldest first."""
+    from autoscaler.api.base import InvalidResource, parse
+    from autoscaler.api.report import ConsolidationReport
+    from kubestow.kube.resources import CONSOLIDATION_REPORTS
+    from kubestow.page.history import report_time
+
+    found = []
+    for raw in await client.list_raw(CONSOLIDATION_REPORTS):
+        stored = json.loads(bytes(raw))
+        try:
+            found.append(parse(ConsolidationReport, stored))
+        except InvalidResource as error:
+            say(f"warning: ConsolidationReport {stored['metadata']['name']} is left out: {error}")
+    return sorted(found, key=report_time)
+
+
+async def _page(client: "Client", reports: list["ConsolidationReport"], featured: str | None) -> "Page":
+    from kubestow.live import read_cluster
+    from kubestow.page.gather import cluster_page
+    from kubestow.page.model import finished
+
+    snapshot = await read_cluster(client)
+    for warning in snapshot.warnings:
+        say(f"warning: {warning}")
+    work = cluster_page(snapshot.cluster, reports, time.time(), featured=featured, notes=snapshot.warnings)
+    return finished(work)
 
 
 def _show(reports: list["ConsolidationReport"], name: str | None, output: Output) -> None:

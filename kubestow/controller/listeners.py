@@ -13,6 +13,16 @@ from kubestow.observability.errors import ListenError
 
 if TYPE_CHECKING:
     from kubestow.controller.context import Context
+    from kubestow.page.server import LivePage
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    address: str
+    namespace: str
+    name: str
+    """Of both its MutatingWebhookConfiguration and the Secret that holds its certificate."""
+    scheduler_name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +37,18 @@ class Listeners:
     """By OpenSSL's names; none for its defaults."""
     authentication_kubeconfig: Path | None = None
     authorization_kubeconfig: Path | None = None
+    webhook: Webhook | None = None
 
     def check(self) -> None:
         """Raises ListenError for a busy port, so that an instance that cannot run never takes the lease."""
-        for address in filter(None, (self.plain, self.secure)):
+        for address in filter(
+            None, (self.plain, self.secure, self.webhook.address if self.webhook else None)
+        ):
             check_free(address)
 
 
 @contextlib.asynccontextmanager
-async def serve(listeners: Listeners, context: "Context") -> AsyncIterator[None]:
+async def serve(listeners: Listeners, context: "Context", page: "LivePage") -> AsyncIterator[None]:
     from kubestow.observability.authorizer import Authorizer
     from kubestow.observability.server import StatusServer
 
@@ -46,7 +59,9 @@ async def serve(listeners: Listeners, context: "Context") -> AsyncIterator[None]
                 return context.client
             return await stack.enter_async_context(Client.from_kubeconfig(kubeconfig))
 
+        await stack.enter_async_context(page)
         server = await stack.enter_async_context(StatusServer(context.health))
+        server.add_route("/", page.respond)
         if listeners.plain:
             await server.listen(listeners.plain)
         if listeners.secure:
