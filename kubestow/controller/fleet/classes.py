@@ -117,7 +117,9 @@ class NodeClasses:
         news = [(each.reason, each.message) for each in new.faults if each not in old.faults]
         news += [("SettingQuestioned", each) for each in new.warnings if each not in old.warnings]
         for reason, note in news:
-            log.warning("EC2NodeClass %s: %s", metadata.name, note)
+            log.warning(
+                "EC2NodeClass %s: %s", metadata.name, note.removeprefix(f"EC2NodeClass {metadata.name}: ")
+            )
             self._context.events.record(about, "Warning", reason, "Resolving", note)
 
     def _publish(self, known: _Class) -> None:
@@ -167,14 +169,15 @@ def _status(known: _Class, users: list[str], now: str) -> Object:
         times = {"lastTransitionTime": now, "observedGeneration": known.resolved_generation}
         conditions[:] = with_condition(conditions, Condition.model_validate(fields | times))
 
-    for type in () if resolved is None else CONDITIONS:
-        assert resolved is not None
-        if fault := next((each for each in resolved.faults if each.condition == type), None):
-            say(type, "False", fault.reason, fault.message)
-        elif resolved.status:
-            say(type, "True", type)
-        else:
-            say(type, "Unknown", "NotLookedUp")
+    if resolved is not None:
+        faults = {each.condition: each for each in resolved.faults}
+        for type in CONDITIONS:
+            if type in faults:
+                say(type, "False", faults[type].reason, faults[type].message)
+            elif resolved.status:
+                say(type, "True", type)
+            else:  # the spec could not be read
+                say(type, "Unknown", "NotLookedUp")
     if reason == "Deleting":
         message += f", and waits for {len(users)} NodeClaims, such as {min(users, default='none')}"
     say("Ready", "False" if reason else "True", reason or "Ready", message)

@@ -37,6 +37,13 @@ async def register(fleet: Fleet, claim: NodeClaim) -> float | None:
     node = fleet.mirror.node_of(claim)
     if node is None:
         return await _wait(fleet, claim, "Registered", "NodeNotFound", "its node has not joined")
+    await _dress(fleet, claim, node)
+    conditions = fleet.conditions(claim, "Registered", True, "Registered")
+    await fleet.write_status(claim, phase=Phase.REGISTERED, node_name=node.name, conditions=conditions)
+    return None
+
+
+async def _dress(fleet: Fleet, claim: NodeClaim, node: Node) -> None:
     await edit_node(
         fleet.context,
         node,
@@ -46,9 +53,6 @@ async def register(fleet: Fleet, claim: NodeClaim) -> float | None:
         remove_taints=[UNREGISTERED_TAINT],
         add_finalizer=FINALIZER,
     )
-    conditions = fleet.conditions(claim, "Registered", True, "Registered")
-    await fleet.write_status(claim, phase=Phase.REGISTERED, node_name=node.name, conditions=conditions)
-    return None
 
 
 async def initialize(fleet: Fleet, claim: NodeClaim) -> float | None:
@@ -75,6 +79,8 @@ async def tend(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Looks after a Ready claim."""
     if (node := await _living_node(fleet, claim)) is None:
         return None
+    if any(each.key == UNREGISTERED_TAINT for each in node.taints):  # its kubelet has registered afresh
+        await _dress(fleet, claim, node)
     context = fleet.context
     left = (unix_time(claim.status.ready_time) or 0.0) + _KEPT_SECONDS - context.now()
     if left > 0:

@@ -66,7 +66,9 @@ async def _empty(fleet: Fleet, claim: NodeClaim, node: Node, deadline: float | N
     since = unix_time(claim.metadata.deletion_timestamp) or 0.0
     if not (left := pods.remaining(fleet.context, node.name, since)):
         return ""
-    movable = any(needs_moving(pod) and not is_bare(pod) for pod in left)
+    # With no time left, the pods' successors are planned like any others, and must not be planned twice.
+    in_time = deadline is None or fleet.context.now() < deadline
+    movable = in_time and any(needs_moving(pod) and not is_bare(pod) for pod in left)
     if (
         movable
         and not fleet.departures.may_drain(claim)
