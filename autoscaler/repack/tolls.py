@@ -35,6 +35,14 @@ def _by_age(pod: Pod, now: float) -> float:
     return 1 + fresh + lost
 
 
+def _saving_share(pods: Iterable[Pod], options: RepackOptions, now: float) -> float:
+    """Of a node's price. Unlike the price of a move, it holds back large pods as much as small ones."""
+    starts = [pod.started or pod.created for pod in pods if needs_moving(pod)]
+    ages = [max(now - start, 0.0) for start in starts if start]
+    youth = sum(1 - age / options.young_for for age in ages if age < options.young_for)
+    return options.min_saving_share + options.young_saving_share * youth / max(len(starts), 1)
+
+
 def _deletion_cost(pod: Pod) -> int:
     try:
         return max(min(int(pod.annotations.get(DELETION_COST, "0")), 2**31), -(2**31))
@@ -61,6 +69,7 @@ def tolls(cluster: Cluster, names: Iterable[str], options: RepackOptions, now: f
         pool, pods = cluster.all(Pool)[machine.pool], burden(machine)
         # The pods of a node that is about to expire must move soon in any case.
         moving = pods * options.move_price * max(life_left(machine, pool, now), _LIGHTEST)
-        toll = max(moving + options.min_saving_share * machine.price, rates.get(pool.name, 0.0) * (1 + pods))
+        share = _saving_share(cluster.bound.pods_on(name), options, now)
+        toll = max(moving + share * machine.price, rates.get(pool.name, 0.0) * (1 + pods))
         found[name] = toll if pods else 0.0
     return found
