@@ -43,6 +43,7 @@ class Result:
     seconds: list[float]
     rested: bool
     proven: float | None
+    proven_in_all_zones: float | None
     fractional: float
     faults: list[str]
 
@@ -118,9 +119,12 @@ def measure(setup: Setup, time_limit: float, case: tuple[str, int]) -> Result:
         for layout in carry_out(stage, found, now):
             found_faults += node_faults(workload, machines, layout)
         found_faults += faults(workload, machines, stage.layout(), found.cost_after)
+        bounds = (found.lower_bound, found.spread_bound)
+        if max(filter(None, bounds), default=0.0) > found.cost_after + 1e-6:
+            found_faults.append(f"the bounds {bounds} are above a layout for {found.cost_after}")
         progress(
-            f"{workload.name}: {found.cost_before:.3f} to {found.cost_after:.3f}, bound {found.lower_bound}, "
-            f"{len(found.moves)} moves, {len(found.waves)} waves, {seconds[-1]:.1f} s, settled {found.settled}"
+            f"{workload.name}: {found.cost_before:.3f} to {found.cost_after:.3f}, bound {bounds}, "
+            f"{len(found.moves)} moves, {seconds[-1]:.1f} s, settled {found.settled}"
         )
     return Result(
         name,
@@ -131,6 +135,7 @@ def measure(setup: Setup, time_limit: float, case: tuple[str, int]) -> Result:
         seconds,
         not repacks[-1].waves,
         max(filter(None, (each.lower_bound for each in repacks)), default=None),
+        max(filter(None, (each.spread_bound for each in repacks)), default=None),
         fractional_bound(workload, machines),
         [f"{workload.name}: {each}" for each in found_faults],
     )
@@ -150,6 +155,9 @@ def row(results: Sequence[Result]) -> dict[str, object]:
         "Change, first repack": mean_and_worst(above(each.costs[1], each.costs[0]) for each in results),
         "Change in all": mean_and_worst(above(each.costs[-1], each.costs[0]) for each in results),
         "Above the proven bound": mean_and_worst(above(each.costs[-1], each.proven) for each in results),
+        "Proven, all zones used": mean_and_worst(
+            above(each.costs[-1], each.proven_in_all_zones) for each in results
+        ),
         "Above the fractional": mean_and_worst(above(each.costs[-1], each.fractional) for each in results),
         "Moves a pod": f"{fmean(sum(each.moves) / each.pods for each in results):.2f}",
         "Second repack moves nothing": share([not any(each.moves[1:2]) for each in again]),

@@ -1,4 +1,4 @@
-"""The model's layout and the fractional bound. Both are deterministic, so they are kept in the user's cache."""
+"""The model's layout and the fractional bound, which are deterministic and so kept in the user's cache."""
 
 import hashlib
 import os

@@ -69,11 +69,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ("--repack-interval", DEFAULTS.repack_interval),
         ("--move-price", usual.move_price),
         ("--min-saving-share", usual.min_saving_share),
+        ("--young-saving-share", usual.young_saving_share),
+        ("--young-for", usual.young_for),
     ):
         parser.add_argument(flag, type=float, default=default, help=f"default: {default:g}")
     flags = parser.parse_args(arguments)
     setup = setup_from(parser, flags)
-    options = replace(usual, move_price=flags.move_price, min_saving_share=flags.min_saving_share)
+    options = replace(
+        usual,
+        move_price=flags.move_price,
+        min_saving_share=flags.min_saving_share,
+        young_saving_share=flags.young_saving_share,
+        young_for=flags.young_for,
+    )
     settings = replace(DEFAULTS, repack_interval=flags.repack_interval, repack=options)
     scenarios = [
         openb_days(setup.trace, flags.first_day + seed * flags.days, flags.days)

@@ -10,7 +10,7 @@ from benchmarks.layout import Replica
 from benchmarks.workloads import USUAL_DAEMON_SETS, Service, Workload, read_openb, service_mix
 
 DAY = 86_400
-_SHAPES = 30
+_SHAPES = 20
 _RESCALE_SECONDS = 600
 _TOLERANCE = 0.1
 
