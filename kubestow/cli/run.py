@@ -21,10 +21,11 @@ from kubestow.cli.controller_options import (
     aws_options,
     served_configuration,
 )
-from kubestow.cli.errors import user_errors
+from kubestow.cli.errors import UserError, user_errors
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, offline_catalog
 from kubestow.cli.process import run_controller
 from kubestow.cli.scheduler_flags import HONOURED, SchedulerFlags
+from kubestow.controller.listeners import Webhook
 from kubestow.controller.settings import Preempt, Settings
 from kubestow.kube.client import Client
 from kubestow.kube.lanes import Limits
@@ -130,6 +131,15 @@ def run(
     move_timeout: Annotated[
         float, _seconds("A repack is rolled back when one pod holds it up this long.")
     ] = _DEFAULTS.move_timeout,
+    webhook: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMESPACE/NAME", help="Serve admission; names its Secret and its configuration."
+        ),
+    ] = None,
+    webhook_listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="The webhook's port.")
+    ] = "127.0.0.1:9443",
     log_level: Annotated[str, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = "info",
     log_format: Annotated[LogFormat, typer.Option(help="How logs are written.")] = LogFormat.JSON,
 ) -> None:
@@ -182,4 +192,11 @@ def run(
             return clouds.simulated(Client.from_kubeconfig(source), offline_catalog(catalog))
         return clouds.aws(aws_options(cluster_name, region, interruption_queue, catalog))
 
-    run_controller(connect, open_cloud, settings, flags.listeners(listen))
+    listeners = flags.listeners(listen)
+    if webhook is not None:
+        namespace, _, name = webhook.partition("/")
+        if not (namespace and name):
+            raise UserError(f"--webhook takes NAMESPACE/NAME, not {webhook!r}")
+        taker = scheduler_name or configuration.profiles[0].name
+        listeners = replace(listeners, webhook=Webhook(webhook_listen, namespace, name, taker))
+    run_controller(connect, open_cloud, settings, listeners)

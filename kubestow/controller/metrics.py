@@ -75,6 +75,7 @@ LEADER = Gauge("kubestow_leader", "Whether this instance holds a lease.", ["leas
 ELECTED = Gauge(
     "leader_election_master_status", "Whether this instance holds a lease, by its name.", ["name"]
 )
+ADMISSIONS = Counter("kubestow_admissions", "Pods that the webhook has taken over, or left.", ["result"])
 BAD_OBJECTS = Counter("kubestow_unreadable_objects", "Objects that could not be decoded.", ["kind"])
 ERRORS = Counter("kubestow_errors", "Steps that failed and will be tried again.", ["loop"])
 

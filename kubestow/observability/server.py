@@ -39,6 +39,19 @@ def serving_context(certificate: Path | None = None, key: Path | None = None) ->
     return context
 
 
+async def open_site(application: web.Application, address: str, tls: ssl.SSLContext | None) -> web.AppRunner:
+    """Raises ListenError. The caller cleans the result up."""
+    host, port = parse_address(address)
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
+    except OSError as error:
+        await runner.cleanup()
+        raise cannot_listen(address, error) from None
+    return runner
+
+
 class StatusServer:
     """Add routes first, then open one or both listeners. `async with` closes them."""
 
@@ -79,16 +92,9 @@ class StatusServer:
             await self._runners.pop().cleanup()
 
     async def _open(self, address: str, tls: ssl.SSLContext | None, middlewares: Sequence[Middleware]) -> int:
-        host, port = parse_address(address)
         application = web.Application(middlewares=middlewares)
         application.add_routes(self._routes)
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
-        except OSError as error:
-            await runner.cleanup()
-            raise cannot_listen(address, error) from None
+        runner = await open_site(application, address, tls)
         self._runners.append(runner)
         return int(runner.addresses[0][1])
 

@@ -68,6 +68,12 @@ class Api:
         created: Object = self.request("POST", path, manifest)
         return created
 
+    def dry_run(self, manifest: Mapping[str, Any], namespace: str = "default") -> Object:
+        """The object as it would be created, after admission. An unknown field is an error."""
+        path = self._resource_of(manifest).path(manifest["metadata"].get("namespace", namespace))
+        admitted: Object = self.request("POST", f"{path}?dryRun=All&fieldValidation=Strict", manifest)
+        return admitted
+
     def create_all(self, manifests: Iterable[Mapping[str, Any]], namespace: str = "default") -> None:
         """Create many objects, several at a time and in no fixed order."""
         with ThreadPoolExecutor(16) as pool:

@@ -26,9 +26,10 @@ class ControllerProcess:
         name: str = "kubestow",
         kubeconfig: Path | None = None,
         env: Mapping[str, str] | None = None,
+        port: int | None = None,
     ) -> None:
         self._sandbox, self._name, self._env = sandbox, name, env
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{port or free_port()}"
         own = [f"--kubeconfig={kubeconfig or sandbox.kubeconfig}", f"--listen={self.address}"]
         self._command = [sys.executable, "-P", "-m", "kubestow", "run", *own, *flags]
 

@@ -71,13 +71,15 @@ def at_rest(api):
     return wait_until(rested, "repacking to come to rest", timeout=180)
 
 
-def launch_bind_and_repack(sandbox, controller, **template):
+def launch_bind_and_repack(sandbox, controller, scheduler="kubestow", **template):
     """Needs a controller manager, no other scheduler, and the controller running with FLAGS."""
     api = sandbox.api
     with History(sandbox) as history:
-        api.apply(daemon_sets())
-        api.apply(deployments())
-        wait_until(lambda: len(api.list("pods")) == sum(APPS.values()), "the pods to be created")
+        workloads = daemon_sets() + deployments()
+        for each in workloads:
+            each["spec"]["template"]["spec"]["schedulerName"] = scheduler
+        api.apply(workloads)
+        wait_until(lambda: len(api.list("pods", "default")) == sum(APPS.values()), "the pods to be created")
         api.apply(pools(**template))
 
         pods = [pod for app, count in APPS.items() for pod in live.running(api, app, count)]

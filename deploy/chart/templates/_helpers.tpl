@@ -1,0 +1,24 @@
+{{- define "kubestow.name" -}}
+{{- ternary .Release.Name (printf "%s-kubestow" .Release.Name) (contains "kubestow" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "kubestow.selector" -}}
+app.kubernetes.io/name: kubestow
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "kubestow.labels" -}}
+{{ include "kubestow.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "kubestow.metadata" -}}
+name: {{ include "kubestow.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "kubestow.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "kubestow.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}

@@ -1,0 +1,133 @@
+{{- $served := list .Values.schedulerName }}
+{{- range .Values.config.profiles }}
+{{- $served = append $served (.schedulerName | default $.Values.schedulerName) }}
+{{- end }}
+{{- if has "default-scheduler" $served }}
+{{- fail "The chart cannot serve default-scheduler: its own pods would then depend on it. Use webhook.enabled, or the static pod." }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "kubestow.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    # Without a surge, an upgrade needs no spare node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels: {{- include "kubestow.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "kubestow.labels" . | nindent 8 }}
+      annotations:
+        checksum/config: {{ toYaml .Values.config | sha256sum }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: {{ include "kubestow.name" . }}
+      schedulerName: default-scheduler
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      # So that it can reach the cloud when the cluster's DNS has no node to run on.
+      dnsPolicy: Default
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: kubestow.io/nodepool, operator: DoesNotExist}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: {{ . }}
+                labelSelector:
+                  matchLabels: {{- include "kubestow.selector" $ | nindent 20 }}
+            {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: kubestow
+          image: {{ include "kubestow.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [kubestow]
+          args:
+            - run
+            - --cloud={{ .Values.cloud }}
+            - --scheduler-name={{ .Values.schedulerName }}
+            - {{ printf "--listen=%s:%d" .Values.listen.address (int .Values.listen.port) | quote }}
+            - --log-level={{ .Values.logLevel }}
+            - --leader-elect-resource-namespace={{ .Release.Namespace }}
+            - --leader-elect-resource-name={{ include "kubestow.name" . }}
+            {{- if not .Values.serveOtherSchedulers }}
+            - --no-serve-other-schedulers
+            {{- end }}
+            {{- if .Values.config }}
+            - --config=/etc/kubestow/config.yaml
+            {{- end }}
+            {{- if eq .Values.cloud "aws" }}
+            - {{ print "--cluster-name=" (required "cloud: aws needs aws.clusterName" .Values.aws.clusterName) | quote }}
+            {{- with .Values.aws.region }}
+            - {{ print "--region=" . | quote }}
+            {{- end }}
+            {{- with .Values.aws.interruptionQueue }}
+            - {{ print "--interruption-queue=" . | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.webhook.enabled }}
+            - {{ printf "--webhook-listen=%s:%d" .Values.listen.address (int .Values.webhook.port) | quote }}
+            - --webhook={{ .Release.Namespace }}/{{ include "kubestow.name" . }}-webhook
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env: {{ toJson . }}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: {{ .Values.listen.port }}}
+            {{- if .Values.webhook.enabled }}
+            - {name: webhook, containerPort: {{ .Values.webhook.port }}}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 10
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 10
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          {{- if .Values.config }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/kubestow, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: {{ include "kubestow.name" . }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "kubestow.metadata" . | nindent 2 }}
+data:
+  config.yaml: {{ toYaml .Values.config | quote }}
+{{- end }}

@@ -1,0 +1,49 @@
+{{- $name := include "kubestow.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "kubestow.metadata" . | nindent 2 }}
+  {{- $annotations := deepCopy .Values.serviceAccount.annotations }}
+  {{- with .Values.aws.roleArn }}{{ $_ := set $annotations "eks.amazonaws.com/role-arn" . }}{{ end }}
+  annotations: {{ toJson $annotations }}
+
+{{- $features := list "SCHEDULING" }}
+{{- if .Values.config }}{{ $features = append $features "NODE_LOAD" }}{{ end }}
+{{- if ne .Values.cloud "none" }}{{ $features = concat $features (list "AUTOSCALING" (upper .Values.cloud)) }}{{ end }}
+
+{{- /* The rules by namespace, where * stands for the cluster. */}}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list $name)) $leases) }}
+{{- $rules := dict "*" list .Release.Namespace $own }}
+{{- if .Values.webhook.enabled }}
+{{- $itself := dict "resourceNames" (list (print $name "-webhook")) "verbs" (list "get" "update") }}
+{{- $_ := set $rules .Release.Namespace (append $own (merge (dict "apiGroups" (list "") "resources" (list "secrets")) $itself)) }}
+{{- $_ := set $rules "*" (list (merge (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations")) $itself)) }}
+{{- end }}
+{{- $needs := .Files.Get "files/rules.yaml" | fromYaml }}
+{{- range $features }}
+{{- range $namespace, $more := index $needs . }}
+{{- $_ := set $rules $namespace (concat (get $rules $namespace | default list) $more) }}
+{{- end }}
+{{- end }}
+
+{{- range $namespace, $granted := $rules }}
+{{- $kind := ternary "ClusterRole" "Role" (eq $namespace "*") }}
+{{- range $object := list $kind (print $kind "Binding") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $object }}
+metadata:
+  name: {{ $name }}
+  {{- if ne $namespace "*" }}
+  namespace: {{ quote $namespace }}
+  {{- end }}
+  labels: {{- include "kubestow.labels" $ | nindent 4 }}
+{{- if eq $object $kind }}
+rules: {{- toYaml $granted | nindent 2 }}
+{{- else }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,76 @@
+image:
+  # Where you pushed the image built from deploy/Dockerfile.
+  repository: kubestow
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+# Where nodes come from: aws, simulated, or none to schedule only.
+cloud: none
+aws:
+  clusterName: ""
+  region: ""
+  interruptionQueue: ""
+  # For IRSA. Leave it empty with EKS Pod Identity, whose association names the service account.
+  roleArn: ""
+
+# The schedulerName of the pods that Kubestow binds.
+schedulerName: kubestow
+# A KubeSchedulerConfiguration. One of its profiles must be schedulerName.
+config: {}
+# Launch nodes for pods that another scheduler finds unschedulable. Turn it off while Karpenter or
+# Cluster Autoscaler serves those.
+serveOtherSchedulers: true
+logLevel: info
+# More flags of `kubestow run`, such as --repack-dry-run.
+extraArgs: []
+extraEnv: []
+
+# Makes Kubestow the default scheduler of the chosen namespaces. kube-system and the release's own never are.
+webhook:
+  enabled: false
+  # null chooses every namespace.
+  namespaceSelector:
+    matchLabels:
+      kubestow.io/default-scheduler: "true"
+  port: 9443
+  # An https:// address that reaches the webhook, for API servers that cannot reach its Service.
+  url: ""
+
+# The probes, the metrics and the page.
+listen:
+  address: 0.0.0.0
+  port: 8080
+# Whether only the named peers may reach that port. The page shows every pod's name to whoever can.
+networkPolicy:
+  enabled: false
+  from: []
+
+serviceAccount:
+  annotations: {}
+podAnnotations: {}
+priorityClassName: system-cluster-critical
+resources:
+  requests: {cpu: "1", memory: 1Gi}
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - {key: CriticalAddonsOnly, operator: Exists}
+
+# The first two need the Prometheus Operator. The dashboard is a ConfigMap for Grafana's sidecar.
+monitoring:
+  serviceMonitor: false
+  alerts: false
+  dashboard: false
+  labels: {}
+
+# Publishes NodeResourceTopology on clusters without NFD. It runs in kube-system.
+topologyAgent:
+  enabled: false
+  # Turn it off where NodeResourceTopology is defined already.
+  installCrd: true
+  # With kubeadm: {path: /var/lib/kubelet/config.yaml, type: File}
+  kubeletConfig: {path: /etc/kubernetes/kubelet, type: Directory}

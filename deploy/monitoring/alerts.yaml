@@ -1,0 +1,53 @@
+groups:
+  - name: kubestow
+    rules:
+      - alert: KubestowNotScheduling
+        expr: absent(kubestow_leader{lease="scheduler"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Kubestow instance holds the scheduler's lease, so its pods are not being bound.
+      - alert: KubestowWatchFailing
+        expr: kubestow_informer_failing > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Kubestow cannot follow a kind of object, and decides on old data. Run kubestow doctor.
+      - alert: KubestowPodsUnschedulable
+        expr: max(scheduler_pending_pods{job="kubestow", queue="unschedulable"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods have had no place for 15 minutes. kubestow explain POD says why.
+      - alert: KubestowPlansDiverge
+        expr: sum by (reason) (increase(kubestow_plan_divergence_total[30m])) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "Plans keep being broken: {{ $labels.reason }}. See the PlanDiverged events."
+      - alert: KubestowLaunchesFail
+        expr: sum by (nodepool, result) (increase(kubestow_launches_total{result!="launched"}[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "NodePool {{ $labels.nodepool }} cannot launch: {{ $labels.result }}."
+      - alert: KubestowLoopErrors
+        expr: sum by (loop) (rate(kubestow_errors_total[5m])) > 0.02
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.loop }} loop keeps failing. Its log says why."
+      - alert: KubestowPlannerRestarts
+        expr: sum by (planner) (increase(kubestow_planner_restarts_total[30m])) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.planner }} planner keeps crashing or hanging. It may be short of memory."
+      - alert: KubestowRepacksRollBack
+        expr: sum(increase(kubestow_repacks_total{outcome="RolledBack"}[1h])) > 3
+        labels: {severity: warning}
+        annotations:
+          summary: Repacks keep being rolled back. kubestow report says why.
+      - alert: KubestowPricesStale
+        expr: min(kubestow_catalog_age_seconds) > 3 * 86400
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: The prices that plans are made with are more than three days old.

@@ -1,0 +1,1 @@
+"""Admission that hands chosen namespaces' pods to Kubestow, where kube-scheduler cannot be stopped."""

@@ -1,0 +1,74 @@
+"""Answers one AdmissionReview. It never refuses a pod: whatever is unclear stays with kube-scheduler."""
+
+import base64
+from typing import Any
+
+import msgspec
+
+from scheduler.config.profile import DEFAULT_SCHEDULER
+
+KEEP_SCHEDULER = "kubestow.io/keep-scheduler"
+"""A pod with this label is left as it is."""
+_MIRROR = "kubernetes.io/config.mirror"
+
+
+class _Fields(msgspec.Struct, rename="camel"):
+    pass
+
+
+class _Metadata(_Fields):
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+
+
+class _Spec(_Fields):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    node_name: str = ""
+    resource_claims: list[msgspec.Raw] | None = None
+
+
+class _Pod(_Fields):
+    spec: _Spec
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+
+
+class _Kind(_Fields):
+    kind: str = ""
+
+
+class _Request(_Fields):
+    uid: str
+    kind: _Kind = msgspec.field(default_factory=_Kind)
+    operation: str = ""
+    namespace: str = ""
+    object: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Review(_Fields):
+    request: _Request
+
+
+def answer(body: bytes, scheduler_name: str, spared: frozenset[str]) -> dict[str, Any]:
+    """`spared` are namespaces. Raises ValueError if the body is no AdmissionReview."""
+    try:
+        request = msgspec.json.decode(body, type=_Review).request
+    except (msgspec.MsgspecError, RecursionError) as error:
+        raise ValueError(f"this is not an AdmissionReview: {error}") from None
+    response: dict[str, Any] = {"uid": request.uid, "allowed": True}
+    if request.namespace not in spared and _is_for_us(request):
+        patch = [{"op": "add", "path": "/spec/schedulerName", "value": scheduler_name}]
+        response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
+    return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+
+
+def _is_for_us(request: _Request) -> bool:
+    if (request.kind.kind, request.operation) != ("Pod", "CREATE"):
+        return False
+    try:
+        pod = msgspec.json.decode(request.object, type=_Pod)
+    except msgspec.MsgspecError:
+        return False
+    opted_out = KEEP_SCHEDULER in (pod.metadata.labels or {}) or _MIRROR in (pod.metadata.annotations or {})
+    # Kubestow does not implement resource claims, and kube-scheduler does.
+    needs_other = pod.spec.scheduler_name not in ("", DEFAULT_SCHEDULER) or pod.spec.resource_claims
+    return not (opted_out or needs_other or pod.spec.node_name)

@@ -1,0 +1,94 @@
+import pytest
+
+from kubestow.chart_rules import chart_rules
+from tests.support.chart import CHART, helm, render
+
+EVERYTHING = {
+    "cloud": "aws",
+    "aws": {
+        "clusterName": "prod",
+        "interruptionQueue": "prod",
+        "roleArn": "arn:aws:iam::111122223333:role/k",
+    },
+    "config": {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"},
+    "webhook": {"enabled": True, "namespaceSelector": None},
+    "networkPolicy": {"enabled": True, "from": [{"podSelector": {}}]},
+    "monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True, "labels": {"release": "p"}},
+    "topologyAgent": {"enabled": True},
+    "image": {"repository": "example.com/kubestow"},
+}
+
+
+def only(objects, kind):
+    (found,) = (each for each in objects if each["kind"] == kind)
+    return found
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING])
+def test_it_passes_strict_lint(values):
+    assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=values)
+
+
+def test_its_rules_are_those_that_the_code_needs():
+    assert (CHART / "files" / "rules.yaml").read_text() == chart_rules(), "see the file's header"
+
+
+def test_the_api_server_accepts_every_object_and_the_pod_is_restricted(api):
+    restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
+    api.apply(
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kubestow", "labels": restricted}}
+    )
+    objects = [each for each in render(**EVERYTHING) if not each["apiVersion"].startswith("monitoring.")]
+    template = only(objects, "Deployment")["spec"]["template"]
+    pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "p", "namespace": "kubestow"},
+        "spec": template["spec"],
+    }
+
+    accepted = [api.dry_run(each)["kind"] for each in [*objects, pod]]
+
+    assert {"Pod", "PodDisruptionBudget", "DaemonSet", "ValidatingAdmissionPolicy"} <= set(accepted)
+
+
+def test_its_own_pods_need_neither_it_nor_its_nodes():
+    spec = only(render(), "Deployment")["spec"]["template"]["spec"]
+    (term,) = spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][
+        "nodeSelectorTerms"
+    ]
+
+    assert spec["schedulerName"] == "default-scheduler"
+    assert term["matchExpressions"] == [{"key": "kubestow.io/nodepool", "operator": "DoesNotExist"}]
+
+
+def test_a_scheduler_alone_may_touch_no_node_and_no_secret():
+    rules = [rule for each in render() for rule in each.get("rules", ())]
+    verbs_on = {resource: rule["verbs"] for rule in rules for resource in rule["resources"]}
+
+    assert verbs_on["nodes"] == ["list", "watch"]
+    assert not {"secrets", "pods/eviction", "*"} & verbs_on.keys()
+
+
+def test_the_agent_gets_the_image_and_on_old_clusters_no_policy():
+    objects = render("1.29.4", **EVERYTHING)
+
+    assert only(objects, "DaemonSet")["spec"]["template"]["spec"]["containers"][0]["image"].startswith(
+        "example.com/"
+    )
+    assert "ValidatingAdmissionPolicy" not in [each["kind"] for each in objects]
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replica": 3}, "replica"),
+        ({"cloud": "gcp"}, "cloud"),
+        ({"cloud": "aws"}, "aws.clusterName"),
+        ({"schedulerName": "default-scheduler"}, "would then depend on it"),
+        ({"config": {"profiles": [{"schedulerName": "default-scheduler"}]}}, "would then depend on it"),
+    ],
+)
+def test_bad_values_are_refused_by_name(values, complaint):
+    with pytest.raises(RuntimeError, match=complaint):
+        render(**values)

@@ -1,0 +1,16 @@
+import tomllib
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.live import ROOT
+
+
+def test_the_image_pins_every_dependency_and_leaves_the_sandbox_out():
+    lines = (ROOT / "deploy" / "requirements.txt").read_text().splitlines()
+    pins = dict(line.partition(" ")[0].split("==") for line in lines if not line.startswith("#"))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+    for each in map(Requirement, project["dependencies"]):
+        assert pins[canonicalize_name(each.name)] in each.specifier
+    assert "py-rattler" not in pins
