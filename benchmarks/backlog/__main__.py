@@ -26,8 +26,9 @@ def main() -> int:
     races = [(scenario, race(scenario, schedulers, flags)) for scenario in scenarios]
     print(markdown(races))
     print(
-        f"\nKubernetes {DEFAULT_KUBERNETES_VERSION}; etcd, the API server and the scheduler share {os.cpu_count()} "
-        f"cores. kube-scheduler has its default profile, and Kubestow {options.config or 'its own'}. Single runs."
+        f"\nKubernetes {DEFAULT_KUBERNETES_VERSION}; etcd, the API server and the scheduler share "
+        f"{os.cpu_count()} cores. kube-scheduler has its default profile, "
+        f"and Kubestow {options.config or 'its own'}. Single runs."
     )
     return any(result.faults for _, results in races for result in results.values())
 

@@ -15,6 +15,7 @@ from benchmarks.backlog.checker import faults
 from benchmarks.backlog.scenarios import Scenario, nodes_of, pods_of
 from kubestow.sandbox.cluster import Sandbox
 from kubestow.sandbox.controller import ControllerProcess
+from kubestow.sandbox.programs import cache_directory, kubernetes_program
 
 KUBE_SCHEDULER, KUBESTOW = "kube-scheduler", "Kubestow"
 _POLL_SECONDS = 0.2
@@ -44,6 +45,7 @@ def race(
     with tempfile.TemporaryDirectory(prefix="kubestow-backlog-") as folder:
         audit = Audit(Path(folder), with_pods=bool(scenario.rate))
         with Sandbox(api_server_flags=audit.flags) as sandbox:
+            _warm_up(sandbox, kubestow_flags)
             _progress(f"{scenario.title}: creating {scenario.nodes:,} nodes and {scenario.pods:,} pods")
             sandbox.api.create_all(nodes_of(scenario))
             sandbox.api.create_all(() if scenario.rate else pods_of(scenario))
@@ -55,6 +57,17 @@ def race(
                 results[name] = _run(sandbox, audit, scenario, name, kubestow_flags)
                 _progress(f"  {name}: last bind after {results[name].last_bind:.1f} s")
             return results
+
+
+def _warm_up(sandbox: Sandbox, flags: Sequence[str]) -> None:
+    """An installed Kubestow has its bytecode, which a checkout may lack. Both get into the page cache."""
+    with _kubestow(sandbox, [*flags, "--leader-elect=false"]):
+        subprocess.run([kubernetes_program(KUBE_SCHEDULER), "--version"], capture_output=True, check=True)
+
+
+def _kubestow(sandbox: Sandbox, flags: Sequence[str]) -> ControllerProcess:
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache_directory() / "bytecode")}
+    return ControllerProcess(sandbox, "--scheduler-name=default-scheduler", *flags, env=bytecode)
 
 
 def _run(sandbox: Sandbox, audit: Audit, scenario: Scenario, name: str, flags: Sequence[str]) -> Result:
@@ -86,9 +99,7 @@ def _started(sandbox: Sandbox, name: str, flags: Sequence[str]) -> Iterator[_Pro
         yield sandbox.start_scheduler()
         sandbox.stop_scheduler(kill=True)
     else:
-        controller = ControllerProcess(sandbox, "--scheduler-name=default-scheduler", *flags).start(
-            wait=False
-        )
+        controller = _kubestow(sandbox, flags).start(wait=False)
         yield controller.process
         controller.kill()
 

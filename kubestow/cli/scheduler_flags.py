@@ -132,7 +132,7 @@ _UNSUPPORTED = (
             "vmodule log-dir log-file log-file-max-size log-flush-frequency log-backtrace-at stderrthreshold "
             "log-json-info-buffer-size log-text-info-buffer-size",
             "log-json-split-stream log-text-split-stream add-dir-header skip-headers skip-log-headers "
-            "one-output",
+            "one-output experimental-logging-sanitization",
         ),
     ),
     _Unsupported("use --listen for plain HTTP", _named("port address"), already="0"),

@@ -9,6 +9,7 @@ from autoscaler.repack.options import ProfileFor, RepackOptions
 from autoscaler.repack.outcome import Repack, Step
 from autoscaler.repack.overdue import overdue
 from autoscaler.repack.planner import repack
+from kubestow.explain.insides import insides
 from kubestow.explain.sections import Section, amounts_in_words
 from kubestow.report.wording import by_workload, counted, hourly
 from kubestow.snapshot import Snapshot, listed
@@ -23,6 +24,7 @@ def explain_node(
 ) -> list[Section]:
     return [
         Section(f"Node {name}", list(_standing(snapshot, name))),
+        *insides(snapshot.cluster, name),
         Section("Why it is still there", list(_fate(snapshot.cluster, name, profile_for, options, now))),
     ]
 
@@ -45,7 +47,7 @@ def _standing(snapshot: Snapshot, name: str) -> Iterator[str]:
         yield f"It is of the pool {machine.pool}, and costs {hourly(machine.price)} an hour."
         yield from about_claim(snapshot, name)
         if snapshot.live and machine.claim not in snapshot.claims:
-            yield "It has no NodeClaim, so Kubestow leaves it alone. What follows is what it would do otherwise."
+            yield "It has no NodeClaim, so Kubestow leaves it alone. What follows is as if it had one."
     pods = list(cluster.planned.pods_on(name))
     if bound := [pod for pod in pods if pod.key not in cluster.reservations]:
         yield f"It runs {_named(bound)}."
@@ -95,7 +97,8 @@ def _in_step(step: Step, name: str) -> Iterator[str]:
     others = [each.node for each in step.removals if each.node != name]
     yield f"A repack would remove it ({removal.cause}){f', with {listed(others)}' if others else ''}."
     for launch in step.launches:
-        yield f"That launches {launch.name}, one {launch.offering.instance_type.name} at {hourly(launch.price)} an hour."
+        instance_type = launch.offering.instance_type.name
+        yield f"That launches {launch.name}, one {instance_type} at {hourly(launch.price)} an hour."
     targets: dict[str, list[Pod]] = {}
     for move in step.moves:
         if move.source == name:

@@ -6,9 +6,10 @@ from autoscaler.plan import Launch, Options
 from autoscaler.pool import Pool
 from kubestow.controller.scheduling.stand_ins import own_room
 from kubestow.explain import fit
+from kubestow.explain.insides import insides
 from kubestow.explain.nodes import about_claim
 from kubestow.explain.sections import Section, amounts_in_words
-from kubestow.planning.proposal import propose
+from kubestow.planning.proposal import Proposal, propose
 from kubestow.report.wording import by_workload, counted, hourly
 from kubestow.snapshot import Snapshot, listed
 from scheduler.config.profile import Configuration, Profile
@@ -43,9 +44,12 @@ def explain_pod(
     if held is None and not (pod.gates and profile.scheduling_gates):
         if not fits_somewhere:
             sections.append(Section("Preemption", list(_preemption(cluster, pod, profile))))
-        sections.append(
-            Section("What Kubestow would do", list(_outlook(snapshot, pod, configuration, options)))
-        )
+        # All pending pods are planned together, as the controller would plan them.
+        proposal = propose(snapshot, configuration.profile_for, options)
+        sections.append(Section("What Kubestow would do", list(_outlook(cluster, pod, proposal))))
+        of_interest += (each.node for each in proposal.placements if each.pod.key == pod.key)
+    for name in dict.fromkeys(of_interest):
+        sections += insides(cluster, name)
     return sections
 
 
@@ -86,17 +90,15 @@ def _preemption(cluster: Cluster, pod: Pod, profile: Profile) -> Iterator[str]:
     if outcome.violations:
         yield f"Disruption budgets cover {outcome.violations} of those, and every other node is as bad."
     if outcome.taken:
-        yield f"It could take the room that is held on {outcome.node} for {listed(by_workload(outcome.taken))}."
+        yield f"It could take the room held on {outcome.node} for {listed(by_workload(outcome.taken))}."
     yield "`run --preempt` says whether that comes before a new node."
 
 
-def _outlook(snapshot: Snapshot, pod: Pod, configuration: Configuration, options: Options) -> Iterator[str]:
-    """All pending pods are planned together, as the controller would plan them."""
-    proposal = propose(snapshot, configuration.profile_for, options)
+def _outlook(cluster: Cluster, pod: Pod, proposal: Proposal) -> Iterator[str]:
     place = next((each for each in proposal.placements if each.pod.key == pod.key), None)
     if place is None:
         reason = next((each.reason for each in proposal.unplaced if each.pod.key == pod.key), "")
-        has_pools = bool(snapshot.cluster.all(Pool))
+        has_pools = bool(cluster.all(Pool))
         yield (
             f"Launch nothing: {reason}" if has_pools else f"Launch nothing, as there is no NodePool. {reason}"
         )
