@@ -12,9 +12,9 @@ from kubestow.controller.tasks import Bell, Errands
 from kubestow.controller.volumes import VolumeBindingError, VolumeWork, bind_volumes, volume_work
 from kubestow.kube.errors import Conflict, KubeError, NotFound, ServerError, Unreachable
 from kubestow.kube.resources import PODS
-from scheduler.gpu.annotations import stamped
+from scheduler.gpu.annotations import with_assume_time
 from scheduler.model.pod import Pod
-from scheduler.numa.binding import stamped
+from scheduler.numa import binding as numa
 from scheduler.state.cluster import Hold, Placement
 
 log = logging.getLogger(__name__)
@@ -42,8 +42,8 @@ class Binder:
         """`placed` is the pod with the annotations that its place calls for."""
         cluster = self._context.cluster
         reservation = cluster.reservations.get(placed.key)
-        placed = stamped(cluster, placed, node)
-        placed = cluster.assume(stamped(placed, self._context.now()), node)
+        placed = numa.stamped(cluster, placed, node)
+        placed = cluster.assume(with_assume_time(placed, self._context.now()), node)
         self._ahead += 1
         self._errands.start(self._bind(entry, placed, node, began, reservation))
 
