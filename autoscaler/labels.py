@@ -11,6 +11,9 @@ INSTANCE_FAMILY = "karpenter.k8s.aws/instance-family"
 INSTANCE_CATEGORY = "karpenter.k8s.aws/instance-category"
 INSTANCE_SIZE = "karpenter.k8s.aws/instance-size"
 INSTANCE_GENERATION = "karpenter.k8s.aws/instance-generation"
+GPU_PRODUCT = "nvidia.com/gpu.product"
+GPU_CARDS = "nvidia.com/gpu.count"
+GPU_CARD_MEMORY = "nvidia.com/gpu.memory"
 
 ALIASES = {
     "beta.kubernetes.io/arch": ARCH,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from autoscaler.pool import Pool
 from scheduler.config.profile import Profile
+from scheduler.gangs.groups import POD_GROUP
 from scheduler.model.constraints import Spread
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector
@@ -18,7 +19,7 @@ from scheduler.state.terms import PlacedTerms
 
 ProfileFor = Callable[[Pod], Profile]
 
-_READ_BY_RULES = frozenset({"scheduling.x-k8s.io/pod-group"})
+_READ_BY_RULES = frozenset({POD_GROUP})
 """Labels that matter although no selector names them."""
 
 

@@ -1,6 +1,6 @@
 """The solver's Problem while it is being written. Group N is batch N, and kind N is site N."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -23,7 +23,8 @@ from autoscaler.solver.problem import (
     Problem,
     Spread,
 )
-from scheduler.model.node import HOSTNAME
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.model.selectors import anchor
 from scheduler.rules.resources import is_ignored
@@ -32,6 +33,9 @@ from scheduler.state.census import Census, PodSet
 from scheduler.state.cluster import Cluster
 from scheduler.state.usage import Usage
 from scheduler.state.view import View
+
+Seater = Callable[[Pod, Node, tuple[int, ...]], Pod]
+"""Writes on a pod which compartments of a node it has."""
 
 
 class Fidelity(IntEnum):
@@ -80,6 +84,10 @@ class Draft:
         self.minimums: list[MinimumNodes] = []
         self.gangs: list[Gang] = []
         self.compartments: list[Compartments] = []
+        self.seaters: dict[int, Seater] = {}
+        """By index into `compartments`, for the divisions in which a pod must get the solver's seat."""
+        self.least_demand: dict[int, dict[str, int]] = {}
+        """By group, what a pod takes from a node's totals whatever its requests say."""
         self._by_label: dict[tuple[str, str], list[int]] = {}
         for group, batch in enumerate(batches):
             for label in batch.ask.pod.labels.items():
@@ -100,6 +108,10 @@ class Draft:
             before = self.penalty[group]
             total = np.maximum(prices - least, 0) + (0 if before is None else before)
             self.penalty[group] = self._penalties.setdefault(total.tobytes(), total)
+
+    def divide(self, compartments: Compartments, seater: Seater) -> None:
+        self.seaters[len(self.compartments)] = seater
+        self.compartments.append(compartments)
 
     def tighten(self, fidelity: Fidelity = Fidelity.TIGHTER) -> None:
         self.fidelity = max(self.fidelity, fidelity)
@@ -136,7 +148,9 @@ class Draft:
 
     def problem(self) -> Problem:
         sites = self.sites
-        demands = [_demand(batch) for batch in self.batches]
+        demands = [
+            _demand(each) | self.least_demand.get(group, {}) for group, each in enumerate(self.batches)
+        ]
         resources = list(dict.fromkeys([PODS, *(name for demand in demands for name in demand)]))
         domains = np.array([sites.domains(key).of_kind for key in self.keys], np.int64)
         kinds = Kinds(

@@ -9,12 +9,14 @@ from autoscaler.holdings import missing_nodes, staying
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.provisioning.batches import Batch, ProfileFor, batches_of
 from autoscaler.provisioning.bounds import bounds_of
+from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.reasons import why_unplaced
 from autoscaler.provisioning.rounds import Rounds, open_node
 from autoscaler.provisioning.settling import settle
 from autoscaler.provisioning.sites import open_rows
 from autoscaler.templates.shelf import shelf_for
 from scheduler.config.profile import Profile, packing_profile
+from scheduler.gangs.groups import gang_of
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import fits
@@ -46,6 +48,7 @@ class _Planner:
         self._missing = Counter(
             {pool.name: missing_nodes(cluster, pool) for pool in self._pools if options.spare}
         )
+        self._quorums = Quorums(cluster, pods)
         self._launches: list[Launch] = []
         self._placed: list[Assignment] = []
         self._repairs = 0
@@ -56,6 +59,7 @@ class _Planner:
             if not self._needs_second_look():
                 return self._finish()
         while True:
+            self._placed = self._quorums.whole(self._placed)
             self._drop_empty_launches()
             with self._cluster.trial():
                 if self._replay_all():
@@ -115,7 +119,8 @@ class _Planner:
     def _settle_the_rest(self) -> None:
         batches = self._batches(self._unplaced())
         rows = open_rows(self._cluster, self._options.avoid)
-        for batch in batches:
+        # The members of a gang come last, because they lose their places again if too few find one.
+        for batch in sorted(batches, key=lambda batch: bool(gang_of(batch.ask.pod))):
             if not (self._options.keep_spread and batch.hard_spread):
                 self._placed += settle(self._cluster, batch, rows)
 
@@ -123,6 +128,7 @@ class _Planner:
         """A node that came later, or goes again, changes the domains that earlier pods were judged by."""
         return (
             bool(self._repairs)
+            or len(self._quorums.whole(self._placed)) < len(self._placed)
             or any(each.launches for each in self._rounds.done[1:])
             or (
                 bool(self._launches)
@@ -164,7 +170,9 @@ class _Planner:
         launches, details = self._filled_launches(), self._options.details
         unplaced = []
         for batch in self._batches(self._unplaced()):
-            reason = why_unplaced(batch, self._shelf) if details else ""
+            reason = self._quorums.why_short(batch.ask.pod) or (
+                why_unplaced(batch, self._shelf) if details else ""
+            )
             unplaced += [Unplaced(pod, reason) for pod in batch.pods]
         cost, keys = sum(each.price for each in launches), {each.pod.key for each in self._placed}
         bounds = bounds_of(self._rounds.done, keys, cost) if details else (None, None)

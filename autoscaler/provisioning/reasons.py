@@ -7,6 +7,7 @@ import numpy as np
 from autoscaler.holdings import DOLLARS, limits_left, limits_of
 from autoscaler.pool import Pool
 from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.gpu_reasons import about_cards
 from autoscaler.provisioning.numa_reasons import about_zones
 from autoscaler.provisioning.sites import ROOM_RULE, node_rules
 from autoscaler.provisioning.steps.limits import ROUNDING, usage_of
@@ -15,8 +16,10 @@ from autoscaler.provisioning.steps.volumes import tie_to_existing_nodes
 from autoscaler.templates.offerings import why_halted
 from autoscaler.templates.shelf import Shelf, market_of
 from autoscaler.wording import spell_amount, spell_requirement, spell_taint
+from scheduler.gangs.groups import PodGroup, gang_of
+from scheduler.gangs.wording import no_room_together
 from scheduler.model.taints import blocking_taint
-from scheduler.rules import numa
+from scheduler.rules import gpu_cards, numa
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
 from scheduler.state.arrays import Mask
@@ -32,6 +35,8 @@ def why_unplaced(batch: Batch, shelf: Shelf) -> str:
     about_nodes = diagnosis.message() + " " if diagnosis.nodes else ""
     if diagnosis.feasible.any():
         about_nodes = "The nodes that it fits are leaving, not ready, or closed to more of its workload. "
+    if group := batch.ask.cluster.get(PodGroup, gang_of(batch.ask.pod)):
+        about_nodes = no_room_together(group) + " "
     if tie := tie_to_existing_nodes(batch):
         return f"{about_nodes}No new node would help: {tie}."
     if not shelf.pools:
@@ -88,6 +93,8 @@ def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str
             if each.key and not (left & shelf.view.nodes.matching((each,))[: len(shelf)]).any():
                 return f"the pod needs {spell_requirement(each)}, which none of its nodes would have"
         return "none of its nodes would match all of the pod's node selector and affinity"
+    if rule == gpu_cards.NAME:
+        return about_cards(ask, left)
     if rule == numa.NAME:
         return about_zones(ask, shelf, left)
     return _about_room(ask, shelf, left) if rule == ROOM_RULE else ""
@@ -120,6 +127,8 @@ def _about_neighbours(batch: Batch, pool: Pool) -> str:
         *(f"pod affinity on {each.topology_key}" for each in shape.affinity),
         *(f"pod anti-affinity on {each.topology_key}" for each in shape.anti_affinity),
     ]
+    if gang_of(batch.ask.pod):
+        return "it could launch a node for this pod, but not for enough of its gang"
     if constraints:
         return f"no new node would satisfy the pod's {' and '.join(dict.fromkeys(constraints))}"
     if batch.ask.pod.claims:

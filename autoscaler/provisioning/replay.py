@@ -7,6 +7,7 @@ import numpy as np
 
 from autoscaler.plan import Assignment
 from autoscaler.provisioning.batches import Batch
+from autoscaler.provisioning.draft import Seater
 from scheduler.model.node import HOSTNAME
 from scheduler.model.pod import Pod
 from scheduler.rules.pod_affinity import companions
@@ -14,12 +15,16 @@ from scheduler.rules.registry import feasible
 from scheduler.state.arrays import Ints
 from scheduler.state.cluster import Cluster
 
+Seating = tuple[Seater, tuple[int, ...]]
+Seats = Mapping[str, list[Seating]]
+"""By node, the compartments that the solver gave to one batch's pods there."""
+
 
 class _Line:
     """One batch's pods, and the places that are still to be taken."""
 
-    def __init__(self, cluster: Cluster, batch: Batch, places: Mapping[str, int]) -> None:
-        self.cluster, self.batch = cluster, batch
+    def __init__(self, cluster: Cluster, batch: Batch, places: Mapping[str, int], seats: Seats) -> None:
+        self.cluster, self.batch, self._seats = cluster, batch, seats
         self.pods = batch.pods[::-1]
         self.rows = np.array([cluster.planned.nodes.row_of[name] for name in places], np.intp)
         self.left = np.array(list(places.values()), np.int64)
@@ -34,9 +39,11 @@ class _Line:
             return False
         approved = waiting[feasible(replace(self.batch.ask, pod=self.pods[-1]), self.rows[waiting])]
         for place in self._independent(approved).tolist():
-            pod, node = self.pods.pop(), self.cluster.planned.nodes.node(self.rows[place]).name
-            self.cluster.reserve(pod, node)
-            placed.append(Assignment(pod, node))
+            pod, node = self.pods.pop(), self.cluster.planned.nodes.node(self.rows[place])
+            if seats := self._seats.get(node.name):
+                seater, compartments = seats.pop()
+                pod = seater(pod, node, compartments)
+            placed.append(Assignment(self.cluster.reserve(pod, node.name), node.name))
             self.left[place] -= 1
         return bool(len(approved))
 
@@ -52,10 +59,10 @@ class _Line:
 
 
 def replay(
-    cluster: Cluster, batches: Sequence[Batch], places: Sequence[Mapping[str, int]]
+    cluster: Cluster, batches: Sequence[Batch], places: Sequence[Mapping[str, int]], seats: Sequence[Seats]
 ) -> tuple[list[Assignment], list[list[Pod]]]:
     """`places` says how many of each batch go on which node. Also returns each batch's unplaced pods."""
-    lines = [_Line(cluster, batch, wanted) for batch, wanted in zip(batches, places, strict=True)]
+    lines = [_Line(cluster, *each) for each in zip(batches, places, seats, strict=True)]
     placed: list[Assignment] = []
     active, before = sorted(lines, key=_urgency), -1
     while active and len(placed) > before:

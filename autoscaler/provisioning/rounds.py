@@ -12,7 +12,7 @@ from autoscaler.plan import Assignment, Launch, Options
 from autoscaler.provisioning.alternatives import Alternatives
 from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.draft import Draft
-from autoscaler.provisioning.replay import replay
+from autoscaler.provisioning.replay import Seating, replay
 from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.provisioning.steps.registry import STEPS
 from autoscaler.solver.deadline import Deadline
@@ -65,6 +65,7 @@ class Rounds:
         solution = self._solve(draft, problem)
         seconds = self._options.clock() - started
         places: list[dict[str, int]] = [{} for _ in batches]
+        seats: list[dict[str, list[Seating]]] = [{} for _ in batches]
         launches = []
         for node, name, launch in list(self._named(draft, problem, solution)):
             if launch is not None:
@@ -72,7 +73,10 @@ class Rounds:
                 open_node(self._cluster, launch)
             for group, count in node.pods.items():
                 places[group][name] = count
-        placed, left = replay(self._cluster, batches, places)
+            for seat in node.seats:
+                if (seater := draft.seaters.get(seat.division)) is not None:
+                    seats[seat.group].setdefault(name, []).append((seater, seat.compartments))
+        placed, left = replay(self._cluster, batches, places, seats)
         self.done.append(Round(draft, problem, solution, launches, placed, left, seconds))
         return self.done[-1]
 

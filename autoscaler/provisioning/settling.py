@@ -24,5 +24,4 @@ def settle(cluster: Cluster, batch: Batch, rows: Mask) -> Iterator[Assignment]:
         if not len(fitting):
             return
         node = ask.view.nodes.node(fitting[total(ask, fitting).argmax()]).name
-        cluster.reserve(pod, node)
-        yield Assignment(pod, node)
+        yield Assignment(cluster.reserve(pod, node), node)

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 from autoscaler.share import workload_of
+from scheduler.gangs.groups import gang_of
+from scheduler.gpu.annotations import WHOLE_CARDS
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -29,8 +31,7 @@ _ON_NODES = (
     "karpenter.sh/do-not-consolidate",
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
-_POD_GROUP = "scheduling.x-k8s.io/pod-group"
-_WRITTEN_AT_BINDING = ("ALIYUN_COM_", "kubestow.io/numa-zones")
+_WRITTEN_AT_BINDING = ("ALIYUN_COM_", WHOLE_CARDS, "kubestow.io/numa-zones")
 """Prefixes of the annotations that record a pod's seat within its node, which a replacement lacks."""
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
@@ -49,7 +50,7 @@ def is_bare(pod: Pod) -> bool:
 
 def in_gang(pod: Pod) -> bool:
     """A gang's pods run together or not at all, so evicting one would stop the rest."""
-    return _POD_GROUP in pod.labels
+    return bool(gang_of(pod))
 
 
 def keeps_local_data(pod: Pod) -> bool:

@@ -6,6 +6,7 @@ from autoscaler.fleet import NodeClassSettings
 from autoscaler.pool import Correction, Pool
 from autoscaler.templates.gpus import devices
 from cloud.offerings import InstanceType, NodeSettings
+from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.frozen import FrozenMap, Resources
 from scheduler.model.node import Node
 from scheduler.model.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
@@ -26,7 +27,10 @@ def settings_for(cluster: Cluster, pool: Pool) -> NodeSettings:
 
 
 def capacity(pool: Pool, settings: NodeSettings, machine: InstanceType) -> Resources:
-    return FrozenMap(settings.capacity(machine) | devices(machine, pool.gpu) | pool.extra_resources)
+    whole = settings.capacity(machine) | devices(machine, pool.gpu) | pool.extra_resources
+    if smaller := _learned(pool, machine, whole).get(GPU_MEMORY):
+        whole[GPU_MEMORY] = smaller  # a card's size is read from the capacity
+    return FrozenMap(whole)
 
 
 def allocatable(pool: Pool, settings: NodeSettings, machine: InstanceType) -> Resources:
@@ -45,12 +49,19 @@ def corrections_after(
     predicted = _by_formula(pool, settings_for(cluster, pool), machine)
     known = _learned(pool, machine, predicted)
     reported = {name: amount for name in _LEARNED if (amount := real.allocatable.get(name, 0))}
+    if real.capacity.get(GPU_MEMORY) and GPU_MEMORY in predicted and _has_all_cards(real, predicted):
+        reported[GPU_MEMORY] = real.capacity[GPU_MEMORY]
     less = {name: amount for name, amount in reported.items() if amount < known.get(name, predicted[name])}
     if not less:
         return pool.corrections
     others = [each for each in pool.corrections if each.instance_type != machine.name]
     mine = [Correction(machine.name, name, predicted[name], least) for name, least in (known | less).items()]
     return tuple(sorted(others + mine, key=lambda each: (each.instance_type, each.resource)))
+
+
+def _has_all_cards(real: Node, predicted: dict[str, int]) -> bool:
+    """Then less GPU memory means smaller cards: the driver keeps some of what the catalog lists."""
+    return real.capacity.get(GPU_COUNT) == predicted.get(GPU_COUNT)
 
 
 def _by_formula(pool: Pool, settings: NodeSettings, machine: InstanceType) -> dict[str, int]:

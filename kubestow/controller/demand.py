@@ -15,6 +15,8 @@ class Demand:
         self.wanted: dict[str, Pod] = {}
         self.refused: dict[str, str] = {}
         """Why no node can be launched, by pod."""
+        self.unneeded: set[str] = set()
+        """The claims that were launched for a gang which cannot use them."""
         self.grew = Bell()
         self.on_refusal: Callable[[str], None] = lambda key: None
 
@@ -32,6 +34,10 @@ class Demand:
         """Puts the refused pods up once more, because what can be launched may have changed."""
         self.wanted.update((key, pods[key]) for key in self.refused if key in pods)
         self.refused.clear()
+
+    def give_back(self, claim: str) -> None:
+        self.unneeded.add(claim)
+        self.grew.ring()
 
     def withdraw(self, key: str) -> None:
         self.wanted.pop(key, None)

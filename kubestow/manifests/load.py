@@ -28,6 +28,7 @@ from kubestow.manifests.workloads import (
 )
 from kubestow.snapshot import Snapshot
 from scheduler.admission import admitted
+from scheduler.gangs.groups import PodGroup
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.volumes import VolumeClaim
@@ -114,6 +115,8 @@ class _Loader:
             self._add_value(document.decode(_DECODED[kind].decode), document)
 
     def _add_value(self, value: Keyed, document: Document) -> None:
+        if isinstance(value, PodGroup) and value.has_min_resources:
+            self._snapshot.warn(f"{document.where}: spec.minResources is not implemented; minMember decides")
         if not document.stored:
             if isinstance(value, Node | VolumeClaim) and self._cluster.get(type(value), value.key):
                 return  # The live cluster's copy has a status, which applying a manifest would keep.

@@ -3,23 +3,29 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+from autoscaler.gpu_guard import harmless_rows
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.pool import Pool
 from autoscaler.provisioning.batches import ProfileFor
 from autoscaler.provisioning.provision import provision
+from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.rounds import open_node
 from autoscaler.repack.outcome import Removal, Repack, Stay
 from autoscaler.share import within_share
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.snapshot import Snapshot
+from scheduler.gangs.groups import PodGroup, gang_of
+from scheduler.gangs.together import Spot, place_together
+from scheduler.gangs.wording import no_room_together
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import NODE_NAME_FIELD, requirement
 from scheduler.placement import choose
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
-from scheduler.state.cluster import Cluster
+from scheduler.state.arrays import Mask
+from scheduler.state.cluster import Cluster, Placement
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,18 +110,38 @@ def _fill(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> tuple[l
         left, before = [], len(placed)
         misfits: set[Hashable] = set()
         for pod in pods:
-            node = None if _likeness(pod) in misfits else choose(cluster, pod, profile_for(pod))
-            if node is None or not within_share(cluster, pod)[cluster.planned.nodes.row_of[node]]:
-                misfits.add(_likeness(pod))
+            gang = gang_of(pod)
+            if pod.key in cluster.all(Placement):
+                continue  # with its gang
+            if (likeness := gang or _likeness(pod)) not in misfits:
+                if found := _bind(
+                    cluster, [each for each in pods if gang_of(each) == gang] if gang else [pod], profile_for
+                ):
+                    placed += found
+                    misfits.difference_update([each for each in misfits if not isinstance(each, str)])
+                if gang or not found:
+                    misfits.add(likeness)
+            if pod.key not in cluster.all(Placement):
                 left.append(pod)
-            else:
-                cluster.assume(pod, node)
-                placed.append(Assignment(pod, node))
-                misfits.clear()
         pods = left
         if len(placed) == before:
             break
     return placed, pods
+
+
+def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
+    """One pod, or the members of one gang."""
+
+    def allowed(pod: Pod) -> Mask:
+        harmless = harmless_rows(cluster, pod)
+        return within_share(cluster, pod) & (True if harmless is None else harmless)
+
+    if gang_of(first := pods[0]):
+        spots = place_together(cluster, pods, profile_for, allowed)
+    else:
+        node = choose(cluster, first, profile_for(first), allowed(first))
+        spots = [] if node is None else [Spot(first, node)]
+    return [Assignment(cluster.assume(each.pod, each.node), each.node) for each in spots]
 
 
 def _likeness(pod: Pod) -> Hashable:
@@ -138,7 +164,13 @@ def _diagnosed(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> li
         likeness: diagnose(Ask(cluster, cluster.planned, pod, profile_for(pod))).message()
         for likeness, pod in alike.items()
     }
-    return [Unplaced(pod, reasons[_likeness(pod)]) for pod in pods]
+    quorums = Quorums(cluster, pods)
+
+    def reason(pod: Pod) -> str:
+        group = cluster.get(PodGroup, gang_of(pod))
+        return reasons[_likeness(pod)] if group is None else quorums.why_short(pod) or no_room_together(group)
+
+    return [Unplaced(pod, reason(pod)) for pod in pods]
 
 
 def _missing_daemons(snapshot: Snapshot) -> list[Pod]:

@@ -5,8 +5,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from autoscaler.plan import Assignment
 from autoscaler.repack.outcome import Stay
 from kubestow.report.plan import HOURS_PER_MONTH, NodeReport, PlanReport
+from scheduler.gpu.annotations import cards_named
+from scheduler.gpu.request import uses_cards
 from scheduler.model.quantity import format_amount
 
 
@@ -26,7 +29,7 @@ def plan_json(report: PlanReport) -> dict[str, Any]:
         "launch": [_launched(each) for each in report.launch],
         "existing": [_node(each) for each in report.existing],
         "remove": [each.node.name for each in proposal.removals],
-        "placements": [{"pod": each.pod.key, "node": each.node} for each in proposal.placements],
+        "placements": [_placement(each) for each in proposal.placements],
         "unschedulable": [{"pod": each.pod.key, "reason": each.reason} for each in proposal.unplaced],
         "blocked": [_blocked(each) for each in proposal.blocked],
         "prices": {
@@ -36,6 +39,11 @@ def plan_json(report: PlanReport) -> dict[str, Any]:
         "assumptions": list(report.assumptions),
         "warnings": list(report.warnings),
     }
+
+
+def _placement(each: Assignment) -> dict[str, object]:
+    cards = {"gpuCards": list(cards_named(each.pod))} if uses_cards(each.pod.shape) else {}
+    return {"pod": each.pod.key, "node": each.node, **cards}
 
 
 def _blocked(stay: Stay) -> dict[str, Any]:

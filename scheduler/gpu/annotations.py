@@ -48,7 +48,7 @@ def in_seat_of(other: Pod, pod: Pod) -> Pod:
     return _with(pod, {key: other.annotations[key] for key in SEAT if key in other.annotations})
 
 
-def stamped(pod: Pod, now: float) -> Pod:
+def with_assume_time(pod: Pod, now: float) -> Pod:
     """With the time by which the device plugin orders the pods that wait for it."""
     return _with(pod, {ASSUME_TIME: str(int(now * 10**9))}) if GPU_MEMORY in pod.shape.requests else pod
 

@@ -11,8 +11,8 @@ from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster
 
 
-def why_wait(cluster: Cluster, pod: Pod, node: str) -> str:
-    """Why the pod must not be bound to the node just yet, or nothing."""
+def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
+    """What the node is waiting for before it can safely be given the pod, or nothing."""
     if not (share := pod.shape.requests.get(GPU_MEMORY)):
         return ""
     real = cluster.bound.nodes.get(node)
@@ -21,5 +21,5 @@ def why_wait(cluster: Cluster, pod: Pod, node: str) -> str:
     for other in cluster.bound.pods_on(node):
         alike = other.key != pod.key and other.shape.requests.get(GPU_MEMORY) == share
         if alike and other.phase == "Pending" and other.annotations.get(ASSIGNED) == "false":
-            return f"the GPU device plugin has yet to serve {other.key}, whose share is of the same size"
+            return f"its GPU device plugin to serve {other.key}, whose share is of the same size"
     return ""

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from autoscaler.provisioning.draft import Draft
 from autoscaler.provisioning.steps import (
     affinity,
+    gangs,
+    gpu_cards,
+    gpu_guests,
     host_ports,
     limits,
     min_values,
@@ -29,8 +32,11 @@ STEPS: tuple[Callable[[Draft], None], ...] = (
     share.state,
     min_values.state,
     limits.state,
+    gangs.state,
+    gpu_cards.state,
     affinity.state,
     spread.state,
+    gpu_guests.state,
     weight.state,
     preferences.state,
     numa.state,

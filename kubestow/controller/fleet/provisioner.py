@@ -13,6 +13,7 @@ from kubestow.controller import metrics
 from kubestow.controller.demand import Demand
 from kubestow.controller.fleet.commit import commit
 from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.returns import return_unneeded
 from kubestow.controller.planner.jobs import provision_for
 from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.scheduling.conditions import UNSCHEDULABLE
@@ -63,6 +64,7 @@ class Provisioner:
                 return
 
     async def _round(self) -> None:
+        await return_unneeded(self._fleet, self._demand)
         if time.monotonic() >= self._reconsider_at:
             self._reconsider_at = time.monotonic() + _RECONSIDER_SECONDS
             self._demand.ask_again(self._cluster.all(Pod))

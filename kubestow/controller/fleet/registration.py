@@ -12,6 +12,7 @@ from kubestow.controller.fleet.nodes import edit_node, still_has_node
 from kubestow.controller.fleet.parts import Fleet, about_claim
 from kubestow.controller.fleet.store import FINALIZER
 from kubestow.kube.timestamps import second_time, unix_time
+from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.node import Node
 from scheduler.model.resources import is_extended
 
@@ -126,6 +127,8 @@ def _not_yet(fleet: Fleet, claim: NodeClaim, node: Node) -> tuple[str, str] | No
         for name in pod.shape.requests
         if is_extended(name)
     }
+    if asked & {GPU_MEMORY, GPU_COUNT}:
+        asked |= {GPU_MEMORY, GPU_COUNT}  # it takes both to tell the size of a card
     if absent := sorted(
         name for name in asked & claim.spec.node.allocatable.keys() if not node.allocatable.get(name)
     ):

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Callable
 
+from scheduler.gpu import race
 from scheduler.model.pod import Pod
 from scheduler.numa import binding
 from scheduler.state.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
-WAITS: tuple[Callable[[Cluster, Pod, str], str], ...] = (binding.awaited,)
+WAITS: tuple[Callable[[Cluster, Pod, str], str], ...] = (binding.awaited, race.awaited)
 """Each says what the node must be waiting for before it gets the pod, or nothing."""
 
 # Longer than two reports at the publishers' default interval.

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from autoscaler.fleet import Machine
+from autoscaler.gpu_guard import harmless_rows
 from autoscaler.share import capped_pools, within_share
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
@@ -13,6 +14,7 @@ from kubestow.controller.demand import Demand
 from kubestow.controller.scheduling import hints
 from kubestow.controller.scheduling.binder import Binder
 from kubestow.controller.scheduling.conditions import SCHEDULER_ERROR, WAITING_FOR_NODE, Conditions
+from kubestow.controller.scheduling.gangs import Gangs
 from kubestow.controller.scheduling.misfits import Misfits
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue, Stage
@@ -24,6 +26,7 @@ from scheduler.model.pod import Pod
 from scheduler.placement import choose
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import fits
+from scheduler.state.arrays import Mask
 from scheduler.state.cluster import Expected, Hold, Placement
 
 _TURN_SECONDS = 0.005
@@ -46,6 +49,7 @@ class Scheduler:
         self._reservations = Reservations(context, self._queue)
         preemptor = Preemptor(context, self._errands, self._reservations.nominated)
         self._misfits = Misfits(context, self._queue, self._conditions, preemptor, demand)
+        self._gangs = Gangs(context, self._queue, self._conditions, preemptor, demand)
         self._bell = Bell()
         self._helped: frozenset[str] | None = frozenset()
         self._turn_ends = 0.0
@@ -110,6 +114,8 @@ class Scheduler:
     def _attempt(self, entry: Entry) -> None:
         pod, began = entry.pod, time.monotonic()
         try:
+            if self._gangs.attempt(entry):
+                return
             node = None if self._misfits.is_known(pod) else self._choose(pod)
             took = time.monotonic() - began
             metrics.ALGORITHM_SECONDS.observe(took)
@@ -138,8 +144,7 @@ class Scheduler:
         profile = self._context.profile_for(pod)
         nomination = self._cluster.reservations.get(pod.key)
         if nomination is None and not pod.is_daemon:
-            capped = capped_pools(self._cluster)
-            return choose(self._cluster, pod, profile, within_share(self._cluster, pod) if capped else None)
+            return choose(self._cluster, pod, profile, self._allowed(pod))
         with own_room(self._cluster, pod):
             asks = (
                 Ask(self._cluster, view, pod, profile)
@@ -148,6 +153,15 @@ class Scheduler:
             if nomination is not None and all(fits(ask, nomination.node) for ask in asks):
                 return nomination.node
             return choose(self._cluster, pod, profile)
+
+    def _allowed(self, pod: Pod) -> Mask | None:
+        """The nodes that pools leave open to the pod. None stands for all."""
+        mask = harmless_rows(self._cluster, pod)
+        if mask is not None and (not self._demand.is_served() or pod.key in self._demand.refused):
+            mask = None  # a GPU node is better than none
+        if not capped_pools(self._cluster):
+            return mask
+        return within_share(self._cluster, pod) & (True if mask is None else mask)
 
     def _failed(self, entry: Entry, message: str) -> None:
         pod = entry.pod
@@ -189,6 +203,7 @@ class Scheduler:
         return self._bell.ring()
 
     def _on_pod(self, key: str, pod: Pod | None) -> None:
+        self._gangs.follow(key, pod)
         entry = self._queue.entries.get(key)
         if pod is None or not pod.needs_node or not self._context.serves(pod):
             if entry is not None:
@@ -262,6 +277,7 @@ class Scheduler:
         while True:
             with surviving("scheduling", "upkeep"):
                 self._reservations.reconsider_blocked()
+                self._gangs.tend(time.monotonic())
                 served = self._demand.is_served()
                 if served != was_served or time.monotonic() - retried > _RETRY_ALL_SECONDS:
                     self._helped, retried, was_served = None, time.monotonic(), served

@@ -11,7 +11,6 @@ from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, WAITING_FOR
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue
 from kubestow.controller.scheduling.stand_ins import own_room, pinned_node
-from kubestow.controller.settings import Preempt
 from scheduler.model.pod import Pod
 from scheduler.preemption.outcome import NoPreemption, Preemption
 from scheduler.preemption.search import preempt
@@ -57,7 +56,7 @@ class Misfits:
             message = f"{message} {outcome.detail}".strip()
             if not outcome.keep_nomination:
                 self._preemptor.withdraw(pod)
-        elif not (may_get_node and self._prefers_new_node(outcome)):
+        elif not (may_get_node and self._preemptor.prefers_new_node(outcome)):
             self._preemptor.carry_out(pod, outcome)
         if refusal:
             message = f"{message.rstrip('.')}. No node can be launched for it: {refusal}"
@@ -70,12 +69,6 @@ class Misfits:
         elif held is None or self._preemptor.has_nominated(pod):
             reason = WAITING_FOR_NODE if self._awaits_own_node(pod) else UNSCHEDULABLE
             self._conditions.set(pod, reason, message, "" if held is None else held.node)
-
-    def _prefers_new_node(self, preemption: Preemption) -> bool:
-        if preemption.expected:  # that node is not ready either, so breaking its plan gains little
-            return True
-        harmful = any(victim.priority >= 0 for victim in preemption.victims)
-        return harmful and self._context.settings.preempt is Preempt.LAST_RESORT
 
     def _awaits_own_node(self, pod: Pod) -> bool:
         if not pod.is_daemon:
@@ -121,4 +114,4 @@ class Misfits:
         return (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
 
 
-_ONLY_PLANNED = "the nodes that could take it are starting, reserved, or at their pool's maxWorkloadShare."
+_ONLY_PLANNED = "the nodes that could take it are starting, reserved, kept for GPU pods, or at their pool's maxWorkloadShare."

@@ -6,6 +6,7 @@ import logging
 
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.settings import Preempt
 from kubestow.controller.tasks import Errands
 from kubestow.kube.errors import Conflict, Invalid, NotFound
 from kubestow.kube.resources import PODS
@@ -33,6 +34,19 @@ class Preemptor:
     def withdraw(self, pod: Pod) -> None:
         if pod.key in self._nominated:
             self._context.cluster.release(pod.key)
+
+    def prefers_new_node(self, preemption: Preemption) -> bool:
+        if preemption.expected:  # that node is not ready either, so breaking its plan gains little
+            return True
+        harmful = any(victim.priority >= 0 for victim in preemption.victims)
+        return harmful and self._context.settings.preempt is Preempt.LAST_RESORT
+
+    def nominate(self, pod: Pod, node: str, preemption: Preemption | None) -> None:
+        """For a member of a gang, whose room may be that of another member's victims."""
+        self._nominated.add(pod.key)
+        self._context.cluster.reserve(pod, node)
+        if preemption is not None:
+            self.carry_out(pod, preemption)
 
     def carry_out(self, pod: Pod, preemption: Preemption) -> None:
         cluster = self._context.cluster

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from autoscaler.fleet import Machine
 from kubestow.controller.context import Context, Divergence, about
+from kubestow.controller.scheduling.gang_gate import GangGate, Turn
 from kubestow.controller.scheduling.holdback import Holdback
 from kubestow.controller.scheduling.queue import Entry, Queue
 from scheduler.model.node import Node
@@ -56,13 +57,18 @@ class Reservations:
         if self._retry_blocked:
             keys.update(dict.fromkeys(self._blocked_since))
             self._retry_blocked = False
-        cluster = self._context.cluster
+        cluster, gate = self._context.cluster, GangGate(self._context, self.nominated)
         for key in keys:
             held, entry = cluster.reservations.get(key), self._queue.entries.get(key)
             if held is None or entry is None or key in self.nominated or held.node in cluster.all(Expected):
                 continue
             if entry.not_before > now:  # its last binding was refused
                 self._blocked_since.setdefault(key, now)
+            elif (turn := gate.turn_of(held.pod)) is Turn.WAIT:
+                self._blocked_since[key] = now
+            elif turn is Turn.IN_THE_WAY:
+                self._wait_or_give_up(held, now)
+                yield None
             elif self.holdback.holds(held.pod, held.node, now):
                 self._blocked_since[key] = now
                 yield None

@@ -1,0 +1,66 @@
+"""Keeps pods that need no GPU from stranding one, or from keeping a GPU node alive.
+
+It covers the nodes of pools, and holds only while the pod can get another node: none stays Pending for it.
+"""
+
+import numpy as np
+
+from autoscaler.headroom import is_headroom
+from autoscaler.labels import NODE_POOL
+from autoscaler.pool import Pool
+from autoscaler.repack import movable
+from scheduler.gpu.request import gpu_resource
+from scheduler.gpu.stock import free_share, gpu_resources, with_gpus
+from scheduler.model.pod import Pod
+from scheduler.model.resources import CPU, MEMORY
+from scheduler.state.arrays import Ints, Mask
+from scheduler.state.cluster import Cluster
+from scheduler.state.usage import Usage
+from scheduler.state.view import View
+
+KEPT_FOR_GPUS = (CPU, MEMORY)
+
+
+def is_guest(pod: Pod) -> bool:
+    """Whether the pod has no business of its own on a GPU node."""
+    attached = pod.belongs_to_node or pod.shape.affinity or movable.in_gang(pod) or is_headroom(pod)
+    return not (attached or gpu_resource(pod.shape))
+
+
+def guarded_rows(cluster: Cluster, view: View) -> Mask:
+    pools = cluster.all(Pool)
+    return with_gpus(view.nodes) & view.nodes.label(NODE_POOL).where(pools.__contains__)
+
+
+def would_outstay(cluster: Cluster, view: View, pod: Pod) -> Mask:
+    """The GPU nodes from which no repack would move the pod once the GPU pods have gone."""
+    pools = cluster.all(Pool)
+    pinned = movable.is_bare(pod) or bool(movable.do_not_disrupt(pod, pod.created))
+
+    def stays(name: str) -> bool:
+        if name not in pools:
+            return False
+        rules = pools[name].disruption
+        held = movable.keeps_local_data(pod) and not rules.move_local_storage
+        return pinned or held or rules.policy == "WhenEmpty"
+
+    return with_gpus(view.nodes) & view.nodes.label(NODE_POOL).where(stays)
+
+
+def spare_for_guests(cluster: Cluster, view: View, resource: str) -> Ints:
+    """What is free beyond the free GPUs' part of the node. With all of them free, that is nothing."""
+    total = view.nodes.allocatable(resource)
+    kept = (total * free_share(cluster, view)).astype(np.int64)
+    spare: Ints = total - view.ledger(Usage).requested(resource) - kept
+    return spare
+
+
+def harmless_rows(cluster: Cluster, pod: Pod) -> Mask | None:
+    """The rows of the planned view on which the pod is in no GPU's way. None stands for all."""
+    view = cluster.planned
+    if not gpu_resources(view.nodes) or not is_guest(pod):
+        return None
+    cramped = np.zeros(view.nodes.size, np.bool_)
+    for resource in KEPT_FOR_GPUS:
+        cramped |= spare_for_guests(cluster, view, resource) < max(pod.shape.requests.get(resource, 0), 1)
+    return ~((cramped & guarded_rows(cluster, view)) | would_outstay(cluster, view, pod))

@@ -1,0 +1,15 @@
+"""Why no new node of a pool has the GPU cards that a pod asks for."""
+
+from scheduler.gpu.request import GPU_MEMORY, card_request
+from scheduler.gpu.table import card_table
+from scheduler.rules.ask import Ask
+from scheduler.state.arrays import Mask
+
+
+def about_cards(ask: Ask, templates: Mask) -> str:
+    """`ask` is in the shelf's view. Nothing if the rule's own words say it best."""
+    share = card_request(ask.pod.shape).share
+    largest = int(card_table(ask.cluster, ask.view).size[: len(templates)][templates].max())
+    if 0 < largest < share:
+        return f"the pod needs {share} {GPU_MEMORY} on one card, and its largest card has {largest}"
+    return ""

@@ -1,0 +1,51 @@
+"""Keeps the members of a gang on their reservations until enough of them can be bound at once."""
+
+from collections.abc import Container
+from enum import Enum, auto
+
+from kubestow.controller.context import Context
+from scheduler.gangs.groups import gang_of, placed_members, still_needed
+from scheduler.gangs.together import unbindable
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Expected
+
+
+class Turn(Enum):
+    GO = auto()
+    WAIT = auto()
+    """For other members."""
+    IN_THE_WAY = auto()
+    """The gang waits for this one, which its node no longer takes beside the others."""
+
+
+class GangGate:
+    """Judges each gang once, so make a new one for each pass over the reservations."""
+
+    def __init__(self, context: Context, nominated: Container[str]) -> None:
+        self._context, self._nominated = context, nominated
+        self._closed_by: dict[str, set[str] | None] = {}
+
+    def turn_of(self, pod: Pod) -> Turn:
+        if not (gang := gang_of(pod)):
+            return Turn.GO
+        if gang not in self._closed_by:
+            self._closed_by[gang] = self._judge(gang)
+        if (refused := self._closed_by[gang]) is None:
+            return Turn.GO
+        return Turn.IN_THE_WAY if pod.key in refused else Turn.WAIT
+
+    def _judge(self, gang: str) -> set[str] | None:
+        """None if the gang may be bound, and otherwise the members whose ready nodes refuse them."""
+        cluster = self._context.cluster
+        if (needed := still_needed(cluster, cluster.bound, gang)) <= 1:
+            return None
+        ready = [
+            held
+            for key in placed_members(cluster.planned, gang)
+            if (held := cluster.reservations.get(key)) is not None
+            and not ("@" in key or key in self._nominated or held.node in cluster.all(Expected))
+        ]
+        if len(ready) < needed:
+            return set()
+        refused = unbindable(cluster, ready, self._context.profile_for)
+        return None if len(ready) - len(refused) >= needed else refused

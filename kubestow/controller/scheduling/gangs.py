@@ -1,0 +1,211 @@
+"""Finds room for a gang as a whole: on ready nodes, by preemption, or by asking for nodes.
+
+Room is taken for all members in one go, and given back when the rest cannot be had. So no two gangs
+can each hold what the other waits for. The members are then bound through their reservations.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from autoscaler.fleet import Machine
+from autoscaler.share import within_share
+from kubestow.controller import metrics
+from kubestow.controller.context import Context, about
+from kubestow.controller.demand import Demand
+from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, Conditions
+from kubestow.controller.scheduling.preemptor import Preemptor
+from kubestow.controller.scheduling.queue import Entry, Queue, Stage
+from scheduler.config.settings import Coscheduling
+from scheduler.gangs.groups import PodGroup, gang_of, still_needed
+from scheduler.gangs.together import Spot, place_together
+from scheduler.gangs.wording import no_room_together, too_few_members
+from scheduler.model.pod import Pod
+from scheduler.placement import without
+from scheduler.rules import gangs
+from scheduler.rules.ask import Ask
+from scheduler.rules.diagnosis import diagnose
+from scheduler.rules.registry import RULES
+from scheduler.state.cluster import Placement
+
+log = logging.getLogger(__name__)
+
+_ANY_RULE = frozenset(rule.name for rule in RULES)
+_SHORTEST_BACKOFF = 1.0
+
+
+class Gangs:
+    def __init__(
+        self, context: Context, queue: Queue, conditions: Conditions, preemptor: Preemptor, demand: Demand
+    ) -> None:
+        self._context, self._cluster = context, context.cluster
+        self._queue, self._conditions, self._preemptor, self._demand = queue, conditions, preemptor, demand
+        self._gang_of: dict[str, str] = {}
+        self._unbound: dict[str, dict[str, None]] = {}
+        self._incomplete_since: dict[str, float] = {}
+
+    def follow(self, key: str, pod: Pod | None) -> None:
+        """Keeps the lists of unbound members."""
+        gang = gang_of(pod) if pod is not None and pod.needs_node else ""
+        if gang == (before := self._gang_of.get(key, "")):
+            return
+        if before:
+            del self._gang_of[key], self._unbound[before][key]
+            if not self._unbound[before]:
+                del self._unbound[before]
+                self._incomplete_since.pop(before, None)
+        if gang:
+            self._gang_of[key] = gang
+            self._unbound.setdefault(gang, {})[key] = None
+
+    def attempt(self, entry: Entry) -> bool:
+        """False for a pod that can be scheduled like any other, as when enough of its gang is bound."""
+        cluster, gang = self._cluster, self._gang_of.get(entry.pod.key)
+        if gang is None or still_needed(cluster, cluster.bound, gang) <= 1:
+            return False
+        group, loose = cluster.all(PodGroup)[gang], self._loose(gang)
+        nominated = [each.pod for each in loose if self._preemptor.has_nominated(each.pod)]
+        with without(cluster, *(pod.key for pod in nominated)):
+            needed = still_needed(cluster, cluster.planned, gang)
+            spots = self._place(loose)
+        if len(loose) < needed:
+            self._park([entry], too_few_members(group), frozenset({gangs.NAME}), tell=True)
+        elif spots or not needed:
+            self._hold(group, spots, loose)
+        elif any(map(self._awaits_victims, nominated)):
+            self._park(loose, "", _ANY_RULE, tell=False)
+        else:
+            for pod in nominated:
+                self._preemptor.withdraw(pod)
+            self._seek_room(group, loose)
+        return True
+
+    def tend(self, now: float) -> None:
+        """Takes back the room of gangs that have been short of members, or of room, for too long."""
+        for gang in self._unbound:
+            group, members = self._cluster.get(PodGroup, gang), self._members(gang)
+            holds_room = any(each.pod.key in self._cluster.reservations for each in members)
+            asking = any(each.pod.key in self._demand.wanted for each in members)
+            short = still_needed(self._cluster, self._cluster.planned, gang) > 0
+            if group is None or asking or not (holds_room and short):
+                self._incomplete_since.pop(gang, None)
+                continue
+            timeout = group.timeout or self._settings(members[0].pod).permit_waiting_seconds
+            if now - self._incomplete_since.setdefault(gang, now) > timeout:
+                self._release(group, f"too few of its members have had room for {timeout:g} s")
+
+    def _members(self, gang: str) -> list[Entry]:
+        entries = (self._queue.entries.get(key) for key in self._unbound[gang])
+        return [each for each in entries if each is not None and each.stage is not Stage.GATED]
+
+    def _loose(self, gang: str) -> list[Entry]:
+        """The members that hold no room, or only the room that their victims are leaving."""
+        placed = self._cluster.all(Placement)
+        members = self._members(gang)
+        return [m for m in members if m.pod.key not in placed or self._preemptor.has_nominated(m.pod)]
+
+    def _place(self, entries: Sequence[Entry], *, preempting: bool = False) -> list[Spot]:
+        cluster, pods = self._cluster, [each.pod for each in entries]
+        if not pods:
+            return []
+        return place_together(
+            cluster,
+            pods,
+            self._context.profile_for,
+            lambda p: within_share(cluster, p),
+            preempting=preempting,
+        )
+
+    def _hold(self, group: PodGroup, spots: Sequence[Spot], loose: Sequence[Entry]) -> None:
+        for each in loose:
+            self._preemptor.withdraw(each.pod)
+        for spot in spots:
+            self._cluster.reserve(spot.pod, spot.node)
+        if spots and group.has_min_resources:
+            log.warning("PodGroup %s sets spec.minResources, which Kubestow does not implement", group.key)
+        extras = [each for each in loose if each.pod.key not in self._cluster.reservations]
+        # Once the others are bound, these are scheduled like any other pod.
+        self._park(extras, "", _ANY_RULE, tell=False)
+        for each in extras:
+            if self._demand.is_served() and each.pod.key not in self._demand.refused:
+                self._demand.ask(each.pod)
+
+    def _seek_room(self, group: PodGroup, loose: Sequence[Entry]) -> None:
+        demand = self._demand
+        may_get_nodes = demand.is_served() and any(each.pod.key not in demand.refused for each in loose)
+        spots = self._place(loose, preempting=True)
+        costly = any(each.preemption and self._preemptor.prefers_new_node(each.preemption) for each in spots)
+        message, refused_by = self._diagnosis(group, loose)
+        if spots and not (may_get_nodes and costly):
+            for spot in spots:
+                self._preemptor.nominate(spot.pod, spot.node, spot.preemption)
+            waiting = self._loose(group.key)
+            self._park(waiting, f"{message} It is preempting other pods.", _ANY_RULE, tell=True)
+        elif may_get_nodes:
+            self._park(loose, message, refused_by, tell=False)
+            for each in loose:
+                demand.refused.pop(each.pod.key, None)  # that answer was for the gang as it was then
+                demand.ask(each.pod)
+        elif any(each.pod.key in self._cluster.reservations for each in self._members(group.key)):
+            self._release(group, "the rest of its members can get no node")
+        else:
+            if refusal := next(filter(None, (demand.refused.get(each.pod.key) for each in loose)), ""):
+                message = f"No nodes can be launched for its gang: {refusal}"
+            self._park(loose, message, refused_by, tell=True)
+
+    def _diagnosis(self, group: PodGroup, loose: Sequence[Entry]) -> tuple[str, frozenset[str]]:
+        """What the nodes say of a member that fits none of them even alone, if there is one."""
+        for pod in {each.pod.shape: each.pod for each in loose}.values():
+            found = diagnose(Ask(self._cluster, self._cluster.planned, pod, self._context.profile_for(pod)))
+            if not found.feasible.any():
+                rules = frozenset({gangs.NAME, *(each.rule for each in found.findings)})
+                return f"{no_room_together(group)} For {pod.name}: {found.message()}", rules
+        return no_room_together(group), _ANY_RULE
+
+    def _awaits_victims(self, pod: Pod) -> bool:
+        others = self._cluster.bound.pods_on(self._cluster.reservations[pod.key].node)
+        leaving = any(each.terminating and each.priority < pod.priority for each in others)
+        return leaving or self._preemptor.is_busy_for(pod)
+
+    def _release(self, group: PodGroup, why: str) -> None:
+        """The gang then starts afresh, which lets it try another zone."""
+        cluster, members, now = self._cluster, self._members(group.key), time.monotonic()
+        note = f"The room held for the gang {group.key} is released, because {why}"
+        log.warning(note)
+        born = min(each.pod.created for each in members)
+        backoff = max(self._settings(members[0].pod).pod_group_backoff_seconds, _SHORTEST_BACKOFF)
+        for each in members:
+            if (held := cluster.reservations.get(each.pod.key)) is not None:
+                cluster.release(held.key)
+                self._context.events.record(about(each.pod), "Warning", "GangReleased", "Scheduling", note)
+                machine = cluster.get(Machine, held.node)
+                if machine is not None and machine.last_pod_event is None and machine.created >= born:
+                    self._demand.give_back(machine.claim)
+            elif cluster.get(Placement, each.pod.key) is not None:
+                continue  # it is being bound
+            self._demand.withdraw(each.pod.key)
+            each.not_before = now + backoff
+            self._queue.retry(each, now)
+        self._incomplete_since.pop(group.key, None)
+
+    def _park(self, entries: Sequence[Entry], message: str, rules: frozenset[str], *, tell: bool) -> None:
+        """A pod that asks for a node is not marked yet, lest another autoscaler act on it."""
+        now, attempts = time.monotonic(), max((each.attempts for each in entries), default=0)
+        for each in entries:
+            pod, each.attempts = each.pod, max(attempts, 1)
+            self._queue.park(each, rules, now)
+            if tell and message != pod.waiting_message:
+                self._conditions.set(pod, UNSCHEDULABLE, message)
+                self._context.events.record(
+                    about(pod),
+                    "Warning",
+                    "FailedScheduling",
+                    "Scheduling",
+                    message,
+                    controller=pod.scheduler_name,
+                )
+        if entries:
+            metrics.count_attempt(entries[0].pod.scheduler_name, "unschedulable", 0.0)
+
+    def _settings(self, pod: Pod) -> Coscheduling:
+        return self._context.profile_for(pod).coscheduling or Coscheduling()

@@ -1,0 +1,50 @@
+"""How many GPUs each node has and how many are free, whichever way they are advertised."""
+
+import numpy as np
+
+from scheduler.gpu.request import GPU_MEMORY, is_counted
+from scheduler.gpu.table import card_table
+from scheduler.scores.points import Floats
+from scheduler.state.arrays import Mask
+from scheduler.state.cluster import Cluster
+from scheduler.state.nodes import NodeTable
+from scheduler.state.usage import Usage
+from scheduler.state.view import View
+
+
+def gpu_resources(nodes: NodeTable) -> tuple[str, ...]:
+    """The kinds of GPU that any of the nodes has. Shared cards go by GPU_MEMORY."""
+
+    def build() -> tuple[str, ...]:
+        kinds = nodes.codes(gpu_resources, lambda node: tuple(filter(_is_gpu, node.allocatable)) or None)
+        names = {name for each in kinds.values[1:] for name in each}
+        return tuple(sorted(name for name in names if nodes.allocatable(name).any()))
+
+    return nodes.cached(gpu_resources, build)
+
+
+def with_gpus(nodes: NodeTable) -> Mask:
+    def build() -> Mask:
+        mask = np.zeros(nodes.size, np.bool_)
+        for name in gpu_resources(nodes):
+            mask |= nodes.allocatable(name) > 0
+        return mask
+
+    return nodes.cached(with_gpus, build)
+
+
+def free_share(cluster: Cluster, view: View) -> Floats:
+    """From 0 to 1 for each row: how much of its GPUs no pod has. It is 0 for a node without any."""
+    share = np.zeros(view.nodes.size)
+    for name in gpu_resources(view.nodes):
+        total = view.nodes.allocatable(name)
+        if name == GPU_MEMORY:
+            free = np.maximum(card_table(cluster, view).free, 0).sum(axis=1)
+        else:
+            free = total - view.ledger(Usage).requested(name)
+        np.maximum(share, np.minimum(free, total) / np.maximum(total, 1), out=share)
+    return share
+
+
+def _is_gpu(resource: str) -> bool:
+    return resource == GPU_MEMORY or is_counted(resource)
