@@ -113,13 +113,5 @@ def _afresh(
     for pool in list(cluster.all(Pool).values()):
         if pool.weight or pool.limits or pool.max_per_hour is not None:
             cluster.put(replace(pool, weight=0, limits=NO_RESOURCES, max_per_hour=None))
-    shapes = {shape: replace(shape, spread=()).shared() for shape in {pod.shape for pod in pods}}
-    if not any(each.hard for shape in shapes for each in shape.spread):
-        return provision(cluster, pods, profile_for, options).lower_bound, None
-    # Provisioning spreads wider than the rules demand. Without spread, its bound holds for any layout.
-    loose = [replace(pod, shape=shapes[pod.shape]) for pod in pods]
-    half = replace(options, time_limit=options.time_limit / 2)
-    return (
-        provision(cluster, loose, profile_for, half).lower_bound,
-        provision(cluster, pods, profile_for, half).spread_bound,
-    )
+    plan = provision(cluster, pods, profile_for, options)
+    return plan.lower_bound, plan.spread_bound

@@ -86,8 +86,7 @@ class Places:
             if fits(Ask(cluster, cluster.planned, pod, self._profile_for(pod)), node):
                 if node in self._unmade:
                     result.launches[node] = self._unmade[node]
-                cluster.reserve(pod, node)
-                result.moves.append(Move(pod, mover.source, node))
+                result.moves.append(Move(cluster.reserve(pod, node), mover.source, node))
                 result.taken[mover.likeness, node] += 1
                 return True
         cluster.put(held)

@@ -43,6 +43,7 @@ def still_valid(
             return f"{removal.node}: {problem}"
     careful = all(each.cause.voluntary for each in step.removals)
     with cluster.trial():
+        _count_movers_once(cluster)
         dependents = _dependents(cluster, moves) if careful else []
         content = [each for each in dependents if _has_company(cluster, each, profile_for)]
         if problem := _replay(cluster, moves, profile_for):
@@ -73,6 +74,23 @@ def _changes(cluster: Cluster, removal: Removal, moves: Sequence[Move], holds: H
     for pod in cluster.planned.pods_on(name):
         if pod.key in cluster.reservations and not pod.belongs_to_node:
             yield f"room on it is held for {pod.key}"
+
+
+def _count_movers_once(cluster: Cluster) -> None:
+    """While a pod still runs, its stand-in takes room, but is no second replica for spread or affinity."""
+    for held in list(cluster.reservations.values()):
+        pod = held.pod
+        original = cluster.get(Pod, pod.key.partition("@")[0])
+        if (
+            original
+            and stand_in_key(original) == pod.key
+            and original.uid == pod.uid
+            and needs_moving(original)
+        ):
+            shape = pod.shape
+            if shape.affinity or shape.anti_affinity:
+                shape = replace(shape, affinity=(), anti_affinity=()).shared()
+            cluster.put(replace(held, pod=replace(pod, labels=NO_LABELS, shape=shape)))
 
 
 def _replay(cluster: Cluster, moves: Sequence[Move], profile_for: ProfileFor) -> str | None:

@@ -13,7 +13,7 @@ from autoscaler.repack.target import Target
 from scheduler.state.cluster import Placement
 
 _ONCE_STARTED = 0.5
-"""The share of a toll that counts once the repack is going ahead anyway. The next repack is charged
+"""The share of a toll that counts once the repack moves pods anyway. The next repack is charged
 in full again, so that it does not act on what this one nearly did."""
 _LEAST_GAIN_SHARE = 0.002
 _NONE_FORCED: Mapping[str, Removal] = {}
@@ -32,11 +32,12 @@ class Search:
         self.target, self._tolls, self._cluster = target, tolls, target.cluster
         self._closed, self._profile_for, self._options = closed, profile_for, options
         self.changes = 0
+        self._moving = False
         self.findings: dict[str, Blocker] = {}
         """Why nodes could not go, as far as trying them has shown."""
 
     def toll(self, name: str) -> float:
-        return self._tolls.get(name, 0.0) * (_ONCE_STARTED if self.changes else 1.0)
+        return self._tolls.get(name, 0.0) * (_ONCE_STARTED if self._moving else 1.0)
 
     def drop_empty(self) -> None:
         """Needs no provisioning, except where an empty node may be a pool's headroom."""
@@ -66,6 +67,7 @@ class Search:
             return False
         self._apply(names, plan, forced)
         self.changes += 1
+        self._moving |= bool(plan.placements)
         return True
 
     def _propose(

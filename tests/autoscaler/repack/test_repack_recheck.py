@@ -5,11 +5,12 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.repack.movable import stand_in_key
+from autoscaler.repack.outcome import Cause, Move, Removal, Step
 from autoscaler.repack.recheck import still_valid
 from scheduler.model.node import ZONE, Node
 from scheduler.model.objects import DisruptionBudget
 from scheduler.model.pod import Pod
-from tests.support.builders import node, pod, term
+from tests.support.builders import node, pod, spread, term
 from tests.support.planning import world
 from tests.support.repacking import NOW, OPTIONS, bind, contents, open_pool, profile_for, repacked, run
 
@@ -79,3 +80,16 @@ def test_a_launch_is_checked_as_the_node_that_it_became():
     state.put(node("smaller", cpu="1800m"))
     assert problem(state, step, **{"general-1": "as-predicted"}) is None
     assert "no longer fits smaller" in problem(state, step, **{"general-1": "smaller"})
+
+
+def test_room_held_for_other_steps_counts_as_room_and_not_as_replicas():
+    state = world(open_pool(), node("in-a", zone="a", cpu="2"), node("in-b", zone="b"))
+    first, second = (pod(name, app="web", cpu="1", spread=(spread("web"),)) for name in ("first", "second"))
+    run(state, "one", "c5.large", first)
+    run(state, "two", "c5.large", second)
+    bind(state, "in-b", pod(app="web"))
+    step = Step((Removal("one", "general", Cause.UNDERUTILIZED, 0.08),), (), (Move(first, "one", "in-a"),))
+    state.reserve(replace(second, key=stand_in_key(second)), "in-a")
+    assert problem(state, step) is None
+    bind(state, "in-a", pod(cpu="100m"))
+    assert "Insufficient cpu" in problem(state, step)
