@@ -1,5 +1,7 @@
 """Keeps a workload from losing all of its ready replicas to evictions, whether or not it has a budget."""
 
+from collections import OrderedDict
+
 from autoscaler.repack.movable import do_not_disrupt
 from autoscaler.share import Workload, workload_of
 from kubestow.controller import metrics
@@ -51,17 +53,19 @@ class Evictor:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._asked: dict[str, float] = {}
+        self._asked: OrderedDict[str, float] = OrderedDict()
 
     async def evict(self, pod: Pod, *, spare_last: bool = True) -> str:
         """Returns what forbids it for now, or nothing if the pod is on its way out."""
         now = self._context.now()
-        self._asked = {uid: when for uid, when in self._asked.items() if now < when + _WATCH_LAG_SECONDS}
+        while self._asked and next(iter(self._asked.values())) < now - _WATCH_LAG_SECONDS:
+            self._asked.popitem(last=False)
         if protection := do_not_disrupt(pod, now):
             return f"{pod.key} has {protection}"
         if spare_last and self._is_last_ready(pod):
             return f"{pod.key} is the last ready replica of its workload"
         self._asked[pod.uid] = now
+        self._asked.move_to_end(pod.uid)
         try:
             await self._context.client.evict(pod.namespace, pod.name, pod.uid)
         except (NotFound, Conflict):

@@ -48,17 +48,22 @@ class Evacuator:
         finally:
             self._departures.attended = False
 
+    async def retire(self, removal: Removal) -> None:
+        """Deletes the node's claim, which brings it back here once it is tainted."""
+        if (claim := self._fleet.mirror.claim_of(removal.node)) is not None:
+            self._causes[claim.name] = removal
+            await self._fleet.claims.delete(self._context.client, claim)
+            self._context.events.record(
+                about_claim(claim), "Normal", removal.cause.value, "Deleting", removal.detail
+            )
+
     async def _retire_overdue(self) -> None:
         claims = self._fleet.claims
         self._causes = {name: each for name, each in self._causes.items() if name in claims.by_name}
         self._tries = Counter({name: tries for name, tries in self._tries.items() if name in claims.by_name})
         for removal in overdue(self._context.cluster, self._context.now()):
-            if not removal.cause.voluntary and (claim := self._fleet.mirror.claim_of(removal.node)):
-                self._causes[claim.name] = removal
-                await claims.delete(self._context.client, claim)
-                self._context.events.record(
-                    about_claim(claim), "Normal", removal.cause.value, "Deleting", removal.detail
-                )
+            if not removal.cause.voluntary:
+                await self.retire(removal)
 
     async def _begin(self, claims: list[str]) -> None:
         settings, found = self._context.settings, None
@@ -81,9 +86,10 @@ class Evacuator:
         try:
             with surviving("evacuation", "its steps", StepFailed):
                 await execution.run(self._reports)
-                done = (step for step in execution.steps if step not in execution.failed)
+                # Another plan helps where the new nodes failed, but not where a pod would not leave.
+                done = (step for step in execution.steps if step not in execution.unprepared)
                 failed = {move.source for move in found.moves} - {
-                    each.node for step in done for each in step.removals
+                    n.node for step in done for n in step.removals
                 }
         finally:
             self._end(claims, failed)

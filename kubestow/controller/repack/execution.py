@@ -39,6 +39,8 @@ class Execution:
         self._failed_parts: dict[int, str] = {}
         self._held: set[str] = set()
         self.failed: list[Step] = []
+        self.unprepared: list[Step] = []
+        """Those of the failed steps that did not get as far as moving pods."""
 
     async def run(self, reports: Reports) -> Outcome:
         spec = describe(self._cluster, self._repack, self._waves, self._claims)
@@ -76,6 +78,8 @@ class Execution:
         except Exception as error:
             note_failure("repack", f"the step for {step.removals[0].node}", error, StepFailed)
             self.failed.append(step)
+            if self._progress.steps[number].state is not StepState.MOVING:
+                self.unprepared.append(step)
             self._failed_parts.setdefault(step.part, str(error))
             await self._roll_back(number, step, str(error))
 

@@ -7,13 +7,17 @@ from functools import partial
 from typing import Any
 
 from autoscaler.fleet import Machine
-from autoscaler.repack.outcome import Obstacle, Repack
+from autoscaler.pool import Pool
+from autoscaler.repack.movable import do_not_disrupt
+from autoscaler.repack.outcome import Cause, Obstacle, Removal, Repack
+from autoscaler.repack.pod_budgets import PodBudgets
 from kubestow.controller import metrics
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.planner.jobs import repack_all
 from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.repack import settle
 from kubestow.controller.repack.describe import describe, storable
+from kubestow.controller.repack.evacuator import Evacuator
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
 from kubestow.controller.repack.recovery import recover
@@ -27,7 +31,8 @@ _PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle
 
 
 class Repacker:
-    def __init__(self, fleet: Fleet, mover: Mover, reports: Reports) -> None:
+    def __init__(self, fleet: Fleet, mover: Mover, reports: Reports, evacuator: Evacuator) -> None:
+        self._evacuator = evacuator
         self._fleet, self._mover, self._reports = fleet, mover, reports
         self._context, self._cluster = fleet.context, fleet.context.cluster
         self._planner = Planner("repack", self._cluster)
@@ -91,10 +96,24 @@ class Repacker:
 
     async def _carry_out(self, found: Repack) -> None:
         settings = self._context.settings
+        if forced := self._held_up_drift(found):
+            for removal in forced:
+                await self._evacuator.retire(removal)
+            return
         execution = Execution(self._fleet, self._mover, found, settings.repack)
         await execution.run(self._reports)
         until = time.monotonic() + _ANOTHER_TRY_INTERVALS * settings.repack_interval
         self._left_alone.update((each.node, until) for step in execution.failed for each in step.removals)
+
+    def _held_up_drift(self, found: Repack) -> list[Removal]:
+        """Drifted nodes with a pod that will not leave, which only their terminationGracePeriod overrides."""
+        budgets, now = PodBudgets(self._cluster), self._context.now()
+        held = {
+            move.source for move in found.moves if do_not_disrupt(move.pod, now) or budgets.refusal(move.pod)
+        }
+        drifted = (each for each in found.removals if each.cause is Cause.DRIFTED and each.node in held)
+        pools = self._cluster.all(Pool)
+        return [n for n in drifted if n.pool in pools and pools[n.pool].termination_grace_period is not None]
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
         self._resting_until = 0.0
