@@ -22,6 +22,7 @@ _OVERRIDES = {
     "kubestow.io/cpu-manager-policy-options": "cpuManagerPolicyOptions",
     "kubestow.io/memory-manager-policy": "memoryManagerPolicy",
     "kubestow.io/threads-per-core": "threadsPerCore",
+    "kubestow.io/topology-manager-policy-options": "topologyManagerPolicyOptions",
 }
 _CHOICES = {
     "topologyManagerPolicy": tuple(Policy),

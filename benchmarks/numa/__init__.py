@@ -1,0 +1,1 @@
+"""Random NUMA pods, placed by the product and admitted by the simulated kubelet."""
