@@ -45,7 +45,7 @@ def scores(ask: Ask, of_interest: Sequence[str]) -> Section:
     if not (parts := breakdown(ask, rows)):
         return Section("Scores")
     totals = np.sum(list(parts.values()), axis=0)
-    names = [ask.view.nodes.node(row).name for row in rows]
+    names = [ask.view.nodes.node(row).name for row in rows.tolist()]
     ranked = enumerate(np.argsort(-totals, kind="stable").tolist())
     shown = [at for rank, at in ranked if rank < _BEST_SHOWN or names[at] in of_interest]
     table = [["", *(names[at] for at in shown)]]
@@ -86,4 +86,4 @@ def _refusals(ask: Ask, rule: Rule) -> dict[Reason, Mask]:
 
 
 def _names(ask: Ask, rows: Mask) -> list[str]:
-    return [ask.view.nodes.node(row).name for row in rows.nonzero()[0]]
+    return [ask.view.nodes.node(row).name for row in rows.nonzero()[0].tolist()]

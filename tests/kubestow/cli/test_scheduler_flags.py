@@ -67,7 +67,8 @@ def test_the_plain_port_stays_closed_beside_the_secure_one(line, listen, listene
 
 
 def test_cipher_suites_get_names_that_openssl_knows():
-    suites = "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"
+    suites = "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,TLS_AES_128_GCM_SHA256,"
+    suites += "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256"
     ciphers = flags(f"--tls-cipher-suites={suites}").listeners(None).ciphers
     assert len({each["name"] for each in ssl.create_default_context().get_ciphers()} & set(ciphers)) == 2
 
