@@ -270,6 +270,21 @@ def test_a_node_that_must_go_is_replaced_before_its_pods_leave(api, history, cau
     assert_tidy(api)
 
 
+def test_the_grace_period_lets_drift_replace_a_node_whose_pod_is_protected(api, history):
+    protected = live.deployment(
+        "web", 1, annotations={"karpenter.sh/do-not-disrupt": "true"}, terminationGracePeriodSeconds=1
+    )
+    node = start_on_a_big_node(api, protected, template={"terminationGracePeriod": "5s"})
+
+    api.patch("nodepools", "general", {"spec": {"template": {"metadata": {"labels": {"new": "label"}}}}})
+
+    wait_until(
+        lambda: node not in [each.get("status", {}).get("nodeName") for each in api.list("nodeclaims")]
+    )
+    (pod,) = live.running(api, "web", 1)
+    assert api.get("nodes", pod["spec"]["nodeName"])["metadata"]["labels"]["new"] == "label"
+
+
 MOMENTS = {
     "written": repacks,
     "launching": lambda api: len(api.list("nodeclaims")) == 2,

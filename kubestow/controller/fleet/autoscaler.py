@@ -125,12 +125,13 @@ class Autoscaler:
         """What needs both leases."""
         fleet, recovered = self.fleet, asyncio.Event()
         planner, mover = Planner("provisioning", fleet.context.cluster), Mover(fleet, self._stand_ins)
+        evacuator = Evacuator(fleet, mover, self.reports, planner)
         await asyncio.gather(self._report_watch.relist(), fleet.classes.first_look())
         try:
             await _together(
                 Provisioner(fleet, self._demand, planner).run,
-                partial(Repacker(fleet, mover, self.reports).run, recovered),
-                partial(Evacuator(fleet, mover, self.reports, planner).run, recovered),
+                partial(Repacker(fleet, mover, self.reports, evacuator).run, recovered),
+                partial(evacuator.run, recovered),
             )
         finally:
             await planner.close()
