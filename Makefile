@@ -3,6 +3,8 @@
 PYTHON ?= $(firstword $(shell for name in python3 python3.13 python3.12 python3.11 python3.14 python; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name; done))
 BIN := .venv/bin
+# The tests start many interpreters, and without cached bytecode each compiles every import anew.
+unexport PYTHONDONTWRITEBYTECODE
 # uv installs in seconds. pip is the way out where only it can reach the packages.
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable $(1) \
 	|| $(BIN)/python -m pip install --quiet --editable $(1)
