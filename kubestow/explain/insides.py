@@ -27,7 +27,8 @@ def _cards(cluster: Cluster, node: str) -> Section:
 
 def _zones(cluster: Cluster, node: str) -> Section:
     title = f"NUMA zones of {node}"
-    if (found := describe_zones(cluster, node)) is None:
+    found = describe_zones(cluster, node)
+    if found is None or {found.policy, found.cpu_policy, found.memory_policy.lower()} == {"none"}:
         return Section(title)
     policies = (
         f"Topology policy {found.policy} at {found.scope} scope, CPU policy {found.cpu_policy}, "

@@ -113,6 +113,6 @@ def _launch(launch: Launch, pod: Pod) -> Iterator[str]:
     offering = launch.offering
     what = f"one {offering.capacity_type} {offering.instance_type.name} in {offering.zone}"
     yield f"Launch {what} from the pool {launch.pool}, for {hourly(launch.price)} an hour."
-    yield f"That node offers {amounts_in_words(launch.node.allocatable)}."
+    yield f"That node, {launch.name}, offers {amounts_in_words(launch.node.allocatable)}."
     if others := [each for each in launch.pods if each.key != pod.key]:
         yield f"It would also take {counted(len(others), 'other pod')}: {listed(by_workload(others))}."

@@ -145,13 +145,15 @@ def test_probes_are_open_and_kube_schedulers_metrics_need_a_token(cluster, stati
     text = static.get("/metrics", cluster.credentials.admin_token)[1]
     for series in (
         'scheduler_schedule_attempts_total{profile="default-scheduler",result="unschedulable"}',
-        'scheduler_scheduling_attempt_duration_seconds_count{profile="default-scheduler",result="scheduled"} 2',
+        "scheduler_scheduling_attempt_duration_seconds_count"
+        '{profile="default-scheduler",result="scheduled"} 2',
         'scheduler_pending_pods{queue="gated"} 0',
         'scheduler_pod_scheduling_sli_duration_seconds_count{attempts="1"} 1',
         "scheduler_preemption_attempts_total",
         "scheduler_preemption_victims_sum 1",
         'scheduler_queue_incoming_pods_total{event="PodAdd",queue="active"} 2',
-        'extension_point_duration_seconds_count{extension_point="Bind",profile="default-scheduler",status="Success"} 2',
+        "scheduler_framework_extension_point_duration_seconds_count"
+        '{extension_point="Bind",profile="default-scheduler",status="Success"} 2',
         'extension_point="PostFilter"',
         'leader_election_master_status{name="kube-scheduler"} 1',
         'rest_client_requests_total{code="201"',
