@@ -1,5 +1,6 @@
 """Cost over time: what a controller has seen, and before that what the reports tell."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
@@ -51,7 +52,10 @@ def _merged(spans: Sequence[tuple[Point, float]]) -> Point:
 
 def report_time(report: ConsolidationReport) -> float:
     """When it last had news."""
-    return unix_time(report.status.finish_time or report.metadata.creation_timestamp) or 0.0
+    with contextlib.suppress(ValueError):  # the schema takes any text for finishTime
+        if finished := unix_time(report.status.finish_time):
+            return finished
+    return unix_time(report.metadata.creation_timestamp) or 0.0
 
 
 def last_search(reports: Iterable[ConsolidationReport]) -> ConsolidationReport | None:

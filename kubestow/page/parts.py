@@ -5,14 +5,19 @@ from collections.abc import Iterable
 from kubestow.page.figures import cores, size
 from kubestow.page.model import Gauge, Part
 from scheduler.gpu.describe import Card, describe_cards
+from scheduler.model.node import Node
 from scheduler.model.resources import CPU, MEMORY, is_extended
 from scheduler.numa.describe import NodeZones, ZoneUse, describe_zones
+from scheduler.numa.report import Report
+from scheduler.numa.settings import has_policies
 from scheduler.state.cluster import Cluster
 
 
-def parts_of(cluster: Cluster, node: str) -> list[Part]:
-    parts = [_card(each) for each in describe_cards(cluster, node)]
-    if (zones := describe_zones(cluster, node)) is not None:
+def parts_of(cluster: Cluster, node: Node) -> list[Part]:
+    """Every pool node has predicted zones. They are shown where they are reported or have a policy."""
+    parts = [_card(each) for each in describe_cards(cluster, node.name)]
+    matter = has_policies(node) or node.name in cluster.all(Report)
+    if matter and (zones := describe_zones(cluster, node.name)) is not None:
         parts += [*map(_zone, zones.zones), _managers(zones)]
     return parts
 

@@ -42,7 +42,7 @@ def cluster_tiles(
             ]
             state = (states or {}).get(name) or _state(cluster, node, machine)
             pool, price = ("", None) if machine is None else (machine.pool, machine.price or None)
-            tiles.append(tile(node, pool, price, tenants, state, parts_of(cluster, name)))
+            tiles.append(tile(node, pool, price, tenants, state, parts_of(cluster, node)))
         yield
     return tiles
 
