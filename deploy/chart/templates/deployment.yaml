@@ -27,6 +27,7 @@ spec:
       priorityClassName: {{ .Values.priorityClassName | quote }}
       # So that it can reach the cloud when the cluster's DNS has no node to run on.
       dnsPolicy: Default
+      enableServiceLinks: false
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
       {{- with .Values.image.pullSecrets }}
