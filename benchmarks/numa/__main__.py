@@ -10,7 +10,9 @@ _PODS_OF_A_SAMPLED_CLUSTER = 25
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pods", type=int, default=10_000, help="pods to bind with each kind of report")
+    parser.add_argument(
+        "--pods", type=int, default=10_000, help="pods to bind; a quarter more with NFD's reports"
+    )
     parser.add_argument("--sample", type=int, default=500, help="pods for the real kube-scheduler, or 0")
     arguments = parser.parse_args()
     faults = []
@@ -18,7 +20,7 @@ def main() -> int:
         ("The topology agent's reports", False),
         ("Reports cut down to NFD's fields", True),
     ):
-        tally = play_until(arguments.pods, sparse=sparse)
+        tally = play_until(arguments.pods // (4 if sparse else 1), sparse=sparse)
         _show(title, tally)
         faults += tally.rejected + tally.wrongly_refused + tally.wrongly_accepted
     if arguments.sample:

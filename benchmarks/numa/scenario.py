@@ -8,7 +8,8 @@ from cloud.simulated.machine import Internals, Machine
 
 GIB = 2**30
 GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "example.com/nic", "hugepages-1Gi"
-_POLICIES: tuple[Policy, ...] = (*["single-numa-node"] * 4, "restricted", "restricted", "best-effort", "none")
+_ONE_ZONE: tuple[Policy] = ("single-numa-node",)
+_POLICIES: tuple[Policy, ...] = (*_ONE_ZONE * 4, "restricted", "restricted", "best-effort", "none")
 
 
 def machine(dice: Random) -> Machine:

@@ -1,7 +1,6 @@
 """A node's zones in one view of the cluster: the opening balance, and the pods that came and went since."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from scheduler.model.node import Node
@@ -113,7 +112,7 @@ def _draw_up(cluster: Cluster, view: View, node: Node, match: Match | None) -> A
         Doubt(tuple(sorted(idle.items())), cores_known),
         tuple(held),
         tuple((pod, demands[pod.key]) for pod in pods if pod.key in waiting),
-        match is not None and (changed or not match.confirmed or any(_unreported_cards(node, layout))),
+        match is not None and (changed or not match.confirmed or _lacks_cards(node, layout, match)),
     )
 
 
@@ -133,9 +132,10 @@ def _foreseen(stock: Stock, pod: Pod, demand: Demand) -> Holding | None:
     return outcome._replace(sure=False) if pod.node_name else outcome
 
 
-def _unreported_cards(node: Node, layout: Layout) -> Iterator[str]:
-    """A device plugin may have come up after the report was made."""
+def _lacks_cards(node: Node, layout: Layout, match: Match) -> bool:
+    """Whether the report predates a device plugin. If it shows a card's user, that names no zones."""
     forecast = forecast_in(node.annotations.get(FORECAST))
-    for name, count in node.allocatable.items() if forecast and forecast.cards else ():
-        if count and name.startswith(CARD_VENDORS) and name not in layout.resources:
-            yield name
+    if forecast is None or len(forecast.cards) < 2:
+        return False
+    cards = {name for name, count in node.allocatable.items() if count and name.startswith(CARD_VENDORS)}
+    return bool(cards.difference(layout.resources, *(pod.shape.requests for pod in match.pods)))

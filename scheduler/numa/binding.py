@@ -37,15 +37,18 @@ def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
     return AWAITS_TURN if cluster.reservations and _is_out_of_turn(cluster, pod, node, demand) else ""
 
 
-def stamped(cluster: Cluster, pod: Pod, node: str) -> Pod:
-    """The pod with the record of what it will hold, which outlives this process and the next report."""
+def stamped(cluster: Cluster, pod: Pod, node: str, *, in_turn: bool = False) -> Pod:
+    """The pod with the record of what it will hold, which outlives this process and the next report.
+
+    `in_turn` takes the pods before it to have been admitted, as a plan may.
+    """
     if (found := _tied(cluster, pod, node)) is None:
         return pod
     account, demand = found
     holding = foresee(account.stock, account.doubt, demand)
     if not isinstance(holding, Holding):
         return pod
-    unadmitted = _unadmitted(cluster, account)
+    unadmitted = [] if in_turn else _unadmitted(cluster, account)
     if account.needs_report or (unadmitted and not _commutes(account, unadmitted, demand, holding)):
         holding = holding._replace(sure=False, idle_known=not demand.has_init)
     record = spelt(holding, account.layout, node)
@@ -73,10 +76,9 @@ def _commutes(account: Account, others: list[tuple[Demand, Holding]], demand: De
     before = account.stock
     for _, holding in others:
         before = _given_back(before, holding)
-    settled = {
-        pod_holding.groups for _, pod_holding in account.held if all(pod_holding is not h for _, h in others)
-    }
-    new_groups = frozenset().union(*(each.groups for _, each in others)).difference(*settled)
+    unsettled = [holding for _, holding in others]
+    older = (holding.groups for _, holding in account.held if holding not in unsettled)
+    new_groups = frozenset[int]().union(*(each.groups for each in unsettled)).difference(*older)
     before = before._replace(groups=before.groups - new_groups)
     cases = {before, leanest(before, account.doubt)}
     return all(commute(stock, [*others, (demand, own)]) for stock in cases)

@@ -36,7 +36,7 @@ def most_idle(layout: Layout, demand: Demand, holding: Holding) -> dict[tuple[st
     return {(name, zone): amount for name, amount in most.items() if amount for zone in members(zones)}
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def foresee(stock: Stock, doubt: Doubt, demand: Demand) -> Holding | Verdict:
     """Admits a pod only if the kubelet does in every case. The holding says what the cases disagree on."""
     first = admit(stock, demand)

@@ -32,7 +32,7 @@ class _Refused(Exception):
         self.verdict = verdict
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def admit(stock: Stock, demand: Demand) -> Holding | Verdict:
     layout = stock.layout
     if demand.single_zone and not _keeps_to_one_zone(layout, demand):

@@ -28,7 +28,7 @@ def fingerprinted(report: Report, present: Sequence[Pod], gone: Sequence[Pod] = 
         present, gone = list(filter(demand_of, present)), list(filter(demand_of, gone))
     for pods in _candidates(present, gone) if report.fingerprint else ():
         if pod_fingerprint((pod.namespace, pod.name) for pod in pods) == report.fingerprint:
-            return Match(report, tuple(filter(demand_of, pods)), confirmed=True)
+            return Match(report, tuple(filter(demand_of, pods)), confirmed=True, exact=True)
     return None
 
 

@@ -50,8 +50,8 @@ def opening(layout: Layout, match: Match) -> Opening:
     holdings = {key: each._replace(sure=each.sure or rest.is_nothing) for key, each in known.items()}
     for key in sorted(demands.keys() - known.keys(), key=lambda key: _largest_first(demands[key], key)):
         guess = rest.share_for(aligned(demands[key], layout))
-        # A pod that an unconfirmed report has no room for has probably come since.
-        if guess.zones or match.confirmed:
+        # A pod that is only presumed to be in the report, and that it does not show, has come since.
+        if guess.zones or match.exact:
             holdings[key] = guess
     stock = taken(layout.empty(), rest.holding())
     counted = all(zone.free_cores is not None for zone in report.zones)

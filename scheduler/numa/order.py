@@ -32,8 +32,8 @@ def _ease(demand: Demand) -> tuple[object, ...]:
 def working_order(stock: Stock, demands: tuple[Demand, ...]) -> tuple[Demand, ...] | None:
     """An order in which the kubelet admits them all, or None if a bounded search finds none."""
     wanted: Counter[str] = Counter()
-    for demand in demands:
-        wanted.update(aligned(demand, stock.layout).lasting())
+    for each in demands:
+        wanted.update(aligned(each, stock.layout).lasting())
     if any(sum(stock.free(name)) < amount for name, amount in wanted.items()):
         return None
     dead_ends: set[object] = set()

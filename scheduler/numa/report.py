@@ -47,7 +47,9 @@ class Match:
     pods: tuple[Pod, ...]
     """Those of its pods that could hold something in a zone."""
     confirmed: bool
-    """False if it is only presumed that these are the pods."""
+    """False while a better report is worth waiting for."""
+    exact: bool = False
+    """Whether the fingerprint says that these are the pods."""
 
     @property
     def key(self) -> str:

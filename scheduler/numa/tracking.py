@@ -39,9 +39,12 @@ class Tracker:
         This is for publishers whose fingerprint is missing, or counts pods that the API server does not.
         """
         for name, report in self._cluster.all(Report).items():
-            match, quiet = self._cluster.get(Match, name), name not in self._stirred
-            if quiet and (match is None or match.report != report or not match.confirmed):
-                self._cluster.put(presumed(report, self._present(name), confirmed=True))
+            match = self._cluster.all(Match)[name]
+            if name in self._stirred or (match.exact and match.report == report):
+                continue
+            believed = presumed(report, self._present(name), confirmed=True)
+            if not match.confirmed or _basis(match) != _basis(believed):
+                self._cluster.put(believed)
         self._stirred.clear()
 
     def _on_report(self, name: str, report: Report | None) -> None:
@@ -74,7 +77,7 @@ class Tracker:
     def _reconcile(self, name: str) -> bool:
         """Whether the node's account now starts from its latest report."""
         report, match = self._cluster.all(Report)[name], self._cluster.get(Match, name)
-        if match is not None and match.confirmed and match.report == report:
+        if match is not None and match.exact and match.report == report:
             return True
         found = fingerprinted(report, self._present(name), tuple(self._gone.get(name, ())))
         if found is not None:
@@ -90,6 +93,10 @@ class Tracker:
         # Nodes of a type differ a little in memory, and report their cards late. Neither is news.
         if found and (not known or known.cpus != found.cpus or (found.cards and not known.cards)):
             self._cluster.put(found)
+
+
+def _basis(match: Match) -> object:
+    return match.report, {(pod.key, pod.uid) for pod in match.pods}
 
 
 def measure(node: Node | None, report: Report) -> Measured | None:

@@ -29,8 +29,8 @@ def test_case_12_two_containers_cannot_share_zones_with_two_and_one_cpus_free():
 @pytest.mark.parametrize(("scope", "second_fits"), [("container", False), ("pod", True)])
 def test_case_13_an_init_container_drags_the_second_pod_into_the_full_zone(scope, second_fits):
     box = Box(cluster(), cpus=32, scope=scope)
-    assert box.refusal(first := pinned(init(1), 26)) is None
-    box.bind(first)
+    assert box.refusal(pinned(init(1), 26)) is None
+    box.bind(pinned(init(1), 26))
     assert (box.refusal(pinned(init(1), 26)) is None) == second_fits
 
 
