@@ -18,13 +18,14 @@ from autoscaler.repack.enact import close_node, evict
 from autoscaler.repack.movable import needs_moving, replacement_of
 from autoscaler.repack.options import ProfileFor, RepackOptions
 from autoscaler.solver.deadline import Deadline
-from autoscaler.solver.problem import Problem
+from autoscaler.solver.problem import UNLIMITED, Problem, Solution
 from autoscaler.templates.shelf import shelf_for
 from scheduler.model.frozen import NO_RESOURCES
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement
 
 _SHORTEST_PROOF = 2.0
+_MOST_SINGLE_NODES = 100
 _SECONDS_PER_POD = 0.002
 _PODS_PLANNED_A_SECOND = 1500
 
@@ -39,12 +40,14 @@ def bounds_of(
         return 0.0, 0.0
     seconds = max(seconds, _SHORTEST_PROOF)
     asked = Options(seconds, preference_price=0.0, seed=options.seed, clock=options.clock, spare=False)
-    deadline = Deadline.after(seconds, options.clock)
     with cluster.trial():
         for pod in (*pods, *(each.pod for each in cluster.all(Placement).values() if each.pod.terminating)):
             evict(cluster, pod)
         draft = _draft(cluster, pods, profile_for, asked)
         problem = _priced(draft)
+        deadline = Deadline.after(seconds, options.clock)
+        if not all(draft.fitting(group).any() for group in range(len(draft.batches))):
+            return None, None
         loose, spread = [_fractional(problem, deadline)], None
         if len(pods) < deadline.remaining * _PODS_PLANNED_A_SECOND and _all_can_be_bought(draft, problem):
             seconds = min(deadline.remaining, _SHORTEST_PROOF + _SECONDS_PER_POD * len(pods))
@@ -77,9 +80,15 @@ def _priced(draft: Draft) -> Problem:
 
 
 def _fractional(problem: Problem, deadline: Deadline) -> float | None:
-    from autoscaler.solver.bounds import fractional_bound
+    from autoscaler.solver.proof import proven_bound
 
-    return fractional_bound(problem, deadline) if len(problem.kinds) else None
+    kinds = problem.kinds
+    if not len(kinds):
+        return None
+    if np.count_nonzero(kinds.max_count == 1) > _MOST_SINGLE_NODES:
+        # Letting each of our nodes be had many times loosens the bound little, and makes equal ones one kind.
+        kinds = replace(kinds, max_count=np.where(kinds.cost > 0, UNLIMITED, kinds.max_count))
+    return proven_bound(replace(problem, kinds=kinds), Solution(), deadline)
 
 
 def _all_can_be_bought(draft: Draft, problem: Problem) -> bool:

@@ -195,7 +195,7 @@ def test_the_bound_counts_a_node_that_is_better_than_any_on_sale():
     roomy = {"allocatable": {"cpu": 8000, "memory": 2**30, "pods": 10}}
     run(state, "bargain", "c5.large", pod(app="web", cpu="8"), node=roomy)
     run(state, "held", "r5.8xlarge", pod("bare", cpu="100m"))
-    assert repacked(state, bound=True).lower_bound == pytest.approx(0.084, abs=0.001)
+    assert repacked(state, bound=True).lower_bound == pytest.approx(0.16)
 
 
 def test_a_spread_raises_only_the_bound_for_layouts_that_use_every_zone():
