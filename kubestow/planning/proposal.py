@@ -21,6 +21,7 @@ from scheduler.gangs.wording import no_room_together
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import NODE_NAME_FIELD, requirement
+from scheduler.numa.binding import stamped
 from scheduler.placement import choose
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
@@ -141,7 +142,8 @@ def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[As
     else:
         node = choose(cluster, first, profile_for(first), allowed(first))
         spots = [] if node is None else [Spot(first, node)]
-    return [Assignment(cluster.assume(each.pod, each.node), each.node) for each in spots]
+    seated = ((stamped(cluster, each.pod, each.node, in_turn=True), each.node) for each in spots)
+    return [Assignment(cluster.assume(pod, node), node) for pod, node in seated]
 
 
 def _likeness(pod: Pod) -> Hashable:

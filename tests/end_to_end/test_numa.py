@@ -52,7 +52,7 @@ def test_the_example_gets_right_sized_nodes_and_runs(running, api, controller):
     before = controller.metric(DIVERGENCE)
     with History(running[0]) as history:
         api.apply(EXAMPLE / "workloads.yaml")
-        api.apply(pinned("too-wide", 1, 60))
+        api.apply(pinned("too-wide", 1, 70))
         wait_until(lambda: len(api.list("pods", "default")) == 8, "the pods to be created")
         api.apply(EXAMPLE / "pool.yaml")
         pods = live.running(api, "transcoder", 3) + live.running(api, "packet-router", 4)
