@@ -19,7 +19,7 @@ class RepackOptions:
     """What must be saved for each ordinary pod that moves."""
     min_saving_share: float = 0.02
     """What must be saved besides, as a share of the price of the nodes that go."""
-    young_saving_share: float = 0.0
+    young_saving_share: float = 0.6
     """A further share for a node whose pods have all just started, because such a saving seldom lasts."""
     young_for: float = 6 * 3600.0
     """The age over which a pod's part in `young_saving_share` falls to nothing."""

@@ -128,6 +128,12 @@ def run(
             metavar="SHARE", min=0, max=1, help="What it must save besides, of the removed nodes' price."
         ),
     ] = _DEFAULTS.repack.min_saving_share,
+    young_saving: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE", min=0, max=1, help="What it must save on top of that to move pods just started."
+        ),
+    ] = _DEFAULTS.repack.young_saving_share,
     move_timeout: Annotated[
         float, _seconds("A repack is rolled back when one pod holds it up this long.")
     ] = _DEFAULTS.move_timeout,
@@ -172,6 +178,7 @@ def run(
             dry_run=repack_dry_run,
             move_price=move_price,
             min_saving_share=min_saving,
+            young_saving_share=young_saving,
             schedulers=frozenset(profile.name for profile in configuration.profiles),
         ),
         move_timeout=move_timeout,

@@ -34,7 +34,7 @@ class Settings:
     collect_interval: float = 120.0
     node_class_interval: float = 60.0
     replace_on_rebalance: bool = True
-    repack_interval: float = 30.0
+    repack_interval: float = 60.0
     """0 turns repacking off. Nodes that must go are still evacuated."""
     repack: RepackOptions = field(default_factory=RepackOptions)
     move_timeout: float = 300.0

@@ -18,7 +18,13 @@ from kubestow.sandbox.cluster import Sandbox
 from kubestow.sandbox.controller import ControllerProcess
 from kubestow.sandbox.errors import SandboxError
 
-_FLAGS = ("--cloud=simulated", "--batch-idle=2", "--repack-interval=3", "--repack-time-limit=5")
+_FLAGS = (
+    "--cloud=simulated",
+    "--batch-idle=2",
+    "--repack-interval=3",
+    "--repack-time-limit=5",
+    "--young-saving=0",
+)
 _AFTER_THE_PEAK = {"web": 6, "api": 2}
 _PATIENCE_SECONDS = 180.0
 _FRAME_SECONDS = 0.25

@@ -5,7 +5,13 @@ from tests.support import live
 from tests.support.history import History
 
 GPU = "nvidia.com/gpu"
-FLAGS = ("--batch-idle=1", "--time-limit=1", "--repack-interval=2", "--repack-time-limit=3")
+FLAGS = (
+    "--batch-idle=1",
+    "--time-limit=1",
+    "--repack-interval=2",
+    "--repack-time-limit=3",
+    "--young-saving=0",
+)
 APPS = {"web": 12, "api": 6, "cache": 3, "train": 2}
 
 
