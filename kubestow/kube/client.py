@@ -181,13 +181,22 @@ class Client:
         await self.request_raw("DELETE", resource.path(namespace, name), options)
 
     async def bind(
-        self, namespace: str, name: str, uid: str, node: str, annotations: Mapping[str, str] | None = None
+        self,
+        namespace: str,
+        name: str,
+        uid: str,
+        node: str,
+        annotations: Mapping[str, str] | None = None,
+        version: str = "",
     ) -> None:
-        """Bind a pod, and set `annotations` on it in the same write. `Conflict`: bound, replaced or going."""
+        """Bind a pod, and set `annotations` on it in the same write.
+
+        `Conflict`: it is bound, replaced or going, or no longer at the resource `version`, if one is given.
+        """
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",
-            "metadata": {"name": name, "uid": uid, "annotations": annotations},
+            "metadata": {"name": name, "uid": uid, "resourceVersion": version, "annotations": annotations},
             "target": {"kind": "Node", "name": node},
         }
         request = Request("POST", PODS.path(namespace, name, "binding"), _encode(binding), fence=self._fence)

@@ -72,11 +72,18 @@ class Binder:
             self._ahead += 1
 
     async def _write(self, stored: Pod, placed: Pod, node: str) -> None:
+        """The version makes a binding that arrives late fail, once the next leader has written on the pod."""
         added = dict(placed.annotations.items() - stored.annotations.items())
+        client, version = self._context.client, stored.resource_version
         for attempt in range(1, _TRIES + 1):
             try:
-                await self._context.client.bind(placed.namespace, placed.name, placed.uid, node, added)
+                await client.bind(placed.namespace, placed.name, placed.uid, node, added, version)
                 return
+            except Conflict:
+                found = await client.find(PODS, placed.name, placed.namespace)
+                if attempt == _TRIES or found is None or found["spec"].get("nodeName"):
+                    raise
+                version = found["metadata"]["resourceVersion"]
             except (Unreachable, ServerError):
                 if attempt == _TRIES:
                     raise
