@@ -1,0 +1,130 @@
+"""Judges the cluster from its raw objects. It shares no code with the rules, and reads only this workload."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from benchmarks.chaos.proxy import Proxy, Write
+from benchmarks.chaos.workload import GUARDED, GUARDED_AT_LEAST, HOSTNAME, ZONE
+from kubestow.sandbox.api import Object
+
+_UNITS = {"m": 1e-3, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
+_LONGEST_WAIT = 180.0
+_FOR_SCHEDULERS = ("/binding", "/status")
+
+
+def _number(quantity: str) -> float:
+    suffix = next((each for each in _UNITS if quantity.endswith(each)), "")
+    return float(quantity.removesuffix(suffix)) * _UNITS.get(suffix, 1)
+
+
+def _app(pod: Object) -> str:
+    return str(pod["metadata"].get("labels", {}).get("app"))
+
+
+def is_ready(pod: Object) -> bool:
+    conditions = pod["status"].get("conditions", ())
+    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+    return ready and "deletionTimestamp" not in pod["metadata"]
+
+
+def breaches(pods: Iterable[Object], nodes: dict[str, Object]) -> Iterator[str]:
+    """What is wrong with where these pods are."""
+    used: Counter[tuple[str, str]] = Counter()
+    taken: Counter[tuple[str, str]] = Counter()
+    for pod in pods:
+        node = nodes.get(pod["spec"].get("nodeName", ""))
+        if node is None or pod["status"]["phase"] in ("Succeeded", "Failed"):
+            continue
+        name, labels = node["metadata"]["name"], node["metadata"]["labels"]
+        for resource, amount in {
+            "pods": "1",
+            **pod["spec"]["containers"][0]["resources"].get("requests", {}),
+        }.items():
+            used[name, resource] += round(_number(amount) * 1000)
+        if not pod["spec"].get("nodeSelector", {}).items() <= labels.items():
+            yield f"{pod['metadata']['name']} is on {name}, which it does not select"
+        if key := {"solo": HOSTNAME, "ported": HOSTNAME, "zonal": ZONE}.get(_app(pod)):
+            taken[_app(pod), labels.get(key, name)] += 1
+    for (name, resource), total in used.items():
+        if total > round(_number(nodes[name]["status"]["allocatable"][resource]) * 1000):
+            yield f"{name} is overfull in {resource}"
+    yield from (f"{count} {app} pods share {domain}" for (app, domain), count in taken.items() if count > 1)
+
+
+class Checker:
+    def __init__(self, lease_seconds: float) -> None:
+        self._lease_seconds = lease_seconds
+        self.pods: dict[str, Object] = {}
+        self.nodes: dict[str, Object] = {}
+        self.violations: dict[str, None] = {}
+        self.counts: Counter[str] = Counter()
+        self.longest_wait = 0.0
+        self.is_stale = False
+        """Whether a bind has been seen since the placements were last judged."""
+        self._waiting: dict[str, float] = {}
+        self._unclaimed: dict[str, float] = {}
+        self._excused: set[Proxy] = set()
+
+    def violation(self, what: str) -> None:
+        self.violations[what] = None
+
+    def saw_pod(self, pod: Object) -> None:
+        name, now = pod["metadata"]["name"], time.monotonic()
+        old, self.pods[name] = self.pods.get(name), pod
+        if not pod["spec"].get("nodeName"):
+            self._waiting.setdefault(name, now)
+        elif old is None or not old["spec"].get("nodeName"):
+            self.counts["pods bound"] += 1
+            self.longest_wait = max(self.longest_wait, now - self._waiting.pop(name, now))
+            self.is_stale = True
+        if pod["status"]["phase"] == "Failed":
+            self.violation(f"{name} failed: {pod['status'].get('reason')}: {pod['status'].get('message')}")
+        if old is not None and is_ready(old) and "deletionTimestamp" in pod["metadata"]:
+            self._check_budget(pod)
+
+    def pod_gone(self, key: str, uid: str) -> None:
+        pod = self.pods.pop(name := key.partition("/")[2], None)
+        self._waiting.pop(name, None)
+        if pod is not None and is_ready(pod):
+            self._check_budget(pod)
+
+    def saw_node(self, node: Object) -> None:
+        self.counts["nodes launched"] += node["metadata"]["name"] not in self.nodes
+        self.nodes[node["metadata"]["name"]] = node
+
+    def node_gone(self, name: str, uid: str) -> None:
+        self.nodes.pop(name, None)
+
+    def excuse_one_write(self, proxy: Proxy) -> None:
+        """A process can be frozen between asking its lease and sending, but with only one request in hand."""
+        self._excused.add(proxy)
+
+    def saw_write(self, proxy: Proxy, write: Write) -> None:
+        # Events only tell of the past. The simulated cloud's records stand for calls to a real one.
+        if "/events" in write.path or "/configmaps" in write.path:
+            return
+        self.counts["evictions asked for"] += write.path.endswith("/eviction")
+        if write.method == "DELETE" and "/pods/" in write.path:
+            self.violation(f"{write.path} was deleted, not evicted")
+        schedules = "/pods/" in write.path and write.path.endswith(_FOR_SCHEDULERS)
+        lease = "kubestow" if schedules else "kubestow-autoscaler"
+        if write.at - proxy.renewed.get(lease, 0.0) <= self._lease_seconds:
+            return
+        if proxy in self._excused:
+            self._excused.remove(proxy)
+        else:
+            self.violation(f"{write.method} {write.path} was begun without the lease {lease}")
+
+    def check_patience(self, instances: set[str], claimed: set[str]) -> None:
+        now = time.monotonic()
+        self._unclaimed = {each: self._unclaimed.get(each, now) for each in instances - claimed}
+        for what, waiting in (("has no node", self._waiting), ("has no claim", self._unclaimed)):
+            for name, since in waiting.items():
+                if now - since > _LONGEST_WAIT:
+                    self.violation(f"{name} {what} after {_LONGEST_WAIT:g} s")
+
+    def _check_budget(self, leaving: Object) -> None:
+        ready = sum(_app(pod) == GUARDED and is_ready(pod) for pod in self.pods.values())
+        if _app(leaving) == GUARDED and ready < GUARDED_AT_LEAST:
+            self.violation(f"{leaving['metadata']['name']} went with only {ready} of its kind ready")

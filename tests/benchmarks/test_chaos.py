@@ -1,0 +1,40 @@
+import asyncio
+
+from benchmarks.chaos.checker import Checker, breaches
+from benchmarks.chaos.proxy import Write
+from benchmarks.chaos.run import Pace, run
+from tests.support import live
+
+
+def bound(name, node, app, **spec):
+    return {**live.pod(name, labels={"app": app}, nodeName=node, **spec), "status": {"phase": "Running"}}
+
+
+def test_one_round_of_every_fault_breaks_nothing(new_sandbox):
+    pace = Pace(seconds=0, lease_seconds=5, between_faults=2)
+
+    result = asyncio.run(run(new_sandbox(controller_manager=True), 0, pace))
+
+    print(result.logs[-20_000:])
+    assert list(result.checker.violations) == []
+    assert len(result.faults) == 7
+    assert result.failovers
+
+
+def test_the_checker_sees_an_overfull_node_and_broken_constraints():
+    pods = [bound("a", "n", "solo", cpu="3"), bound("b", "n", "solo", cpu="1001m", nodeSelector={"x": "y"})]
+
+    assert list(breaches(pods, {"n": live.node("n")})) == [
+        "b is on n, which it does not select",
+        "n is overfull in cpu",
+        "2 solo pods share n",
+    ]
+
+
+def test_the_checker_sees_a_write_past_the_lease():
+    checker, proxy = Checker(15), type("Proxy", (), {"renewed": {"kubestow": 100.0}})()
+
+    checker.saw_write(proxy, Write(114.0, "POST", "/api/v1/namespaces/default/pods/a/binding"))
+    assert not checker.violations
+    checker.saw_write(proxy, Write(116.0, "POST", "/api/v1/namespaces/default/pods/a/binding"))
+    assert len(checker.violations) == 1
