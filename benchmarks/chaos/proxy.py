@@ -82,7 +82,7 @@ class Proxy:
             )
             if fault in ("throttled", "failed"):
                 return _refusal(429 if fault == "throttled" else 503)
-            headers = {"Content-Type": request.content_type}
+            headers = {"Content-Type": request.content_type if body else "application/json"}
             async with self._session.request(
                 request.method, request.path_qs, data=body, headers=headers
             ) as reply:
