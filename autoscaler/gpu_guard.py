@@ -21,10 +21,12 @@ from scheduler.state.view import View
 KEPT_FOR_GPUS = (CPU, MEMORY)
 
 
-def is_guest(pod: Pod) -> bool:
-    """Whether the pod has no business of its own on a GPU node."""
+def is_guest(pod: Pod, view: View) -> bool:
+    """Whether the pod has no business of its own on the view's GPU nodes."""
     attached = pod.belongs_to_node or pod.shape.affinity or movable.in_gang(pod) or is_headroom(pod)
-    return not (attached or gpu_resource(pod.shape))
+    preferred = (view.nodes.matching(each.selector) for each in pod.shape.node_preferences)
+    prefers_them = any(each.any() and with_gpus(view.nodes)[each].all() for each in preferred)
+    return not (attached or prefers_them or gpu_resource(pod.shape))
 
 
 def guarded_rows(cluster: Cluster, view: View) -> Mask:
@@ -58,7 +60,7 @@ def spare_for_guests(cluster: Cluster, view: View, resource: str) -> Ints:
 def harmless_rows(cluster: Cluster, pod: Pod) -> Mask | None:
     """The rows of the planned view on which the pod is in no GPU's way. None stands for all."""
     view = cluster.planned
-    if not gpu_resources(view.nodes) or not is_guest(pod):
+    if not gpu_resources(view.nodes) or not is_guest(pod, view):
         return None
     cramped = np.zeros(view.nodes.size, np.bool_)
     for resource in KEPT_FOR_GPUS:

@@ -5,6 +5,8 @@ profiles:
   - schedulerName: kubestow
     plugins:
       score:
+        enabled:
+          - {name: GpuFragmentation, weight: 2}
         disabled:
           - name: NodeResourcesBalancedAllocation
     pluginConfig:

@@ -59,6 +59,7 @@ PLUGINS = {
     "TargetLoadPacking": Known(("score",), addons.TargetLoadPacking),
     "LoadVariationRiskBalancing": Known(("score",), addons.LoadVariationRiskBalancing),
     "LowRiskOverCommitment": Known(_SCORE, addons.LowRiskOverCommitment),
+    "GpuFragmentation": Known(("score",)),
     "Coscheduling": Known(
         ("queueSort", "preFilter", "postFilter", "reserve", "permit", "postBind"), addons.Coscheduling
     ),

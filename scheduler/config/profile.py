@@ -148,7 +148,8 @@ def stock_profile(name: str = DEFAULT_SCHEDULER) -> Profile:
 def packing_profile(name: str = OWN_SCHEDULER) -> Profile:
     """The profile without a configuration file: fill nodes, unless preferences or spreading object."""
     # Balanced allocation is left out because it favours empty nodes, which keeps them alive.
-    weights = tuple(entry for entry in STOCK_WEIGHTS if entry[0] != "NodeResourcesBalancedAllocation")
+    kept = (entry for entry in STOCK_WEIGHTS if entry[0] != "NodeResourcesBalancedAllocation")
+    weights = (("GpuFragmentation", 2), *kept)
     return Profile(name, scores=Scores(weights, fit=FitScoring(Strategy.MOST_ALLOCATED)))
 
 

@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from scheduler.rules.ask import Ask
-from scheduler.scores import balance, images, node_affinity, numa, pod_affinity, resources, spread, taints
+from scheduler.scores import (
+    balance,
+    fragmentation,
+    images,
+    node_affinity,
+    numa,
+    pod_affinity,
+    resources,
+    spread,
+    taints,
+)
 from scheduler.scores.load import overcommitment, target, variation
 from scheduler.scores.points import Candidates, Points
 from scheduler.state.arrays import Ints
@@ -18,6 +28,7 @@ SCORES: dict[str, Callable[[Ask, Candidates], Points]] = {
     "InterPodAffinity": pod_affinity.score,
     "NodeResourcesBalancedAllocation": balance.score,
     "ImageLocality": images.score,
+    fragmentation.NAME: fragmentation.score,
     "TargetLoadPacking": target.score,
     "LoadVariationRiskBalancing": variation.score,
     "LowRiskOverCommitment": overcommitment.score,

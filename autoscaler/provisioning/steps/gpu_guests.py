@@ -19,7 +19,8 @@ def state(draft: Draft) -> None:
     guests = [
         group
         for group, batch in enumerate(draft.batches)
-        if is_guest(batch.ask.pod) and (draft.fitting(group) & sites.is_new & ~has_gpus).any()
+        if is_guest(batch.ask.pod, sites.shelf.view)
+        and (draft.fitting(group) & sites.is_new & ~has_gpus).any()
     ]
     for group in guests:
         _keep_off(

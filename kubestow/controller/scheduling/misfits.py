@@ -114,4 +114,7 @@ class Misfits:
         return (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
 
 
-_ONLY_PLANNED = "the nodes that could take it are starting, reserved, kept for GPU pods, or at their pool's maxWorkloadShare."
+_ONLY_PLANNED = (
+    "the nodes that could take it are starting, reserved, kept for GPU pods, "
+    "or at their pool's maxWorkloadShare."
+)

@@ -1,0 +1,14 @@
+apiVersion: kubestow.io/v1alpha1
+kind: NodePool
+metadata:
+  name: training
+spec:
+  template:
+    spec:
+      requirements:
+        - {key: karpenter.k8s.aws/instance-gpu-manufacturer, operator: In, values: [nvidia]}
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+      taints:
+        - {key: nvidia.com/gpu, effect: NoSchedule}
+  limits:
+    nvidia.com/gpu: 16

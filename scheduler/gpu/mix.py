@@ -1,0 +1,80 @@
+"""The kinds of GPU pod that the cluster runs, as a forecast of those that are to come."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from scheduler.gpu.request import GPU_MEMORY, card_request, gpu_resource
+from scheduler.model.pod import Pod
+from scheduler.model.resources import CPU, MEMORY
+from scheduler.model.selectors import NodeSelector, Selector
+from scheduler.model.shape import Shape
+from scheduler.scores.points import Floats
+from scheduler.state.counts import tally
+from scheduler.state.view import View
+
+_MOST_KINDS = 48
+_REFRESH_SHARE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Appetite:
+    """What a pod takes, and which nodes it accepts."""
+
+    resource: str
+    share: int
+    whole: int
+    cpu: int
+    memory: int
+    node_selector: Selector = ()
+    node_affinity: NodeSelector | None = None
+
+
+def appetite_of(shape: Shape) -> Appetite:
+    resource, requests = gpu_resource(shape), shape.requests
+    whole = card_request(shape).whole if resource == GPU_MEMORY else requests.get(resource, 0)
+    share = 0 if whole else requests.get(GPU_MEMORY, 0)
+    room = (requests.get(CPU, 0), requests.get(MEMORY, 0))
+    return Appetite(resource, share, whole, *room, shape.node_selector, shape.node_affinity)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mix:
+    """The most frequent appetites for one GPU resource, one entry of each array for each."""
+
+    kinds: tuple[Appetite, ...]
+    weight: Floats
+    share: Floats
+    whole: Floats
+    cpu: Floats
+    memory: Floats
+
+
+class Mixes:
+    """A ledger. A mix is renewed only once a tenth of its pods have changed, so scores can be kept."""
+
+    def __init__(self, view: View) -> None:
+        self._counts: dict[str, dict[Appetite, int]] = {}
+        self._changes: Counter[str] = Counter()
+        self._known: dict[str, tuple[Mix, int]] = {}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        if (resource := gpu_resource(pod.shape)) and not pod.belongs_to_node:
+            tally(self._counts.setdefault(resource, {}), appetite_of(pod.shape), sign)
+            self._changes[resource] += 1
+
+    def of(self, resource: str) -> Mix:
+        known = self._known.get(resource)
+        if known is None or self._changes[resource] > _REFRESH_SHARE * known[1]:
+            # Before any pod has been seen, the guess is one that wants a card and nothing else.
+            counts = Counter(self._counts.get(resource) or {Appetite(resource, 0, 1, 0, 0): 1})
+            known = self._known[resource] = _mix(counts.most_common(_MOST_KINDS)), counts.total()
+            self._changes[resource] = 0
+        return known[0]
+
+
+def _mix(counted: list[tuple[Appetite, int]]) -> Mix:
+    table = np.array([(n, each.share, each.whole, each.cpu, each.memory) for each, n in counted], np.float64)
+    counts, *amounts = table.T
+    return Mix(tuple(each for each, _ in counted), counts / counts.sum(), *amounts)

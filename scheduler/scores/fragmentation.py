@@ -1,0 +1,122 @@
+"""GpuFragmentation: prefers the node where the pod spoils the least GPU capacity for the pods to come.
+
+It follows fragmentation gradient descent (Weng et al., USENIX ATC 2023). A node is worth the GPUs that a
+typical pod could still use there. Beyond that paper, CPUs and memory limit how many of them that is.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scheduler.gpu.mix import Appetite, Mix, Mixes, appetite_of
+from scheduler.gpu.request import GPU_MEMORY, gpu_resource
+from scheduler.gpu.stock import gpu_resources, with_gpus
+from scheduler.gpu.table import card_table, health_token
+from scheduler.model.resources import CPU, MEMORY
+from scheduler.rules.ask import Ask
+from scheduler.scores.memo import Memo
+from scheduler.scores.points import BEST, Candidates, Floats, Points, rounded
+from scheduler.state.arrays import Mask, Rows
+from scheduler.state.nodes import NodeTable
+from scheduler.state.usage import Usage
+
+NAME = "GpuFragmentation"
+_HALVING_LOSS = 0.002
+"""A node at which this much of a card more is spoiled than at the best gets half the points."""
+_FILLING_WEIGHT = 0.2
+"""How much counts what a node's worth of such pods could use, beside what the next one could."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Room:
+    """What some nodes have free. Each array is [nodes, 1], to be set against the kinds of a mix."""
+
+    partial: Floats
+    """[nodes, cards]: what is left on the cards that are in use."""
+    idle: Floats
+    size: Floats
+    cpu: Floats
+    memory: Floats
+
+
+def score(ask: Ask, rows: Candidates) -> Points:
+    nodes = ask.view.nodes
+    if not (resources := gpu_resources(nodes)):
+        return 0
+    if own := gpu_resource(ask.pod.shape):
+        resources = (own,)
+    elif not (has_gpus := with_gpus(nodes)[rows]).all():
+        return (~has_gpus * BEST).astype(np.int64)
+    appetite = replace(appetite_of(ask.pod.shape), node_selector=(), node_affinity=None)
+    loss = np.sum([_losses(ask, appetite, resource).take(rows) for resource in resources], axis=0)
+    return rounded(BEST * _HALVING_LOSS / (_HALVING_LOSS + loss - loss.min()))
+
+
+def _losses(ask: Ask, appetite: Appetite, resource: str) -> Floats:
+    """By row, how many cards' worth the pod takes away."""
+    mix, memo, nodes = ask.view.ledger(Mixes).of(resource), ask.view.ledger(Memo), ask.view.nodes
+    basis = memo.of_nodes((NAME, resource, mix), object, health_token(ask.cluster))
+    weights = memo.of_nodes((NAME, resource), lambda: _accepted(nodes, mix) * mix.weight, basis)
+
+    def before(rows: Rows) -> Floats:
+        return _worth(_room(ask, resource, rows), mix, weights[rows])
+
+    def loss(rows: Rows) -> Floats:
+        return worth[rows] - _worth(_after(_room(ask, resource, rows), appetite), mix, weights[rows])
+
+    worth = memo.column((NAME, resource, None), before, basis)
+    return memo.column((NAME, resource, appetite), loss, basis)
+
+
+def _accepted(nodes: NodeTable, mix: Mix) -> Mask:
+    """[nodes, kinds]"""
+
+    def of(kind: Appetite) -> Mask:
+        mask = nodes.matching(kind.node_selector)
+        return mask if kind.node_affinity is None else mask & nodes.matching_any(kind.node_affinity)
+
+    return np.stack([of(kind) for kind in mix.kinds], axis=1)
+
+
+def _room(ask: Ask, resource: str, rows: Rows) -> _Room:
+    nodes, usage = ask.view.nodes, ask.view.ledger(Usage)
+
+    def free(name: str) -> Floats:
+        return np.maximum(nodes.allocatable(name)[rows] - usage.requested(name)[rows], 0.0)[:, None]
+
+    if resource != GPU_MEMORY:
+        idle = free(resource)
+        return _Room(np.zeros_like(idle), idle, np.ones_like(idle), free(CPU), free(MEMORY))
+    table = card_table(ask.cluster, ask.view)
+    cards, size = table.free[rows], np.maximum(table.size[rows], 1.0)[:, None]
+    is_idle = cards == size
+    partial = np.maximum(cards, 0.0) * ~is_idle
+    return _Room(partial, is_idle.sum(axis=1, keepdims=True, dtype=np.float64), size, free(CPU), free(MEMORY))
+
+
+def _after(room: _Room, pod: Appetite) -> _Room:
+    """With a share on the fullest card that holds it, which is the one that it would get."""
+    partial, idle = room.partial, room.idle - pod.whole
+    if pod.share:
+        fitting = np.where(partial >= pod.share, partial, np.inf)
+        opens = np.isinf(fitting.min(axis=1, keepdims=True))
+        chosen = np.arange(partial.shape[1]) == fitting.argmin(axis=1)[:, None]
+        opened = np.maximum(room.size - pod.share, 0) * opens
+        partial, idle = np.hstack([partial - pod.share * (chosen & ~opens), opened]), idle - opens
+    left = (np.maximum(each, 0) for each in (idle, room.size, room.cpu - pod.cpu, room.memory - pod.memory))
+    return _Room(partial, *left)
+
+
+def _worth(room: _Room, mix: Mix, weights: Floats) -> Floats:
+    """In cards, for each node: the mean over the mix of what a pod of each kind could use."""
+    shares = mix.share > 0
+    share, whole = np.where(shares, mix.share, np.inf), np.maximum(mix.whole, 1)
+    on_partial = (room.partial[:, :, None] * (room.partial[:, :, None] >= share)).sum(axis=1) / room.size
+    reachable = on_partial + room.idle * np.where(shares, room.size >= share, room.idle >= whole)
+    copies = np.floor(
+        np.minimum(room.cpu / np.maximum(mix.cpu, 1e-9), room.memory / np.maximum(mix.memory, 1e-9))
+    )
+    fillable = np.minimum(reachable, copies * (mix.share / room.size + mix.whole))
+    usable = (1 - _FILLING_WEIGHT) * reachable * (copies > 0) + _FILLING_WEIGHT * fillable
+    worth: Floats = (usable * weights).sum(axis=1)
+    return worth
