@@ -112,7 +112,7 @@ def test_five_thousand_nodes_can_be_switched_and_opened(show):
         tab.locator(".pool:last-child .more:last-child > summary").click()
         last = ".pool:last-child .more:last-child .node:last-child"
         tab.locator(f"{last} > summary").click()
-        tile = next(each for each in page.tiles if each.name == tab.locator(f"{last} h4").inner_text())
+        tile = {each.name: each for each in page.tiles}[tab.locator(f"{last} h4").inner_text()]
         assert filled(tab, f"{last} .fill") == pytest.approx(tile.used[1] / tile.room[1], abs=0.01)
         listed = tab.locator(f"{last} .list").inner_text().split(", ")
         assert set(listed) == {f"{each.namespace}/{each.workload}" for each in tile.tenants}
