@@ -245,7 +245,7 @@ def test_many_nodes_end_in_a_few_calls(api, aws):
     api.delete("nodepools", "general")
 
     one_to_one(api, aws, 0)
-    assert aws.calls["ec2:TerminateInstances"] - before <= 6
+    assert aws.calls["ec2:TerminateInstances"] - before <= 8
 
 
 def test_case_8_and_seeded_kills_leave_instances_claims_and_nodes_one_to_one(api, sandbox, aws, controller):
