@@ -37,6 +37,7 @@ def api(running):
         api.delete_all(kind, "default")
     api.delete_all("nodepools")
     wait_until(lambda: not api.list("nodeclaims"), "the nodes to go", timeout=120)
+    api.delete_all("consolidationreports")
 
 
 def pinned(name, replicas, cpus, **more):
@@ -55,6 +56,7 @@ def test_the_example_gets_right_sized_nodes_and_runs(running, api, controller):
         api.apply(pinned("too-wide", 1, 70))
         wait_until(lambda: len(api.list("pods", "default")) == 8, "the pods to be created")
         api.apply(EXAMPLE / "pool.yaml")
+        api.patch("nodepools", "pinned", {"spec": {"disruption": {"consolidateAfter": "Never"}}})
         pods = live.running(api, "transcoder", 3) + live.running(api, "packet-router", 4)
         (wide,) = api.list("pods", labels="app=too-wide")
         wait_until(
@@ -71,27 +73,21 @@ def test_the_example_gets_right_sized_nodes_and_runs(running, api, controller):
 def test_a_repack_lands_pinned_pods_without_a_rejection(running, api, controller):
     before, apps = controller.metric(DIVERGENCE), {"large": (2, 16), "small": (4, 6)}
     disruption = {"consolidateAfter": "Never", "budgets": [{"nodes": "100%"}]}
+
+    def launched():
+        offerings = (claim.get("status", {}).get("offering", {}) for claim in api.list("nodeclaims"))
+        return [each.get("instanceType") for each in offerings]
+
     with History(running[0]) as history:
         api.apply([pinned(app, count, cpus) for app, (count, cpus) in apps.items()])
         api.apply(live.pool(types=["m5.8xlarge"], template=kubelet(), disruption=disruption))
         for app, (count, _) in apps.items():
             live.running(api, app, count)
-        # One node of two zones is cheaper, and holds the pods only if they are spread well.
+        # One node of two zones is cheaper than the two of one zone each.
         types = ["m5.8xlarge", "c6a.16xlarge"]
         api.apply(live.pool(types=types, template=kubelet(), disruption=disruption))
         scenario.allow_repack(api, "general")
-        wait_until(
-            lambda: (
-                [
-                    c["status"]["offering"]["instanceType"]
-                    for c in api.list("nodeclaims")
-                    if "offering" in c.get("status", {})
-                ]
-                == types[1:]
-            ),
-            "one node to be left",
-            timeout=180,
-        )
+        wait_until(lambda: launched() == types[1:], "one node to be left", timeout=180)
         for app, (count, _) in apps.items():
             live.running(api, app, count)
         scenario.assert_landed_as_reported(scenario.at_rest(api), history)

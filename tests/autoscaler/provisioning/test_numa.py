@@ -14,9 +14,9 @@ from scheduler.numa.demand import demand_of
 from scheduler.numa.describe import unknown_layouts
 from scheduler.numa.lessons import Lesson
 from scheduler.numa.report import Measured
+from tests.support import live
 from tests.support.builders import cluster, pod
-from tests.support.live import ROOT
-from tests.support.numa import ONE_ZONE, init, kubelet, part, pinned
+from tests.support.numa import ONE_ZONE, Box, init, kubelet, part, pinned
 from tests.support.planning import planned, pool, reason, types
 
 
@@ -104,7 +104,26 @@ def test_a_type_whose_kubelets_rejected_such_a_pod_is_not_launched_again():
 
 def test_plan_places_the_example(capsys):
     with pytest.raises(SystemExit) as ended:
-        main(["plan", "-f", str(ROOT / "examples" / "numa"), "-o", "json", "--time-limit", "0"])
+        main(["plan", "-f", str(live.ROOT / "examples" / "numa"), "-o", "json", "--time-limit", "0"])
     plan = json.loads(capsys.readouterr().out)
     assert (ended.value.code, plan["unschedulable"], len(plan["placements"])) == (0, [], 7)
     assert Counter(each["nodePool"] for each in plan["launch"]).keys() == {"pinned"}
+
+
+def test_plan_reads_a_report_and_keeps_pods_off_zones_that_are_too_full(tmp_path, capsys):
+    box = Box(cluster())
+    box.occupy(5)
+    limits = {"cpu": "4", "memory": "1Gi"}
+    objects = [
+        live.node("box", cpu="16"),
+        box.raw_report(),
+        live.deployment("app", 3, **limits, resources=limits),
+    ]
+    (path := tmp_path / "cluster.json").write_text(
+        json.dumps({"kind": "List", "apiVersion": "v1", "items": objects})
+    )
+    with pytest.raises(SystemExit):
+        main(["plan", "-f", str(path), "-o", "json", "--time-limit", "0"])
+    plan = json.loads(capsys.readouterr().out)
+    assert len(plan["placements"]) == 2
+    assert ["cannot align" in each["reason"] for each in plan["unschedulable"]] == [True]
