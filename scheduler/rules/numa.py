@@ -7,6 +7,7 @@ import numpy as np
 
 from scheduler.model.pod import Pod
 from scheduler.numa.account import Account, Accounts
+from scheduler.numa.columns import ZoneColumns, managed_rows
 from scheduler.numa.demand import ALIGNMENT, SINGLE_ZONE, Demand, aligned, demand_of
 from scheduler.numa.doubt import foresee, leanest
 from scheduler.numa.kubelet import Verdict, admit
@@ -14,13 +15,9 @@ from scheduler.numa.layout import Source
 from scheduler.numa.lessons import Lesson
 from scheduler.numa.matching import has_started
 from scheduler.numa.order import hardest_first, working_order, works_unordered, zones_matter
-from scheduler.numa.report import Match, Report
-from scheduler.numa.settings import has_policies
+from scheduler.numa.report import Report
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
-from scheduler.scores.memo import Memo
 from scheduler.state.arrays import Ints, Mask, Rows
-from scheduler.state.cluster import Cluster
-from scheduler.state.view import View
 
 NAME = "NodeResourceTopologyMatch"
 
@@ -49,29 +46,6 @@ def obstacles(ask: Ask) -> PodTest:
     return lambda pod: demand_of(pod) is not None
 
 
-def managed_rows(cluster: Cluster, view: View) -> Mask | None:
-    """The nodes whose kubelets may tie something to zones, or None if there is none."""
-    nodes, reports = view.nodes, cluster.all(Report)
-
-    def by_pool() -> Mask | None:
-        return nodes.unless_empty(nodes.amounts(NAME, has_policies) != 0)
-
-    def with_reports() -> Mask | None:
-        mask = nodes.amounts(NAME, has_policies) != 0
-        mask[[nodes.row_of[name] for name in reports if name in nodes.row_of]] = True
-        return nodes.unless_empty(mask)
-
-    if not reports:
-        return nodes.cached(NAME, by_pool)
-    return view.ledger(Memo).of_nodes(NAME, with_reports, cluster.derived(Report, "token", object))
-
-
-def reports_token(cluster: Cluster) -> object:
-    """A new object whenever a report, or what is made of one, has changed."""
-    source = Match if cluster.all(Match) else Report
-    return cluster.derived(source, "token", object)
-
-
 def _refusals(ask: Ask, rows: Rows, demand: Demand) -> Iterator[Refusal]:
     nodes = ask.view.nodes
     for lesson in ask.cluster.all(Lesson).values():
@@ -85,8 +59,7 @@ def _refusals(ask: Ask, rows: Rows, demand: Demand) -> Iterator[Refusal]:
     if len(nodes.numbers[rows]) <= _FEW_ROWS:
         codes = compute(rows)
     else:
-        key = (NAME, demand, unordered, len(ask.cluster.all(Report)))
-        codes = ask.view.ledger(Memo).column(key, compute, reports_token(ask.cluster))[rows]
+        codes = ask.view.ledger(ZoneColumns).column(ask.cluster, (demand, unordered), compute)[rows]
     for code in np.bincount(codes).nonzero()[0].tolist():
         if (reason := _REASONS[code]) is not None:
             yield reason, codes == code

@@ -33,6 +33,9 @@ class Memo:
         self._changes = 0
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
+        self.touch(row)
+
+    def touch(self, row: int) -> None:
         self._changed.append(row)
         self._changes += 1
         # Beyond this many rows, recomputing them all costs no more.

@@ -10,14 +10,13 @@ from scheduler.config.settings import NumaStrategy, NumaTopology
 from scheduler.model.resources import CPU
 from scheduler.numa.account import Account, Accounts, match_of
 from scheduler.numa.affinity import distance, zone_sets
+from scheduler.numa.columns import ZoneColumns, managed_rows
 from scheduler.numa.demand import demand_of, is_guaranteed
 from scheduler.numa.holding import Holding
 from scheduler.numa.kubelet import admit
 from scheduler.numa.layout import Policy
 from scheduler.numa.report import Report
 from scheduler.rules.ask import Ask
-from scheduler.rules.numa import NAME, managed_rows, reports_token
-from scheduler.scores.memo import Memo
 from scheduler.scores.points import BEST, Candidates, Points
 from scheduler.state.arrays import Ints, Mask, Rows
 
@@ -30,9 +29,8 @@ def score(ask: Ask, rows: Candidates) -> Points:
     if (among := managed_rows(ask.cluster, ask.view)) is None:
         return 0
     settings = ask.profile.numa or NumaTopology()
-    key = (NAME, ask.pod.shape, settings, len(ask.cluster.all(Report)))
     compute = partial(_points, ask, among, settings)
-    return ask.view.ledger(Memo).column(key, compute, reports_token(ask.cluster))[rows]
+    return ask.view.ledger(ZoneColumns).column(ask.cluster, (ask.pod.shape, settings), compute)[rows]
 
 
 def _points(ask: Ask, among: Mask, settings: NumaTopology, rows: Rows) -> Ints:

@@ -14,13 +14,13 @@ from autoscaler.provisioning.draft import Draft
 from autoscaler.solver.problem import UNLIMITED, Compartments, Layout, Need, NodeCap
 from scheduler.model.resources import CPU
 from scheduler.numa.account import Accounts
+from scheduler.numa.columns import managed_rows
 from scheduler.numa.demand import Demand, aligned, demand_of
 from scheduler.numa.doubt import leanest
 from scheduler.numa.holding import Holding, taken
 from scheduler.numa.kubelet import admit
 from scheduler.numa.layout import Stock
 from scheduler.numa.order import hardest_first, holdings_in_turn, working_order, zones_matter
-from scheduler.rules.numa import managed_rows
 
 Kinds = dict[Stock, list[int]]
 

@@ -1,0 +1,51 @@
+"""Which nodes have zones to look after, and answers for all of them that are kept between pods."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+
+from scheduler.model.pod import Pod
+from scheduler.numa.report import Match, Report
+from scheduler.numa.settings import has_policies
+from scheduler.scores.memo import Memo
+from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.state.cluster import Cluster
+from scheduler.state.nodes import NodeTable
+from scheduler.state.view import View
+
+
+def managed_rows(cluster: Cluster, view: View) -> Mask | None:
+    """The nodes whose kubelets may tie something to zones, or None if there is none."""
+    if reports := cluster.all(Report):
+        build = partial(_managed, view.nodes, reports)
+        return view.ledger(Memo).of_nodes(Report, build, cluster.derived(Report, "token", object))
+    return view.nodes.cached(Report, partial(_managed, view.nodes, reports))
+
+
+def _managed(nodes: NodeTable, reports: Mapping[str, Report]) -> Mask | None:
+    mask = nodes.amounts(Report, has_policies) != 0
+    mask[[nodes.row_of[name] for name in reports if name in nodes.row_of]] = True
+    return nodes.unless_empty(mask)
+
+
+class ZoneColumns:
+    """A ledger like `Memo`, for which a new report also changes its node's row, and no other."""
+
+    def __init__(self, view: View) -> None:
+        self._nodes, self._memo = view.nodes, Memo(view)
+        self._seen: dict[type, tuple[object, Mapping[str, object]]] = {Report: (None, {}), Match: (None, {})}
+
+    def count(self, row: int, pod: Pod, sign: int) -> None:
+        self._memo.touch(row)
+
+    def column(self, cluster: Cluster, key: Hashable, compute: Callable[[Rows], Ints]) -> Ints:
+        self._notice(Report, cluster, cluster.all(Report))
+        self._notice(Match, cluster, cluster.all(Match))
+        return self._memo.column(key, compute)
+
+    def _notice(self, kind: type, cluster: Cluster, now: Mapping[str, object]) -> None:
+        token, before = self._seen[kind]
+        if token is not (latest := cluster.derived(kind, "token", object)):
+            self._seen[kind] = latest, dict(now)
+            for name in before.keys() | now.keys():
+                if before.get(name) is not now.get(name) and name in self._nodes.row_of:
+                    self._memo.touch(self._nodes.row_of[name])
