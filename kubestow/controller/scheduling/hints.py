@@ -19,11 +19,11 @@ from scheduler.rules import numa
 from scheduler.rules.registry import RULES
 from scheduler.state.cluster import Expected, Placement
 
-_ALL = frozenset(rule.name for rule in RULES)
+ALL_RULES = frozenset(rule.name for rule in RULES)
 _NONE: frozenset[str] = frozenset()
 _ABOUT_NODES = frozenset({"Supported", "NodeUnschedulable", "TaintToleration", "NodeAffinity"})
 _ABOUT_NEIGHBOURS = frozenset({"InterPodAffinity", "PodTopologySpread"})
-_OWN_OBJECTS = _ALL - _ABOUT_NODES - _ABOUT_NEIGHBOURS - {"NodeResourcesFit", "NodePorts"}
+_OWN_OBJECTS = ALL_RULES - _ABOUT_NODES - _ABOUT_NEIGHBOURS - {"NodeResourcesFit", "NodePorts"}
 _NEVER = (Pod, Machine, DaemonSet, LimitRange, PriorityClass, RuntimeClass, ReplicaController)
 
 
@@ -50,7 +50,7 @@ def _helped_by_move(old: Placement | None, new: Placement | None) -> frozenset[s
     if old is None:
         return _ABOUT_NEIGHBOURS
     if new is None or new.node != old.node or new.pod.shape != old.pod.shape:
-        return _ALL - _ABOUT_NODES
+        return ALL_RULES - _ABOUT_NODES
     if new.pod.annotations != old.pod.annotations:
         return _OWN_OBJECTS | _ABOUT_NEIGHBOURS
     if HOLDING in new.pod.annotations and new.pod.started != old.pod.started:

@@ -281,6 +281,7 @@ class Scheduler:
                 served = self._demand.is_served()
                 if served != was_served or time.monotonic() - retried > _RETRY_ALL_SECONDS:
                     self._helped, retried, was_served = None, time.monotonic(), served
+                    self._misfits.forget_verdicts()
                 for stage in Stage:
                     if stage is not Stage.TAKEN:
                         metrics.PENDING.labels(stage.value).set(self._queue.sizes[stage])

@@ -8,6 +8,7 @@ from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
 from kubestow.controller.demand import Demand
 from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, WAITING_FOR_NODE, Conditions
+from kubestow.controller.scheduling.hints import ALL_RULES
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue
 from kubestow.controller.scheduling.stand_ins import own_room, pinned_node
@@ -101,17 +102,21 @@ class Misfits:
             if cluster.has_plans:
                 diagnoses.append(diagnose(Ask(cluster, cluster.planned, pod, profile)))
         telling = next((each for each in diagnoses if not each.feasible.any()), None)
+        refused_by = frozenset(finding.rule for each in diagnoses for finding in each.findings)
         verdict = self._verdicts[likeness] = _Verdict(
             _ONLY_PLANNED if telling is None else telling.message(),
-            frozenset(finding.rule for each in diagnoses for finding in each.findings),
+            ALL_RULES if telling is None else refused_by,
             diagnoses[0].pod_fault is not None,
         )
         return verdict
 
     def _likeness(self, pod: Pod) -> Hashable:
-        if pod.claims or pod.disks or pod.is_daemon or pod.key in self._context.cluster.reservations:
-            return pod.key
-        return (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name)
+        alone = pod.claims or pod.disks or pod.is_daemon or pod.key in self._context.cluster.reservations
+        return (
+            pod.uid if alone else None,
+            pod.key in self._demand.refused,  # which opens the GPU nodes to it
+            (pod.shape, pod.namespace, pod.labels, pod.annotations, pod.owner, pod.scheduler_name),
+        )
 
 
 _ONLY_PLANNED = (

@@ -129,3 +129,20 @@ def test_it_goes_on_after_the_api_server_restarts(running, api):
     api.create(pod("later"))
 
     assert node_of(api, "later") == "a"
+
+
+def test_a_pod_with_a_volume_is_judged_afresh_when_it_changes_or_is_replaced(api):
+    disk = [
+        {"name": "data", "iscsi": {"targetPortal": "127.0.0.1", "iqn": "iqn.2001-04.com.example", "lun": 0}}
+    ]
+    api.create(node("a", taints=[{"key": "db", "effect": "NoSchedule"}]))
+    api.create(pod("db-0", cpu="5", volumes=disk))
+    assert "taint" in waiting(api, "db-0")
+
+    tolerations = [*api.get("pods", "db-0")["spec"].get("tolerations", []), {"operator": "Exists"}]
+    api.patch("pods", "db-0", {"spec": {"tolerations": tolerations}})
+    wait_until(lambda: "Insufficient cpu" in waiting(api, "db-0"))
+
+    api.delete("pods", "db-0")
+    api.create(pod("db-0", cpu="1", volumes=disk, tolerations=tolerations))
+    assert node_of(api, "db-0") == "a"

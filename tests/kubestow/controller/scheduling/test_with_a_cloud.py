@@ -1,0 +1,67 @@
+"""What a pod that fits no node does when nodes can be launched, under `--preempt=last-resort`."""
+
+import pytest
+
+from kubestow.sandbox.api import wait_until
+from kubestow.sandbox.cluster import Sandbox
+from tests.support import live, simulation
+from tests.support.live import node, node_of, pod, pool
+
+FLAGS = ("--cloud=simulated", "--batch-idle=0.1", "--time-limit=0.2", "--preempt=last-resort")
+SMALL = pool(types=["c6a.large"], disruption={"consolidateAfter": "Never"})
+
+
+@pytest.fixture(scope="module")
+def running():
+    with Sandbox() as sandbox:
+        sandbox.api.apply(live.CRDS)
+        sandbox.api.apply([live.priority_class("high", 1000), live.priority_class("filler", -1)])
+        with live.controller(sandbox, *FLAGS) as controller:
+            yield sandbox, controller
+
+
+@pytest.fixture
+def api(running):
+    simulation.configure(api := running[0].api)
+    api.apply(SMALL)
+    wait_until(lambda: live.condition(api.get("nodepools", "general"), "Ready").get("status") == "True")
+    yield api
+    for kind in ("pods", "nodeclaims", "nodes"):
+        api.delete_all(kind)
+    wait_until(lambda: not (api.list("nodeclaims") or api.list("nodes")), "all to go")
+
+
+def is_leaving(api, name):
+    return "deletionTimestamp" in api.get("pods", name)["metadata"]
+
+
+def test_a_pod_waits_for_a_new_node_and_preempts_only_if_it_can_get_none(api):
+    api.create_all([node("own"), pod("resident", cpu="4", nodeName="own")])
+
+    api.create(pod("small", cpu="1", priorityClassName="high"))
+    assert node_of(api, "small") != "own"
+    assert not is_leaving(api, "resident")
+
+    api.create(pod("large", cpu="4", priorityClassName="high"))
+    wait_until(lambda: is_leaving(api, "resident"))
+    api.delete("pods", "resident")
+    assert node_of(api, "large") == "own"
+
+
+def test_a_pod_of_negative_priority_is_preempted_at_once(api):
+    api.create_all([node("own"), pod("filler", cpu="4", nodeName="own", priorityClassName="filler")])
+    api.create(pod("web", cpu="1"))
+
+    wait_until(lambda: is_leaving(api, "filler"))
+    api.delete("pods", "filler")
+    assert node_of(api, "web") == "own"
+    assert not api.list("nodeclaims")
+
+
+def test_a_pod_that_can_get_no_node_may_use_a_gpu_node(api):
+    gpus = node("gpus", labels={"kubestow.io/nodepool": "general"})
+    gpus["status"]["allocatable"]["nvidia.com/gpu"] = "1"
+    api.create(gpus)
+    api.create(pod("large", cpu="3"))
+
+    assert node_of(api, "large") == "gpus"
