@@ -249,7 +249,7 @@ class Scheduler:
             self._reservations.forget(key)
         if new is None:
             if old is not None and old.hold is Hold.RESERVED:
-                self._queue.activate(entry)
+                self._queue.retry(entry, time.monotonic())
             return
         self._demand.withdraw(key)
         if new.hold is Hold.RESERVED and key not in self._reservations.nominated:

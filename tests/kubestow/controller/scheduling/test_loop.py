@@ -1,7 +1,11 @@
 """Kubestow as a scheduler alone: no CRDs, no cloud, no controller manager."""
 
+import contextlib
+import time
+
 import pytest
 
+from kubestow.kube.errors import Forbidden
 from kubestow.sandbox.api import wait_until
 from kubestow.sandbox.cluster import Sandbox
 from tests.support import live
@@ -146,3 +150,34 @@ def test_a_pod_with_a_volume_is_judged_afresh_when_it_changes_or_is_replaced(api
     api.delete("pods", "db-0")
     api.create(pod("db-0", cpu="1", volumes=disk, tolerations=tolerations))
     assert node_of(api, "db-0") == "a"
+
+
+def test_a_preemption_that_fails_is_repeated_only_after_a_backoff(api, controller):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods/status"]}
+    refusal = {"expression": "object.metadata.name != 'guarded'", "reason": "Forbidden"}
+    policies = {
+        "ValidatingAdmissionPolicy": {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [refusal],
+        },
+        "ValidatingAdmissionPolicyBinding": {"policyName": "guard", "validationActions": ["Deny"]},
+    }
+    head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "guard"}}
+    api.apply([{**head, "kind": kind, "spec": spec} for kind, spec in policies.items()])
+    api.create_all([node("a"), pod("guarded", cpu="4", nodeName="a")])
+
+    def is_guarded():
+        with contextlib.suppress(Forbidden):
+            api.patch("pods", "guarded", {"status": {"message": "probe"}}, subresource="status")
+            return False
+        return True
+
+    def tries():
+        return controller.metric("scheduler_preemption_attempts_total")
+
+    wait_until(is_guarded)
+    before, began = tries(), time.monotonic()
+    api.create(pod("urgent", cpu="4", priorityClassName="high"))
+
+    wait_until(lambda: tries() >= before + 2)
+    assert tries() - before <= 1 + (time.monotonic() - began)
