@@ -14,7 +14,7 @@ from kubestow.controller.scheduling.queue import Entry, Queue
 from kubestow.controller.scheduling.stand_ins import own_room, pinned_node
 from scheduler.model.pod import Pod
 from scheduler.preemption.outcome import NoPreemption, Preemption
-from scheduler.preemption.search import preempt
+from scheduler.preemption.search import STILL_TERMINATING, preempt
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
 from scheduler.state.cluster import Expected
@@ -55,9 +55,13 @@ class Misfits:
         message = verdict.message
         if isinstance(outcome, NoPreemption):
             message = f"{message} {outcome.detail}".strip()
-            if not outcome.keep_nomination:
+            # A nominee asks for no node, so it must not cling to room that nobody is leaving.
+            awaits_victims = self._preemptor.is_busy_for(pod) or outcome.detail == STILL_TERMINATING
+            if not outcome.keep_nomination or (may_get_node and not awaits_victims):
                 self._preemptor.withdraw(pod)
-        elif not (may_get_node and self._preemptor.prefers_new_node(outcome)):
+        elif may_get_node and self._preemptor.prefers_new_node(outcome):
+            self._preemptor.withdraw(pod)
+        else:
             self._preemptor.carry_out(pod, outcome)
         if refusal:
             message = f"{message.rstrip('.')}. No node can be launched for it: {refusal}"

@@ -65,3 +65,15 @@ def test_a_pod_that_can_get_no_node_may_use_a_gpu_node(api):
     api.create(pod("large", cpu="3"))
 
     assert node_of(api, "large") == "gpus"
+
+
+def test_a_nominee_whose_room_is_taken_asks_for_a_node(api):
+    api.create_all([node("own", cpu="1"), pod("filler", cpu="1", nodeName="own", priorityClassName="filler")])
+    api.create(pod("web", cpu="1", priorityClassName="high"))
+    wait_until(lambda: is_leaving(api, "filler"))
+
+    api.create(pod("intruder", cpu="1", nodeName="own"))
+    api.delete("pods", "filler")
+
+    assert node_of(api, "web") != "own"
+    assert not is_leaving(api, "intruder")
