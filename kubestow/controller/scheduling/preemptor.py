@@ -56,7 +56,8 @@ class Preemptor:
                 self._context.diverged(Divergence.HIGHER_PRIORITY, about(loser), note)
             cluster.release(loser.key)
         # With nobody to wait for, the room is simply the pod's own, like any that a plan holds.
-        if preemption.victims:
+        # A DaemonSet's pod stays in the queue, because it must not wait until its node is initialized.
+        if preemption.victims or pod.is_daemon:
             self._nominated.add(pod.key)
         else:
             self._nominated.discard(pod.key)

@@ -77,3 +77,26 @@ def test_a_nominee_whose_room_is_taken_asks_for_a_node(api):
 
     assert node_of(api, "web") != "own"
     assert not is_leaving(api, "intruder")
+
+
+def test_a_daemon_that_takes_planned_room_is_bound_before_the_node_is_initialized(api):
+    startup = {"startupTaints": [{"key": "example.com/network", "effect": "NoSchedule"}]}
+    simulation.configure(api, agent_seconds=600)
+    api.apply(pool(types=["c6a.large"], template=startup, disruption={"consolidateAfter": "Never"}))
+    api.create(pod("web", cpu="1500m"))
+    waiting(api, "web", "WaitingForNode")
+    (claim,) = wait_until(lambda: [c for c in api.list("nodeclaims") if c.get("status", {}).get("nodeName")])
+    name = claim["status"]["nodeName"]
+
+    pinned = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}]
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": pinned}}
+    }
+    daemon = pod(
+        "network", cpu="1", priorityClassName="high", affinity=affinity, tolerations=[{"operator": "Exists"}]
+    )
+    owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "network", "uid": "1", "controller": True}
+    daemon["metadata"]["ownerReferences"] = [owner]
+    api.create(daemon)
+
+    assert node_of(api, "network") == name
