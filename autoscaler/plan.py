@@ -13,7 +13,7 @@ from scheduler.model.pod import Pod
 @dataclass(frozen=True, slots=True)
 class Options:
     time_limit: float = 2.0
-    """Seconds of search. Translating and replaying come on top."""
+    """Seconds of search and proof. Translating and replaying come on top."""
     greedy_only: bool = False
     """Take the first answer, which needs no OR-Tools."""
     preference_price: float = 0.1

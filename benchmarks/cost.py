@@ -23,6 +23,10 @@ _WORKLOADS = ("services-20", "services-150", "services-500", "openb-1000", "open
 _SWITCHES = ("spread", "anti-affinity", "daemons")
 _VARIANTS = ["+".join(some) or "plain" for count in range(4) for some in combinations(_SWITCHES, count)]
 _ROUNDING = 1e-6
+_LEGEND = """
+Bound, any plan (lowerBound): proven for all that kube-scheduler accepts, even with every node in one zone.
+Bound, all zones used (spreadBound): proven for plans that spread over every zone, as both contestants' do.
+Fractional bound: nodes and pods may be divided, and there is no spread or anti-affinity."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,8 +89,8 @@ def row(results: Sequence[Result], limit: float) -> dict[str, object]:
         "Kubestow, $/h": dollars(fmean(plan.cost for plan in plans)),
         "Against the model": mean_and_worst(above(plan.cost, each.model) for each, plan in pairs),
         "Dearer seeds": f"{sum(plan.cost > each.model + _ROUNDING for each, plan in pairs)} of {len(pairs)}",
-        "Proven bound": mean_and_worst(above(plan.cost, plan.lower_bound) for plan in plans),
-        "Proven, all zones used": mean_and_worst(above(plan.cost, plan.spread_bound) for plan in plans),
+        "Bound, any plan": mean_and_worst(above(plan.cost, plan.lower_bound) for plan in plans),
+        "Bound, all zones used": mean_and_worst(above(plan.cost, plan.spread_bound) for plan in plans),
         "Fractional bound": mean_and_worst(above(plan.cost, each.fractional) for each, plan in pairs),
         "Repairs": sum(plan.repairs for plan in plans),
         "Longest, s": f"{max(plan.seconds for plan in plans):.1f}",
@@ -118,6 +122,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for limit in flags.time_limits:
         print(f"\nTime limit {limit:g} s. Percentages say how much dearer Kubestow is: mean / worst seed.")
         print_table([row(group, limit) for group in groups])
+    print(_LEGEND)
     return verdict([fault for each in results for fault in each.faults])
 
 

@@ -1,15 +1,22 @@
-"""What is proven about the cost of the cheapest plan."""
+"""What is proven about the price of the cheapest plan.
+
+There are two bounds, because kube-scheduler judges a hard spread only by the nodes that exist. `lower_bound`
+holds for every plan that it would accept, even one with all nodes in one zone. `spread_bound` holds for the
+plans that Kubestow makes, which spread over every domain that a pool could open.
+"""
 
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
+import numpy as np
+
 from autoscaler.headroom import is_headroom
-from autoscaler.provisioning.draft import Fidelity
-from autoscaler.provisioning.rounds import Round
+from autoscaler.provisioning.draft import Draft, Fidelity
+from autoscaler.provisioning.rounds import Round, time_for_proof
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.problem import Problem
 
-_SHORTEST_PROOF = 2.0
+_MOST_OF_THE_LIMIT = 0.4
 
 
 def bounds_of(rounds: Sequence[Round], placed: Set[str], cost: float) -> tuple[float | None, float | None]:
@@ -17,36 +24,55 @@ def bounds_of(rounds: Sequence[Round], placed: Set[str], cost: float) -> tuple[f
     if not cost:
         return 0.0, 0.0
     first = rounds[0]
-    sites, proven = first.draft.sites, first.solution.lower_bound
-    as_solved = not first.repairs and {each.pod.key for each in first.placed} == placed
-    fidelity = first.draft.fidelity if as_solved and proven is not None else Fidelity.TIGHTER
-    loose = proven if fidelity is Fidelity.EXACT else _relaxed_bound(first, placed, fidelity)
-    tight = loose if fidelity is Fidelity.TIGHTER else max(proven or 0, loose or 0)
-    # The solver's costs include per-node prices, of which an instance's own is at least this share.
-    share = float((sites.shelf.price / sites.shelf.cost)[sites.templates].min(initial=1.0))
-    lower, spread = (None if bound is None else min(bound * share, cost) for bound in (loose, tight))
-    return lower, spread
-
-
-def _relaxed_bound(first: Round, placed: Set[str], fidelity: Fidelity) -> float | None:
-    """From a problem that keeps only the rules about single nodes, for the pods that were placed."""
-    draft = first.draft
+    draft, proven = first.draft, first.solution.lower_bound
     if draft.options.greedy_only:
-        return None
-    from autoscaler.solver.bounds import fractional_bound
+        return None, None
+    as_solved = not first.repairs and {each.pod.key for each in first.placed} == placed
+    if proven is None or not as_solved or draft.fidelity is Fidelity.TIGHTER:
+        return (loose := _second_proof(rounds, placed, cost)), loose
+    share = _least_share_of_price(draft)
+    tight = min(proven * share, cost)
+    if draft.fidelity is Fidelity.EXACT and share == 1:
+        return tight, tight
+    loose = _second_proof(rounds, placed, cost)
+    tight = max(tight, loose)
+    return tight if draft.fidelity is Fidelity.EXACT else loose, tight
+
+
+def _least_share_of_price(draft: Draft) -> float:
+    """The solver's costs include per-node prices, of which an instance's own is at least this share."""
+    shelf, templates = draft.sites.shelf, draft.sites.templates
+    priced = templates[shelf.cost[templates] > 0]
+    return float(np.min(shelf.price[priced] / shelf.cost[priced], initial=1.0))
+
+
+def _second_proof(rounds: Sequence[Round], placed: Set[str], cost: float) -> float:
+    """In the time that the search has left over, or in the time that was kept for it."""
     from autoscaler.solver.proof import proven_bound
 
+    first, options = rounds[0], rounds[0].draft.options
+    left = min(
+        options.time_limit - sum(each.seconds for each in rounds), _MOST_OF_THE_LIMIT * options.time_limit
+    )
+    deadline = Deadline.after(max(left, time_for_proof(first.draft)), options.clock)
+    problem = _as_the_rules_see_it(first, placed)
+    if not any(group.count for group in problem.groups):
+        return 0.0
+    return min(proven_bound(problem, replace(first.solution, cost=cost), deadline), cost)
+
+
+def _as_the_rules_see_it(first: Round, placed: Set[str]) -> Problem:
+    """The pods that were placed, at instance prices, under no constraint that a valid plan could break."""
+    draft, sites, solved = first.draft, first.draft.sites, first.problem
     counts = [sum(pod.key in placed and not is_headroom(pod) for pod in each.pods) for each in draft.batches]
     groups = tuple(
-        replace(group, count=count, allowed=suitable)
-        for group, count, suitable in zip(first.problem.groups, counts, draft.suitable, strict=True)
+        replace(group, count=count, allowed=suitable, penalty=None)
+        for group, count, suitable in zip(solved.groups, counts, draft.suitable, strict=True)
     )
-    deadline = Deadline.after(max(draft.options.time_limit / 4, _SHORTEST_PROOF), draft.options.clock)
-    kinds = replace(first.problem.kinds, max_count=draft.sites.max_count)
-    if not any(counts):
-        return 0.0
-    if fidelity is Fidelity.TIGHTER:
-        return fractional_bound(Problem(kinds, groups), deadline)
-    # Only the spreads were stricter than the rules, so the other caps hold for every valid plan.
-    caps = tuple(cap for cap in first.problem.caps if cap not in draft.spread_caps)
-    return proven_bound(Problem(kinds, groups, caps), first.solution, deadline)
+    kinds = replace(solved.kinds, cost=sites.of_shelf(sites.shelf.price), max_count=sites.max_count)
+    if draft.fidelity is Fidelity.TIGHTER:
+        return Problem(kinds, groups, limits=solved.limits)
+    caps = tuple(cap for cap in solved.caps if cap not in draft.spread_caps)
+    return Problem(
+        kinds, groups, caps, solved.anti_affinities, limits=solved.limits, compartments=solved.compartments
+    )

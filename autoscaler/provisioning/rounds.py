@@ -11,7 +11,7 @@ from autoscaler.holdings import missing_nodes
 from autoscaler.plan import Assignment, Launch, Options
 from autoscaler.provisioning.alternatives import Alternatives
 from autoscaler.provisioning.batches import Batch
-from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.draft import Draft, Fidelity
 from autoscaler.provisioning.replay import Seating, replay
 from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.provisioning.steps.registry import STEPS
@@ -27,6 +27,8 @@ from scheduler.state.cluster import Cluster, Expected
 _SHORTEST_SEARCH = 0.05
 # Even with no time left, a careless first answer would cost money for as long as its nodes run.
 _SHORTEST_GREEDY = 1.0
+_SHARE_FOR_A_PROOF = 0.15
+_SHARE_IN_CASE = 0.04
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,8 @@ class Rounds:
         options = self._options
         if not len(problem.kinds):
             return Solution(lower_bound=0.0)
-        seconds = options.time_limit - sum(each.seconds for each in self.done)
+        kept = time_for_proof(self.done[0].draft if self.done else draft)
+        seconds = options.time_limit - kept - sum(each.seconds for each in self.done)
         if draft.withheld and draft.limits:
             seconds *= 0.6  # what a limit shuts out needs a round in the lighter pools
         deadline, first = Deadline.after(seconds, options.clock), None
@@ -155,6 +158,16 @@ class Rounds:
             taken = any(name in self._cluster.all(kind) for kind in (Node, Expected, Machine))
             if not taken and name not in self._options.avoid and not any(self._cluster.planned.pods_on(name)):
                 return name
+
+
+def time_for_proof(first: Draft) -> float:
+    """The seconds that the search leaves for a second proof, in case the solver's bound is not the plan's."""
+    options, shelf = first.options, first.sites.shelf
+    if not options.details:
+        return 0.0
+    several_rounds = first.withheld and first.limits
+    foreseen = first.fidelity is not Fidelity.EXACT or several_rounds or (shelf.price < shelf.cost).any()
+    return options.time_limit * (_SHARE_FOR_A_PROOF if foreseen else _SHARE_IN_CASE)
 
 
 def _may_need_no_launch(draft: Draft) -> bool:

@@ -13,7 +13,6 @@ from autoscaler.solver.problem import UNLIMITED, Floats, Ints
 from autoscaler.solver.supply import Supply
 
 _FEWEST_GROUPS: Final = 16
-_MOST_PAIRS_WHOLE: Final = 3_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,14 +26,14 @@ class Prices:
     """By kind of the `Supply`, if proven: the most that the pods on one node can be worth."""
 
 
-class _FluidProgram:
+class FluidProgram:
     """Always a relaxation: per kind, the pods poured in need no more than the nodes bought have."""
 
     def __init__(
-        self, supply: Supply, engine: Engine, kinds: Ints, groups: Ints, amounts: Floats, deadline: Deadline
+        self, supply: Supply, kinds: Ints, groups: Ints, amounts: Floats, deadline: Deadline
     ) -> None:
         model = supply.model
-        self.program = program = Program(engine)
+        self.program = program = Program(Engine.LINEAR)
         self.demand_rows = [program.row(least=amount) for amount in amounts.tolist()]
         row_of = dict(zip(groups.tolist(), self.demand_rows, strict=True))
         self.tanks = []
@@ -42,7 +41,7 @@ class _FluidProgram:
             if deadline.passed:
                 return  # `Program.solve` refuses to start by then, so the half-built program is never read.
             most = supply.max_count[kind] if supply.max_count[kind] < UNLIMITED else math.inf
-            nodes = program.variable(most, supply.cost[kind], whole=engine is Engine.MIXED)
+            nodes = program.variable(most, supply.cost[kind])
             self.tanks.append(supply.pour(program, kind, nodes, groups, lambda group: [(row_of[group], 1)]))
         bought = [tank.nodes for tank in self.tanks]
         for usage, allowance in zip(supply.usage[:, kinds], model.allowance, strict=True):
@@ -61,7 +60,7 @@ def fluid_prices(model: Model, deadline: Deadline, *, pairs: int, node_rules: bo
     supply = Supply(model, node_rules=node_rules)
     kinds = supply.kinds
     groups, amounts = _sample(model, max(_FEWEST_GROUPS, pairs // max(len(kinds), 1)))
-    fluid = _FluidProgram(supply, Engine.LINEAR, kinds, groups, amounts, deadline)
+    fluid = FluidProgram(supply, kinds, groups, amounts, deadline)
     if not fluid.program.solve(deadline) or not fluid.program.optimal:
         return None
     duals = fluid.program.duals()
@@ -72,25 +71,6 @@ def fluid_prices(model: Model, deadline: Deadline, *, pairs: int, node_rules: bo
     worth[model.count == 0] = 0
     worth[groups] = duals[fluid.demand_rows]
     return Prices(fluid.program.objective + float(worth @ model.count - worth[groups] @ amounts), worth)
-
-
-def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Deadline) -> float | None:
-    """The bound when nodes must be whole, given a plan that costs `ceiling`. None if none was proven."""
-    supply = Supply(model)
-    groups, kinds = np.flatnonzero(model.count), supply.kinds
-    waste = np.zeros(len(supply.cost)) if prices.yields is None else supply.cost - prices.yields
-    # A plan with a node that wastes more than the whole gap costs more than the one in hand.
-    kinds = kinds[(supply.cost[kinds] <= ceiling + 1e-6) & (waste[kinds] <= ceiling - prices.bound + 1e-6)]
-    if len(groups) * len(kinds) > _MOST_PAIRS_WHOLE:
-        return None
-    fluid = _FluidProgram(
-        supply, Engine.MIXED, kinds, groups, model.count[groups].astype(np.float64), deadline
-    )
-    if prices.yields is not None and not deadline.passed:
-        for kind, tank in zip(kinds.tolist(), fluid.tanks, strict=True):
-            worth = [(variable, prices.worth[group]) for group, variable in tank.poured.items()]
-            fluid.program.row([*worth, (tank.nodes, -prices.yields[kind] * (1 + 1e-6))], most=0)
-    return min(fluid.program.best_bound, ceiling) if fluid.program.solve(deadline) else None
 
 
 def _sample(model: Model, size: int) -> tuple[Ints, Floats]:

@@ -18,6 +18,7 @@ Terms: TypeAlias = Iterable[tuple[int, float]]
 """Pairs of a variable, or of a row, and a coefficient."""
 
 _LONGEST_SOLVE = 3600.0
+_SLOWEST_CLOCK = 50.0
 
 
 class Engine(Enum):
@@ -38,11 +39,17 @@ class Program:
         self._rows: list[Any] = []
         self.optimal = False
         """Whether the last solve ran to its end."""
+        self.infeasible = False
+        """Whether it proved that there is no solution."""
         if engine is Engine.LINEAR:
             # Presolve would throw away the last basis, from which the next solve is much quicker.
             self._parameters.SetIntegerParam(self._parameters.PRESOLVE, self._parameters.PRESOLVE_OFF)
         else:
             self._parameters.SetDoubleParam(self._parameters.RELATIVE_MIP_GAP, gap)
+            # SCIP fails if it is asked to go on after a time limit, so every solve starts afresh.
+            self._parameters.SetIntegerParam(
+                self._parameters.INCREMENTALITY, self._parameters.INCREMENTALITY_OFF
+            )
             self._solver.SetNumThreads(1)
         # Both solvers would otherwise take Ctrl-C for themselves.
         if engine is Engine.MIXED:
@@ -84,13 +91,23 @@ class Program:
 
     def solve(self, deadline: Deadline) -> bool:
         """Returns whether there is a solution to read. The program may not change before it is read."""
-        self.optimal = False
-        if deadline.passed:
+        self.optimal = self.infeasible = False
+        if not (allowed := min(deadline.remaining, _LONGEST_SOLVE)):
             return False
-        self._solver.SetTimeLimit(max(1, int(min(deadline.remaining, _LONGEST_SOLVE) * 1000)))
-        status = self._solver.Solve(self._parameters)
+        status, took = self._run(allowed)
+        ended = status in (pywraplp.Solver.OPTIMAL, pywraplp.Solver.INFEASIBLE)
+        if not ended and took >= 0.9 * allowed and (left := deadline.remaining) > allowed / 4:
+            # OR-Tools keeps real time, which runs faster than a clock of CPU time on a busy machine.
+            status, _ = self._run(left * took / max(allowed - left, took / _SLOWEST_CLOCK))
         self.optimal = status == pywraplp.Solver.OPTIMAL
+        self.infeasible = status == pywraplp.Solver.INFEASIBLE
         return bool(self.optimal or status == pywraplp.Solver.FEASIBLE)
+
+    def _run(self, seconds: float) -> tuple[int, float]:
+        """The solver's status, and the real seconds that it took."""
+        began = self._solver.WallTime()
+        self._solver.SetTimeLimit(max(1, int(min(seconds, _LONGEST_SOLVE) * 1000)))
+        return self._solver.Solve(self._parameters), (self._solver.WallTime() - began) / 1000
 
     @property
     def objective(self) -> float:

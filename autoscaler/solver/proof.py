@@ -8,7 +8,7 @@ from autoscaler.solver.bounds import resource_bound
 from autoscaler.solver.columns import ColumnSearch
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.filling import Pattern
-from autoscaler.solver.fluid import Prices, fluid_prices, whole_node_bound
+from autoscaler.solver.fluid import Prices, fluid_prices
 from autoscaler.solver.kind_generation import generated_prices
 from autoscaler.solver.model import Model
 from autoscaler.solver.partition import best_partition
@@ -16,6 +16,7 @@ from autoscaler.solver.pattern_bound import pattern_bound
 from autoscaler.solver.plan import Plan
 from autoscaler.solver.problem import Ints, Problem, Solution
 from autoscaler.solver.relaxation import without_domains
+from autoscaler.solver.whole_nodes import whole_node_bound
 
 MOST_GROUPS_FOR_PATTERNS: Final = 700
 _CLOSE: Final = 0.99
@@ -37,11 +38,11 @@ class Proof:
         """Those that the relaxation's best fractional plan uses."""
 
     def by_partition(self) -> bool:
-        """Returns whether the problem was small enough. If so, no other step can do much better."""
+        """Returns whether no other step can do much better: the problem is small, and has no limits."""
         partition = best_partition(self.relaxed)
         if partition is not None:
             self.bound = max(self.bound, partition.least_objective)
-        return partition is not None
+        return partition is not None and not self.relaxed.problem.limits
 
     def by_fluids(self, deadline: Deadline) -> None:
         """A quick proof first, so that there is one whenever time runs out."""
@@ -61,10 +62,8 @@ class Proof:
             self.patterns = [column.pods for _, column in search.chosen]
 
     def by_whole_nodes(self, ceiling: float, deadline: Deadline) -> None:
-        if self.prices is not None and (
-            bound := whole_node_bound(self.relaxed, self.prices, ceiling, deadline)
-        ):
-            self.bound = max(self.bound, bound)
+        if self.prices is not None:
+            self.bound = max(self.bound, whole_node_bound(self.relaxed, self.prices, ceiling, deadline))
 
     def _note(self, prices: Prices | None) -> None:
         if prices is not None:
@@ -87,7 +86,7 @@ def proven_bound(problem: Problem, known: Solution, deadline: Deadline) -> float
         return proof.bound
     proof.by_fluids(deadline)
     if proof.bound < _CLOSE * known.cost and np.count_nonzero(model.count) <= MOST_GROUPS_FOR_PATTERNS:
-        proof.by_patterns(np.random.default_rng(0), deadline.share(0.8))
+        proof.by_patterns(np.random.default_rng(0), deadline.share(0.6))
     if proof.bound < _CLOSE * known.cost:
-        proof.by_whole_nodes(known.cost, deadline.share(0.5))
+        proof.by_whole_nodes(known.cost, deadline)
     return proof.bound

@@ -6,8 +6,8 @@ the best plan meets the bound:
 1. for a handful of pods, exact methods;
 2. a linear program that proves a bound and prices each pod, then greedy and local search by those prices;
 3. column generation, for a tighter bound and for plans of many small nodes;
-4. for a few nodes, a bound that knows that they are whole;
-5. local search for as long as it helps.
+4. local search;
+5. for a few nodes, branch and bound on their number, and then local search for as long as it helps.
 """
 
 from dataclasses import replace
@@ -35,6 +35,8 @@ _NEAR: Final = 0.01
 """The gap below which column generation is not worth its time."""
 _FAR: Final = 0.04
 """The gap above which column generation comes before local search."""
+_STARTS_FOR_A_PROOF: Final = 12
+"""About how long proof and plan by patterns take together, in multiples of the time of a greedy plan."""
 _FEW_PODS: Final = 16
 _MOST_KICKS: Final = 30
 
@@ -61,10 +63,14 @@ class Search:
             self.improve(self.best.plan(), share=0.12)
         if not self.finished(_NEAR) and np.count_nonzero(self.model.count) <= MOST_GROUPS_FOR_PATTERNS:
             self._use_patterns()
+        kicks = min(_MOST_KICKS, int(self.model.count.sum()) // 8)
+        if not self.finished():  # The cheaper the plan, the less there is to prove.
+            self.improve(self.best.plan(), share=0.3, kicks=kicks)
         if not self.finished(_NEAR / 2):
-            self.proof.by_whole_nodes(self.best.cost, self.deadline.share(0.25))
+            share = 0.25 if self.finished(_NEAR) else 0.75
+            self.proof.by_whole_nodes(self.best.cost, self.deadline.share(share))
         if not self.finished():
-            self.improve(self.best.plan(), share=1, kicks=min(_MOST_KICKS, int(self.model.count.sum()) // 8))
+            self.improve(self.best.plan(), share=1, kicks=kicks)
 
     def solution(self) -> Solution:
         plan = self.best.plan()
@@ -133,13 +139,21 @@ class Search:
         return True
 
     def _use_patterns(self) -> None:
-        self.proof.by_patterns(self.rng, self.deadline.share(0.3))
-        self._follow_prices()
+        """The proof leaves good patterns for the plan. If there is no time for both, the plan goes first."""
+        unhurried = self.deadline.remaining > _STARTS_FOR_A_PROOF * self.effort
+        if unhurried:
+            self._prove_by_patterns()
         if not self.finished(_NEAR) and self._has_time_to_start_over():
-            deadline = self.deadline.share(0.45)
+            deadline = self.deadline.share(0.75)
             self.improve(
                 dive(self.model, self.best.nodes, self.proof.patterns, self.guide, deadline), share=0.3
             )
+        if not unhurried and not self.finished(_NEAR) and self._has_time_to_start_over():
+            self._prove_by_patterns()
+
+    def _prove_by_patterns(self) -> None:
+        self.proof.by_patterns(self.rng, self.deadline.share(0.3))
+        self._follow_prices()
 
     def _has_time_to_start_over(self) -> bool:
         return self.deadline.remaining > self.effort

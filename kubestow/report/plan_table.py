@@ -224,7 +224,11 @@ def _bound(report: PlanReport, gap: float) -> str:
     text = f"no plan costs under {hourly(report.lower_bound or 0)} an hour; this one is {gap:.1%} above that"
     spread_gap = report.gap_to(report.spread_bound)
     if spread_gap is not None and spread_gap < gap - 0.001:
-        text += f", and {spread_gap:.1%} above the bound for plans that spread over every zone"
+        text += (
+            ". That allows for plans that dodge a spread by using few zones or nodes. None that spreads as"
+            f" widely as the pools allow costs under {hourly(report.spread_bound or 0)}; this one is"
+            f" {spread_gap:.1%} above that"
+        )
     return text
 
 

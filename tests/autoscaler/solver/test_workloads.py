@@ -10,9 +10,9 @@ from autoscaler.solver.greedy import greedy
 from autoscaler.solver.solve import solve
 from benchmarks.machines import MachineType, Selection, read_machines
 from benchmarks.workloads import all_different, openb, service_mix
-from benchmarks.workloads_numeric import to_problem
 from tests.autoscaler.solver.checker import check
 from tests.autoscaler.solver.problems import ticking_clock
+from tests.autoscaler.solver.workloads import to_problem
 
 DATA = Path(__file__).parents[4] / "shared" / "data"
 TRACE = DATA / "openb" / "openb_pod_list_default.csv"

@@ -1,4 +1,4 @@
-"""Turn a workload and a price list straight into a solver problem, to measure the solver by itself."""
+"""Turn a workload and a price list straight into a solver problem, to test the solver by itself."""
 
 from typing import Final
 

@@ -1,0 +1,74 @@
+"""Bounds stay below the optimum, on problems too large to enumerate and wherever time runs out."""
+
+import random
+
+import numpy as np
+import pytest
+
+from autoscaler.solver.deadline import NEVER, Deadline
+from autoscaler.solver.fluid import fluid_prices
+from autoscaler.solver.linear import Engine, Program
+from autoscaler.solver.model import Model
+from autoscaler.solver.partition import best_partition
+from autoscaler.solver.problem import UNLIMITED, Limit, MinimumNodes, NodeCap, Problem
+from autoscaler.solver.proof import Proof
+from autoscaler.solver.whole_nodes import whole_node_bound
+from tests.autoscaler.solver.problems import existing, kind, kinds, pods, ticking_clock
+
+
+def awkward_problem(seed):
+    """Up to 20 pods, with existing nodes (enough to be pooled, at times), scarce kinds and caps."""
+    rng = random.Random(seed)
+    sizes = [(rng.randint(9, 40), rng.randint(9, 40)) for _ in range(8)]
+    rows = [
+        kind(*size, sum(size) * rng.uniform(0.009, 0.012), count=rng.choice([UNLIMITED] * 3 + [1]))
+        for size in sizes
+    ]
+    rows += [kind(9, 9, 0.3)]
+    rows += [existing(rng.randint(1, 6), rng.randint(1, 6)) for _ in range(rng.choice([0, 2, 14]))]
+    groups = tuple(pods(rng.randint(2, 5), rng.randint(1, 9), rng.randint(1, 9)) for _ in range(4))
+    caps = (NodeCap((0,), rng.randint(1, 6)), NodeCap((1, 2), rng.randint(2, 9)))
+    return Problem(kinds(*rows), groups, caps)
+
+
+def tree_bound(problem, ceiling):
+    model = Model(problem)
+    return whole_node_bound(model, fluid_prices(model, NEVER, pairs=10_000), ceiling, NEVER)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_no_step_proves_more_than_the_optimum_wherever_it_is_cut_short(seed):
+    model = Model(awkward_problem(seed))
+    optimum = best_partition(model).least_objective
+    for readings in (3, 12, 25, 60, 10**6):
+        proof = Proof(model, model.count, np.zeros(len(model.cost), dtype=np.int64))
+        proof.by_fluids(NEVER)
+        if seed % 2:
+            proof.by_patterns(np.random.default_rng(0), Deadline.after(readings, ticking_clock(1)))
+        # A ceiling far above the optimum, so that it cannot hide a bound that is too high.
+        proof.by_whole_nodes(2 * optimum + 1, Deadline.after(readings, ticking_clock(1)))
+        assert 0 <= proof.bound <= optimum + 1e-6
+
+
+def test_half_a_node_cannot_be_bought():
+    problem = Problem(kinds(kind(100, 999, 1.0), kind(30, 999, 0.4)), (pods(150, 1),))
+    assert tree_bound(problem, ceiling=5) == pytest.approx(1.8)
+
+
+def test_a_limit_can_force_dearer_nodes():
+    limit = Limit(np.array([1.0, 0.0]), 1)
+    problem = Problem(kinds(kind(100, 999, 1.0), kind(30, 999, 0.6)), (pods(200, 1),), limits=(limit,))
+    assert tree_bound(problem, ceiling=5) == pytest.approx(3.4)
+
+
+def test_the_empty_nodes_of_a_minimum_are_not_taken_for_waste():
+    minimum = MinimumNodes(np.array([False, True]), 3)
+    problem = Problem(kinds(kind(100, 999, 1.0), kind(1, 999, 0.9)), (pods(90, 1),), minimums=(minimum,))
+    assert tree_bound(problem, ceiling=9) == pytest.approx(3.7)
+
+
+def test_running_out_of_time_is_not_a_proof_that_there_is_no_solution():
+    program = Program(Engine.LINEAR)
+    program.row([(program.variable(most=1), 1)], least=2)
+    assert not program.solve(NEVER) and program.infeasible
+    assert not program.solve(Deadline.after(0, ticking_clock())) and not program.infeasible
