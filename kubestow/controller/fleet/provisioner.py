@@ -2,19 +2,17 @@
 
 import logging
 import time
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from autoscaler.fleet import Machine, Market, NodeClassSettings
-from autoscaler.plan import Assignment, Options, Plan
+from autoscaler.plan import Assignment, Plan
 from autoscaler.pool import Pool
 from kubestow.controller import metrics
 from kubestow.controller.demand import Demand
 from kubestow.controller.fleet.commit import commit
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.returns import return_unneeded
-from kubestow.controller.planner.jobs import provision_for
+from kubestow.controller.planner.fallback import PLANNER_FAILS, Fallback
 from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.scheduling.conditions import UNSCHEDULABLE
 from kubestow.controller.tasks import surviving
@@ -26,8 +24,6 @@ log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 5.0
 _RECONSIDER_SECONDS = 60.0
-_SETUP_SECONDS = 20.0
-_SECONDS_A_POD = 0.002
 _INPUTS = (Pool, Market, NodeClassSettings, DaemonSet, LimitRange)
 
 
@@ -35,7 +31,7 @@ class Provisioner:
     def __init__(self, fleet: Fleet, demand: Demand, planner: Planner) -> None:
         self._fleet, self._demand = fleet, demand
         self._context, self._cluster = fleet.context, fleet.context.cluster
-        self._planner = planner
+        self._planner, self._fallback = planner, Fallback(planner, fleet.context.settings)
         self._reconsider_at = 0.0
 
     async def run(self) -> None:
@@ -47,7 +43,8 @@ class Provisioner:
             while True:
                 heartbeat()
                 await self._gather()
-                with surviving("provisioning", "a plan", PlannerFailed):
+                # Finding the pod that hangs the planner takes many tries, each with its own deadline.
+                with heartbeat.idle(), surviving("provisioning", "a plan", PlannerFailed):
                     await self._round()
         finally:
             self._cluster.listeners.remove(self._on_change)
@@ -68,25 +65,23 @@ class Provisioner:
         if time.monotonic() >= self._reconsider_at:
             self._reconsider_at = time.monotonic() + _RECONSIDER_SECONDS
             self._demand.ask_again(self._cluster.all(Pod))
-        keys, pools = list(self._demand.wanted), self._cluster.all(Pool).values()
+        pods, pools = list(self._demand.wanted.values()), self._cluster.all(Pool).values()
         if not pools:
-            for key in keys:
-                self._demand.refuse(key, "there is no usable NodePool")
-        elif keys or any(pool.min_nodes or pool.headroom for pool in pools):
-            await self._carry_out(await self._plan(keys))
+            for pod in pods:
+                self._demand.refuse(pod.key, "there is no usable NodePool")
+        elif pods or any(pool.min_nodes or pool.headroom for pool in pools):
+            await self._carry_out(await self._plan(pods))
         else:
             await self._planner.catch_up()
 
-    async def _plan(self, keys: list[str]) -> Plan:
-        settings, began = self._context.settings, time.monotonic()
-        timeout = settings.time_limit + _SETUP_SECONDS + _SECONDS_A_POD * len(keys)
-        job = partial(provision_for, keys, settings.configuration)
-        options = Options(time_limit=settings.time_limit, preference_price=settings.preference_price)
+    async def _plan(self, pods: list[Pod]) -> Plan:
+        began = time.monotonic()
         try:
-            plan = await self._planner.run(partial(job, options), timeout)
-        except PlannerFailed as error:
-            log.error("Using the greedy answer, because %s", error)
-            plan = await self._planner.run(partial(job, replace(options, greedy_only=True)), timeout)
+            plan = await self._fallback.plan(pods)
+        except PlannerFailed:
+            for pod in pods:
+                self._demand.refuse(pod.key, PLANNER_FAILS)
+            raise
         metrics.PLAN_SECONDS.observe(time.monotonic() - began)
         metrics.PLAN_REPAIRS.inc(plan.repairs)
         return plan

@@ -5,7 +5,7 @@ import pytest
 from kubestow.sandbox.api import wait_until
 from kubestow.sandbox.cluster import Sandbox
 from tests.support import live, simulation
-from tests.support.live import node, node_of, pod, pool
+from tests.support.live import node, node_of, pod, pool, waiting
 
 FLAGS = ("--cloud=simulated", "--batch-idle=0.1", "--time-limit=0.2", "--preempt=last-resort")
 SMALL = pool(types=["c6a.large"], disruption={"consolidateAfter": "Never"})
