@@ -1,9 +1,11 @@
 """Where the scheduling loop asks for new nodes, and the provisioning loop answers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from kubestow.controller.tasks import Bell
 from scheduler.model.pod import Pod
+
+_MOST_MISSES = 5
 
 
 class Demand:
@@ -17,6 +19,7 @@ class Demand:
         """Why no node can be launched, by pod."""
         self.unneeded: set[str] = set()
         """The claims that were launched for a gang which cannot use them."""
+        self._misses: dict[str, int] = {}
         self.grew = Bell()
         self.on_refusal: Callable[[str], None] = lambda key: None
 
@@ -29,6 +32,13 @@ class Demand:
         if self.wanted.pop(key, None) is not None:
             self.refused[key] = reason
             self.on_refusal(key)
+
+    def note_misses(self, keys: Iterable[str]) -> None:
+        """Takes the pods of a plan that was carried out, and refuses those that plans keep leaving unanswered."""
+        self._misses = {key: self._misses.get(key, 0) + 1 for key in keys if key in self.wanted}
+        for key in [key for key, misses in self._misses.items() if misses >= _MOST_MISSES]:
+            del self._misses[key]
+            self.refuse(key, f"its place did not hold in {_MOST_MISSES} plans in a row")
 
     def ask_again(self, pods: Mapping[str, Pod]) -> None:
         """Puts the refused pods up once more, because what can be launched may have changed."""

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from autoscaler.plan import Assignment, Launch, Plan
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import stand_ins
+from kubestow.controller import metrics
 from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.tasks import note_failure
@@ -64,9 +65,12 @@ async def _reserve(
         # A launching node takes its real name when it registers, which may have happened meanwhile.
         assignment = Assignment(each.pod, names.get(each.node) or fleet.mirror.name_of(each.node))
         ask = Ask(cluster, cluster.planned, each.pod, context.profile_for(each.pod))
-        if still_wanted(assignment) and fits(ask, assignment.node):
-            cluster.reserve(each.pod, assignment.node)
-            held.append(assignment)
+        if still_wanted(assignment):
+            if fits(ask, assignment.node):
+                cluster.reserve(each.pod, assignment.node)
+                held.append(assignment)
+            else:
+                metrics.PLAN_REPAIRS.inc()
         if time.monotonic() > turn_ends:
             await asyncio.sleep(0)
             turn_ends = time.monotonic() + _TURN_SECONDS

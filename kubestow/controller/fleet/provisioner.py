@@ -70,7 +70,7 @@ class Provisioner:
             for pod in pods:
                 self._demand.refuse(pod.key, "there is no usable NodePool")
         elif pods or any(pool.min_nodes or pool.headroom for pool in pools):
-            await self._carry_out(await self._plan(pods))
+            await self._carry_out(await self._plan(pods), pods)
         else:
             await self._planner.catch_up()
 
@@ -86,25 +86,28 @@ class Provisioner:
         metrics.PLAN_REPAIRS.inc(plan.repairs)
         return plan
 
-    async def _carry_out(self, plan: Plan) -> None:
+    async def _carry_out(self, plan: Plan, pods: list[Pod]) -> None:
         gone = sum(each.pod.key not in self._demand.wanted for each in plan.placements)
         if gone * 2 > len(plan.placements):  # its nodes would be far too large now
             return
         held = await commit(self._fleet, plan, self._still_wanted)
         for each in plan.unplaced:
-            self._demand.refuse(each.pod.key, each.reason)
+            if self._is_wanted_as_it_is(each.pod):
+                self._demand.refuse(each.pod.key, each.reason)
+        self._demand.note_misses(pod.key for pod in pods)
         if plan.launches:
             metrics.PLAN_COST.set(plan.cost)
             metrics.PLAN_BOUND.set(float("nan") if plan.lower_bound is None else plan.lower_bound)
             fields = {"pods": len(held), "nodes": len(plan.launches), "hourlyCost": round(plan.cost, 4)}
             log.info("Planned new nodes", extra=fields | {"lowerBound": plan.lower_bound})
 
+    def _is_wanted_as_it_is(self, planned: Pod) -> bool:
+        pod = self._demand.wanted.get(planned.key)
+        return pod is not None and (pod.uid, pod.shape) == (planned.uid, planned.shape)
+
     def _still_wanted(self, assignment: Assignment) -> bool:
-        pod, machine = (
-            self._demand.wanted.get(assignment.pod.key),
-            self._cluster.get(Machine, assignment.node),
-        )
-        if pod is None or (pod.uid, pod.shape) != (assignment.pod.uid, assignment.pod.shape):
+        pod, machine = assignment.pod, self._cluster.get(Machine, assignment.node)
+        if not self._is_wanted_as_it_is(pod):
             return False
         if not self._context.serves(pod) and assignment.node not in self._cluster.all(Expected):
             self._demand.refuse(pod.key, "it fits a node that exists")  # which its own scheduler will see

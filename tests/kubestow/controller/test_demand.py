@@ -1,0 +1,17 @@
+from kubestow.controller.demand import Demand
+from tests.support.builders import pod
+
+
+def test_a_pod_that_plan_after_plan_leaves_unanswered_is_refused():
+    demand, unlucky, lucky = Demand(lambda: True), pod("unlucky"), pod("lucky")
+    demand.ask(unlucky)
+    demand.ask(lucky)
+    for _ in range(4):
+        demand.note_misses([unlucky.key, lucky.key])
+    assert not demand.refused
+
+    demand.withdraw(lucky.key)
+    demand.note_misses([unlucky.key, lucky.key])
+
+    assert not demand.wanted
+    assert demand.refused == {unlucky.key: "its place did not hold in 5 plans in a row"}
