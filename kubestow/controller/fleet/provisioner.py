@@ -10,11 +10,11 @@ from autoscaler.pool import Pool
 from kubestow.controller import metrics
 from kubestow.controller.demand import Demand
 from kubestow.controller.fleet.commit import commit
+from kubestow.controller.fleet.foreign import ForeignPods
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.returns import return_unneeded
 from kubestow.controller.planner.fallback import PLANNER_FAILS, Fallback
 from kubestow.controller.planner.process import Planner, PlannerFailed
-from kubestow.controller.scheduling.conditions import UNSCHEDULABLE
 from kubestow.controller.tasks import surviving
 from scheduler.model.objects import DaemonSet, LimitRange
 from scheduler.model.pod import Pod
@@ -32,14 +32,14 @@ class Provisioner:
         self._fleet, self._demand = fleet, demand
         self._context, self._cluster = fleet.context, fleet.context.cluster
         self._planner, self._fallback = planner, Fallback(planner, fleet.context.settings)
+        self._foreign = ForeignPods(fleet.context, demand)
         self._reconsider_at = 0.0
 
     async def run(self) -> None:
         self._cluster.listeners.append(self._on_change)
         heartbeat = self._context.health.heartbeat("provisioning", 600)
         try:
-            for pod in list(self._cluster.all(Pod).values()):
-                self._follow_foreign(pod.key, pod)
+            self._foreign.take_stock()
             while True:
                 heartbeat()
                 await self._gather()
@@ -64,6 +64,7 @@ class Provisioner:
         await return_unneeded(self._fleet, self._demand)
         if time.monotonic() >= self._reconsider_at:
             self._reconsider_at = time.monotonic() + _RECONSIDER_SECONDS
+            self._foreign.end_pauses()
             self._demand.ask_again(self._cluster.all(Pod))
         pods, pools = list(self._demand.wanted.values()), self._cluster.all(Pool).values()
         if not pools:
@@ -115,25 +116,8 @@ class Provisioner:
         return self._cluster.get(Placement, pod.key) is None and not (machine and machine.leaving)
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
-        if kind is Pod:
-            self._follow_foreign(key, new or old, gone=new is None)
-        elif kind is Placement and (pod := self._cluster.get(Pod, key)) is not None:
-            self._follow_foreign(key, pod)
-        elif (kind in _INPUTS and old != new) or (kind is Machine and (new is None or new.leaving)):
+        self._foreign.on_change(kind, key, old, new)
+        if (kind in _INPUTS and old != new) or (kind is Machine and (new is None or new.leaving)):
             self._reconsider_at = 0.0
             if self._demand.refused or kind is Pool:
                 self._demand.grew.ring()
-
-    def _follow_foreign(self, key: str, pod: Pod, *, gone: bool = False) -> None:
-        """Another scheduler's pods get nodes too, though it is that scheduler which binds them."""
-        if self._context.serves(pod) or not self._context.settings.serve_other_schedulers:
-            return
-        stuck = (
-            pod.needs_node
-            and pod.waiting_reason == UNSCHEDULABLE
-            and not (pod.nominated_node or pod.is_daemon)
-        )
-        if gone or not stuck or self._cluster.get(Placement, key) is not None:
-            self._demand.withdraw(key)
-        elif key not in self._demand.refused:
-            self._demand.ask(pod)

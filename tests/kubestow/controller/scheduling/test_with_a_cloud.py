@@ -100,3 +100,12 @@ def test_a_daemon_that_takes_planned_room_is_bound_before_the_node_is_initialize
     api.create(daemon)
 
     assert node_of(api, "network") == name
+
+
+def test_another_schedulers_pod_gets_a_node_but_is_not_bound(api):
+    api.create(pod("theirs", scheduler="other"))
+    stuck = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    api.patch("pods", "theirs", {"status": {"conditions": [stuck]}}, subresource="status")
+
+    wait_until(lambda: [each.get("status", {}).get("phase") for each in api.list("nodeclaims")] == ["Ready"])
+    assert "nodeName" not in api.get("pods", "theirs")["spec"]
