@@ -34,7 +34,7 @@ class Demand:
             self.on_refusal(key)
 
     def note_misses(self, keys: Iterable[str]) -> None:
-        """Takes the pods of a plan that was carried out, and refuses those that plans keep leaving unanswered."""
+        """Takes the pods of a committed plan, and refuses those that plan after plan leaves unanswered."""
         self._misses = {key: self._misses.get(key, 0) + 1 for key in keys if key in self.wanted}
         for key in [key for key, misses in self._misses.items() if misses >= _MOST_MISSES]:
             del self._misses[key]

@@ -10,6 +10,7 @@ from scheduler.model.pod import Pod
 from scheduler.placement import can_bind
 from scheduler.state.cluster import Hold, Placement
 
+_TIME_TO_BIND_SECONDS = 45.0
 _PAUSE_SECONDS = 3600.0
 
 
@@ -52,12 +53,13 @@ class ForeignPods:
         return theirs and waits and not (pod.nominated_node or pod.is_daemon)
 
     def _note_unused(self, held: Placement) -> None:
-        """A scheduler that leaves a fitting node empty has a rule that we lack, and would shun the next too."""
-        cluster = self._cluster
+        """A scheduler that shuns a fitting node has a rule that we lack, and would shun the next too."""
+        cluster, now = self._cluster, self._context.now()
         pod, machine = cluster.get(Pod, held.key), cluster.get(Machine, held.node)
         if pod is None or not self._is_stuck(pod) or machine is None or machine.leaving:
             return
-        if can_bind(cluster, pod, held.node, self._context.profile_for(pod)):
-            self._paused_until[pod.key] = self._context.now() + _PAUSE_SECONDS
-            note = f"{pod.scheduler_name} has not bound it to {held.node}, which was launched for it and has room"
+        had_time = machine.initialized is not None and now - machine.initialized >= _TIME_TO_BIND_SECONDS
+        if had_time and can_bind(cluster, pod, held.node, self._context.profile_for(pod)):
+            self._paused_until[pod.key] = now + _PAUSE_SECONDS
+            note = f"{pod.scheduler_name} has not bound it to {held.node}, where it had room"
             self._context.events.record(about(pod), "Warning", "NodeNotUsed", "Provisioning", note)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +16,9 @@ STUCK = pod("theirs", cpu="3", scheduler_name="other", waiting_reason="Unschedul
 
 @pytest.fixture
 def scene():
-    scene = SimpleNamespace(state=world(pool(), *owned("new")), demand=Demand(lambda: True), now=0, said=[])
+    new, machine = owned("new")
+    state = world(pool(), new, replace(machine, initialized=0.0))
+    scene = SimpleNamespace(state=state, demand=Demand(lambda: True), now=60, said=[])
     events = SimpleNamespace(record=lambda about, type, reason, *_: scene.said.append(reason))
     settings = Settings(Configuration((packing_profile("kubestow"),)))
     context = Context(None, scene.state, settings, events, None, lambda: True, lambda: scene.now)
@@ -31,7 +34,7 @@ def test_a_pod_that_its_scheduler_never_binds_gets_no_other_node_for_an_hour(sce
     scene.state.release(STUCK.key)
     assert (scene.demand.wanted, scene.said) == ({}, ["NodeNotUsed"])
 
-    scene.now = 3600
+    scene.now += 3600
     scene.foreign.end_pauses()
     assert STUCK.key in scene.demand.wanted
 
