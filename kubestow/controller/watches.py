@@ -1,6 +1,7 @@
 """Keeps the cluster state in step with the API server."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -92,15 +93,22 @@ class Watches:
 
         The unbound pods are few, so comparing them is much quicker than listing all pods again.
         """
+        informer = self._informers[str(PODS)]
         unbound = await self._client.list(PODS, fields="spec.nodeName=")
         uids = {pod["metadata"]["uid"] for pod in unbound}
         stale = [pod for pod in self._cluster.all(Pod).values() if not pod.node_name and pod.uid not in uids]
-        try:
+
+        def looks_unbound(pod: Pod) -> bool:
+            known = self._cluster.get(Pod, pod.key)
+            return known is not None and known.uid == pod.uid and not known.node_name
+
+        with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CATCH_UP_SECONDS):
-                while any(self._cluster.get(Pod, pod.key) is pod for pod in stale):  # noqa: ASYNC110
+                while any(map(looks_unbound, stale)):  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
-        except TimeoutError:
-            await self._informers[str(PODS)].relist()
+        # A watch that is down has also missed the pods that were both created and bound meanwhile.
+        if informer.error is not None or any(map(looks_unbound, stale)):
+            await informer.relist()
 
     async def _follow_kind(self, kind: Kind) -> bool:
         if str(kind.resource) in self._informers:
