@@ -93,15 +93,18 @@ def allocate(nodes: list[Node], trace: list[TracePod], policy: str, seed: int) -
         cluster.put(node)
     placed = []
     for number, each in enumerate(arrivals(trace, capacity, seed)):
-        shape = _shape(each.cpu_milli, each.memory_mib, each.gpus, each.gpu_milli, each.gpu_models)
-        pod = Pod(f"default/{number}", "default", str(number), shape)
+        pod = Pod(f"default/{number}", "default", str(number), shape_of(each))
         if (name := POLICIES[policy](cluster, pod)) is not None:
             placed.append((each, name, cluster.assume(pod, name)))
-    return Outcome(sum(_milli(each) for each, _, _ in placed) / capacity, _overfull(nodes, placed))
+    return Outcome(sum(_milli(each) for each, _, _ in placed) / capacity, overfull(nodes, placed))
 
 
 def _milli(pod: TracePod) -> int:
     return pod.gpus * pod.gpu_milli
+
+
+def shape_of(pod: TracePod) -> Shape:
+    return _shape(pod.cpu_milli, pod.memory_mib, pod.gpus, pod.gpu_milli, pod.gpu_models)
 
 
 @cache
@@ -112,12 +115,12 @@ def _shape(cpu: int, memory_mib: int, gpus: int, milli: int, models: tuple[str, 
     return Shape((Container(asked),), node_selector=selector).shared()
 
 
-def _overfull(nodes: list[Node], placed: list[tuple[TracePod, str, Pod]]) -> tuple[str, ...]:
+def overfull(nodes: list[Node], placed: list[tuple[TracePod, str, Pod]]) -> tuple[str, ...]:
     """Adds the trace's own figures up by node, and by the cards that the annotations name."""
     room: Counter[tuple[str, str]] = Counter()
     for node in nodes:
-        room.update({(node.name, name): node.capacity[name] for name in (CPU, MEMORY)})
-        room.update({(node.name, f"card {index}"): CARD for index in range(node.capacity[GPU_COUNT])})
+        room.update({(node.name, name): node.allocatable[name] for name in (CPU, MEMORY)})
+        room.update({(node.name, f"card {index}"): CARD for index in range(node.capacity.get(GPU_COUNT, 0))})
     for asked, name, pod in placed:
         room.subtract({(name, CPU): asked.cpu_milli, (name, MEMORY): asked.memory_mib * 2**20})
         cards = (pod.annotations.get(WHOLE_CARDS) or pod.annotations.get(INDEX, "")).split(",")

@@ -108,31 +108,32 @@ def _fill(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> tuple[l
     """Places what fits the existing nodes. One pod can make room for another, by affinity or spread."""
     placed: list[Assignment] = []
     while pods and cluster.all(Node):
-        left, before = [], len(placed)
+        before = len(placed)
         misfits: set[Hashable] = set()
-        for pod in pods:
-            gang = gang_of(pod)
-            if pod.key in cluster.all(Placement):
-                continue  # with its gang
-            if (likeness := gang or _likeness(pod)) not in misfits:
-                if found := _bind(
-                    cluster, [each for each in pods if gang_of(each) == gang] if gang else [pod], profile_for
-                ):
-                    placed += found
-                    misfits.difference_update([each for each in misfits if not isinstance(each, str)])
-                if gang or not found:
-                    misfits.add(likeness)
-            if pod.key not in cluster.all(Placement):
-                left.append(pod)
-        pods = left
+        for unit in _units(pods):
+            if (likeness := _likeness(unit[0])) in misfits:
+                continue
+            if found := _bind(cluster, unit, profile_for):
+                placed += found
+                misfits.clear()
+            else:
+                misfits.add(likeness)
+        pods = [pod for pod in pods if pod.key not in cluster.all(Placement)]
         if len(placed) == before:
             break
     return placed, pods
 
 
-def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
-    """One pod, or the members of one gang."""
+def _units(pods: list[Pod]) -> list[list[Pod]]:
+    """Each pod alone, but a gang's members together, in the turn of the first."""
+    units: dict[tuple[str, str], list[Pod]] = {}
+    for pod in pods:
+        gang = gang_of(pod)
+        units.setdefault((gang, "" if gang else pod.key), []).append(pod)
+    return list(units.values())
 
+
+def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
     def allowed(pod: Pod) -> Mask:
         harmless = harmless_rows(cluster, pod)
         return within_share(cluster, pod) & (True if harmless is None else harmless)

@@ -1,6 +1,7 @@
 """The annotations that say which cards a pod has. They are its seat on the node."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from scheduler.gpu.request import GPU_MEMORY, card_request
 from scheduler.model.frozen import FrozenMap
@@ -17,6 +18,7 @@ SEAT = (INDEX, SHARE, CARD_SIZE, ASSIGNED, ASSUME_TIME, WHOLE_CARDS)
 _LONGEST_INDEX = 4
 
 
+@lru_cache(maxsize=1024)
 def parse_indexes(text: str) -> tuple[int, ...]:
     """Of a list with commas. Whatever is not an index is passed over."""
     parts = (each.strip() for each in text.split(","))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from scheduler.scores.points import Floats
 from scheduler.state.counts import tally
 from scheduler.state.view import View
 
-_MOST_KINDS = 48
-_REFRESH_SHARE = 0.1
+_MOST_KINDS = 32
+_REFRESH_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Appetite:
     node_affinity: NodeSelector | None = None
 
 
+@lru_cache(maxsize=1024)
 def appetite_of(shape: Shape) -> Appetite:
     resource, requests = gpu_resource(shape), shape.requests
     whole = card_request(shape).whole if resource == GPU_MEMORY else requests.get(resource, 0)
@@ -49,10 +51,11 @@ class Mix:
     whole: Floats
     cpu: Floats
     memory: Floats
+    """Like `cpu` at least 1, so that it can be divided by."""
 
 
 class Mixes:
-    """A ledger. A mix is renewed only once a tenth of its pods have changed, so scores can be kept."""
+    """A ledger. A mix is renewed only once a quarter of its pods have changed, so scores can be kept."""
 
     def __init__(self, view: View) -> None:
         self._counts: dict[str, dict[Appetite, int]] = {}
@@ -76,5 +79,7 @@ class Mixes:
 
 def _mix(counted: list[tuple[Appetite, int]]) -> Mix:
     table = np.array([(n, each.share, each.whole, each.cpu, each.memory) for each, n in counted], np.float64)
-    counts, *amounts = table.T
-    return Mix(tuple(each for each, _ in counted), counts / counts.sum(), *amounts)
+    counts, share, whole, cpu, memory = table.T.copy()
+    return Mix(
+        tuple(each for each, _ in counted), counts / counts.sum(), share, whole, cpu.clip(1), memory.clip(1)
+    )

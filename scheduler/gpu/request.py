@@ -1,6 +1,7 @@
 """The names of GPU resources, and what a pod asks of the cards of a shared node."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from scheduler.model.resources import NVIDIA_GPU, Role
 from scheduler.model.shape import Shape
@@ -27,6 +28,7 @@ def uses_cards(shape: Shape) -> bool:
     return GPU_MEMORY in shape.requests or GPU_COUNT in shape.requests
 
 
+@lru_cache(maxsize=1024)
 def card_request(shape: Shape) -> CardRequest:
     return CardRequest(shape.requests.get(GPU_MEMORY, 0), shape.requests.get(GPU_COUNT, 0))
 

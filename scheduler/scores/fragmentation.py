@@ -4,7 +4,8 @@ It follows fragmentation gradient descent (Weng et al., USENIX ATC 2023). A node
 typical pod could still use there. Beyond that paper, CPUs and memory limit how many of them that is.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -24,7 +25,7 @@ NAME = "GpuFragmentation"
 _HALVING_LOSS = 0.002
 """A node at which this much of a card more is spoiled than at the best gets half the points."""
 _FILLING_WEIGHT = 0.2
-"""How much counts what a node's worth of such pods could use, beside what the next one could."""
+"""The weight of what could be used by filling the node with such pods, beside what the next one could."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +48,8 @@ def score(ask: Ask, rows: Candidates) -> Points:
         resources = (own,)
     elif not (has_gpus := with_gpus(nodes)[rows]).all():
         return (~has_gpus * BEST).astype(np.int64)
-    appetite = replace(appetite_of(ask.pod.shape), node_selector=(), node_affinity=None)
-    loss = np.sum([_losses(ask, appetite, resource).take(rows) for resource in resources], axis=0)
+    appetite = appetite_of(ask.pod.shape)
+    loss = reduce(np.add, (_losses(ask, appetite, resource).take(rows) for resource in resources))
     return rounded(BEST * _HALVING_LOSS / (_HALVING_LOSS + loss - loss.min()))
 
 
@@ -109,14 +110,14 @@ def _after(room: _Room, pod: Appetite) -> _Room:
 
 def _worth(room: _Room, mix: Mix, weights: Floats) -> Floats:
     """In cards, for each node: the mean over the mix of what a pod of each kind could use."""
-    shares = mix.share > 0
-    share, whole = np.where(shares, mix.share, np.inf), np.maximum(mix.whole, 1)
-    on_partial = (room.partial[:, :, None] * (room.partial[:, :, None] >= share)).sum(axis=1) / room.size
-    reachable = on_partial + room.idle * np.where(shares, room.size >= share, room.idle >= whole)
-    copies = np.floor(
-        np.minimum(room.cpu / np.maximum(mix.cpu, 1e-9), room.memory / np.maximum(mix.memory, 1e-9))
-    )
+    # An idle card serves a share that it is large enough for, and whole cards only if enough are idle.
+    reachable = room.idle * ((room.size >= mix.share) & (room.idle >= mix.whole))
+    if room.partial.any():
+        cards = np.sort(room.partial, axis=1)
+        cards = cards[:, cards.any(axis=0), None]
+        reachable += (cards * (cards >= mix.share)).sum(axis=1) / room.size * (mix.share > 0)
+    copies = np.minimum(room.cpu / mix.cpu, room.memory / mix.memory)
     fillable = np.minimum(reachable, copies * (mix.share / room.size + mix.whole))
-    usable = (1 - _FILLING_WEIGHT) * reachable * (copies > 0) + _FILLING_WEIGHT * fillable
+    usable = (1 - _FILLING_WEIGHT) * reachable * (copies >= 1) + _FILLING_WEIGHT * fillable
     worth: Floats = (usable * weights).sum(axis=1)
     return worth

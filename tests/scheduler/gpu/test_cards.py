@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kubestow.controller.scheduling.stand_ins import StandIns
 from scheduler.config.profile import Profile, stock_profile
 from scheduler.gpu import annotations as notes
 from scheduler.gpu import race
@@ -168,3 +171,11 @@ def has_room(state, real, new, broken):
     if GPU_COUNT in new.shape.requests:
         return usable.count(0) >= new.shape.requests[GPU_COUNT]
     return any(each + new.shape.requests[GPU_MEMORY] <= real.capacity[GPU_MEMORY] // count for each in usable)
+
+
+def test_a_replacement_inherits_the_card_that_was_held_for_it():
+    state = cluster(shared_node("n", 3))
+    stand_ins = StandIns(state)
+    state.reserve(replace(sharer(6, card=2, app="web"), key="default/old@moved"), "n")
+    stand_ins.hand_over(heir := sharer(6, app="web"))
+    assert notes.cards_named(state.reservations[heir.key].pod) == (2,)
