@@ -1,4 +1,3 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -16,8 +15,7 @@ STUCK = pod("theirs", cpu="3", scheduler_name="other", waiting_reason="Unschedul
 
 @pytest.fixture
 def scene():
-    new, machine = owned("new")
-    state = world(pool(), new, replace(machine, initialized=0.0))
+    state = world(pool(), *owned("new"))
     scene = SimpleNamespace(state=state, demand=Demand(lambda: True), now=60, said=[])
     events = SimpleNamespace(record=lambda about, type, reason, *_: scene.said.append(reason))
     settings = Settings(Configuration((packing_profile("kubestow"),)))
