@@ -14,6 +14,8 @@ INSTANCE_GENERATION = "karpenter.k8s.aws/instance-generation"
 GPU_PRODUCT = "nvidia.com/gpu.product"
 GPU_CARDS = "nvidia.com/gpu.count"
 GPU_CARD_MEMORY = "nvidia.com/gpu.memory"
+OF_GPU_MODEL = (GPU_PRODUCT, GPU_CARDS, GPU_CARD_MEMORY)
+"""Predicted for the models that are known. A pool may set them for the others."""
 
 ALIASES = {
     "beta.kubernetes.io/arch": ARCH,

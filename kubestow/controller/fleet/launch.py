@@ -138,7 +138,11 @@ def _offering(fleet: Fleet, choice: Choice) -> Offering | None:
 def _launch_spec(fleet: Fleet, claim: NodeClaim, pool: Pool, offerings: tuple[Offering, ...]) -> LaunchSpec:
     node = claim.spec.node
     # The offering's labels wait for registration, so that nodes can share their boot data.
-    shared = {key: value for key, value in node.labels.items() if not labels.describes_offering(key)}
+    shared = {
+        key: value
+        for key, value in node.labels.items()
+        if not (labels.describes_offering(key) or key in labels.OF_GPU_MODEL)
+    }
     return LaunchSpec(
         claim_name=claim.name,
         claim_uid=claim.metadata.uid or "",
