@@ -46,13 +46,12 @@ class Node:
         return self.name if key == NODE_NAME_FIELD else self.labels.get(key)
 
     def schedules_like(self, other: "Node") -> bool:
-        """Whether no rule or score can tell the two apart."""
+        """Whether no rule can tell the two apart, nor any score but that of their images."""
         return (
             self.labels == other.labels
             and self.allocatable == other.allocatable
             and self.capacity == other.capacity
             and self.taints == other.taints
             and self.unschedulable == other.unschedulable
-            and self.images == other.images
             and self.annotations == other.annotations
         )

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from scheduler.model.node import Node
 from scheduler.rules.ask import Ask
 from scheduler.scores.points import BEST, Candidates, Points, floored
 from scheduler.state.arrays import Ints
-from scheduler.state.nodes import Codes, NodeTable
+from scheduler.state.nodes import NodeTable
 
 _TOO_SMALL_TO_MATTER = 23 * 2**20
 _LARGEST_PER_CONTAINER = 1000 * 2**20
@@ -14,22 +13,19 @@ _LARGEST_PER_CONTAINER = 1000 * 2**20
 
 def score(ask: Ask, rows: Candidates) -> Points:
     nodes = ask.view.nodes
-    held = nodes.codes(__name__, _images)
-    if len(held.values) == 1:
+    held = nodes.images()
+    if not held.sizes:
         return 0
     images = tuple(container.image for container in ask.pod.shape.containers)
-    points = nodes.cached((__name__, images), lambda: _points(nodes, held, images))
+    points = held.cached(images, lambda: _points(nodes, images))
     return 0 if points is None else points[rows]
 
 
-def _images(node: Node) -> object:
-    return node.images or None
-
-
-def _points(nodes: NodeTable, held: Codes, images: tuple[str, ...]) -> Ints | None:
+def _points(nodes: NodeTable, images: tuple[str, ...]) -> Ints | None:
     total = np.zeros(nodes.size, np.int64)
     for image in map(_with_tag, images):
-        sizes = np.array([each.get(image, 0) if each else 0 for each in held.values], np.int64)[held.of_row]
+        held, sizes = nodes.images().sizes.get(image, {}), np.zeros(nodes.size, np.int64)
+        sizes[np.fromiter(held, np.intp, len(held))] = np.fromiter(held.values(), np.int64, len(held))
         holders = sizes > 0
         # Scaling by how widespread the image is keeps replicas from piling onto its first node.
         total += holders * int(int(sizes.max()) * (np.count_nonzero(holders) / len(nodes)))

@@ -10,6 +10,7 @@ from scheduler.model.node import Node
 from scheduler.model.selectors import NodeSelector, Requirement, Selector
 from scheduler.model.taints import Taint, Toleration, blocking_taint
 from scheduler.state.arrays import Ints, Mask
+from scheduler.state.images import ImageIndex
 
 T = TypeVar("T")
 _MOST_CACHED = 2048
@@ -51,6 +52,7 @@ class NodeTable:
         self._codes: dict[Hashable, Codes] = {}
         self._amounts: dict[Hashable, tuple[Ints, Callable[[Node], int]]] = {}
         self._cache: dict[Hashable, Any] = {}
+        self._images: ImageIndex | None = None
 
     def __len__(self) -> int:
         return len(self.row_of)
@@ -71,6 +73,8 @@ class NodeTable:
                 self._grow()
             row = self.row_of[node.name] = heapq.heappop(self._free)
         elif self.node(row).schedules_like(node):
+            if self.node(row).images != node.images:
+                self._index_images(row, node)
             self.at[row] = node
             return row
         self._set(row, node)
@@ -98,13 +102,21 @@ class NodeTable:
         return self._amounts[key][0]
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Something that depends on the nodes alone, kept until one changes. Callers must not alter it."""
+        """What depends on the nodes alone, images apart, kept until one changes. Do not alter it."""
         value: T = self._cache.get(key, _MISSING)
         if value is _MISSING:
             if len(self._cache) >= _MOST_CACHED:
                 self._cache.clear()
             value = self._cache[key] = build()
         return value
+
+    def images(self) -> ImageIndex:
+        """Built on first use and kept up to date from then on."""
+        if self._images is None:
+            self._images = ImageIndex()
+            for row in self.row_of.values():
+                self._images.replace(row, {}, self.node(row).images)
+        return self._images
 
     def label(self, key: str) -> Codes:
         return self._codes.get(key) or self.codes(key, lambda node: node.value(key))
@@ -158,7 +170,13 @@ class NodeTable:
         allowed[0] = requirement.may_be_absent
         return allowed[codes.of_row]
 
+    def _index_images(self, row: int, node: Node | None) -> None:
+        if self._images is not None:
+            old = self.at[row]
+            self._images.replace(row, old.images if old else {}, node.images if node else {})
+
     def _set(self, row: int, node: Node | None) -> None:
+        self._index_images(row, node)
         self.at[row] = node
         self.present[row] = node is not None
         self.version += 1

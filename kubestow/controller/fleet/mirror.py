@@ -15,6 +15,7 @@ from autoscaler.templates.daemons import stand_ins
 from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.store import Claims
+from kubestow.controller.scheduling.hints import is_heartbeat
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.node import Node
@@ -170,7 +171,8 @@ class Mirror:
             if _is_bound(old) != _is_bound(new):
                 self._note_pod_event(new if _is_bound(new) else old)
         elif kind is Node:
-            self._on_node(old, new)
+            if not is_heartbeat(old, new):
+                self._on_node(old, new)
         elif (
             (kind is Market and (old and old.catalog) is not (new and new.catalog))
             or (kind is Pool and (old and old.adjustments) != (new and new.adjustments))

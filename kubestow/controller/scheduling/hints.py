@@ -1,5 +1,6 @@
 """Which changes in the cluster can help a pod that a given rule has refused."""
 
+from dataclasses import replace
 from typing import Any
 
 from autoscaler.fleet import Machine
@@ -25,6 +26,13 @@ _ABOUT_NODES = frozenset({"Supported", "NodeUnschedulable", "TaintToleration", "
 _ABOUT_NEIGHBOURS = frozenset({"InterPodAffinity", "PodTopologySpread"})
 _OWN_OBJECTS = ALL_RULES - _ABOUT_NODES - _ABOUT_NEIGHBOURS - {"NodeResourcesFit", "NodePorts"}
 _NEVER = (Pod, Machine, DaemonSet, LimitRange, PriorityClass, RuntimeClass, ReplicaController)
+
+
+def is_heartbeat(old: Node | None, new: Node | None) -> bool:
+    """Whether a kubelet has only reported again, perhaps with other images."""
+    if old is None or new is None:
+        return False
+    return old == replace(new, resource_version=old.resource_version, images=old.images)
 
 
 def is_any_help(kind: type, old: Any, new: Any) -> bool:
