@@ -9,6 +9,7 @@ from kubestow.controller.context import Context, about
 from kubestow.controller.demand import Demand
 from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, WAITING_FOR_NODE, Conditions
 from kubestow.controller.scheduling.hints import ALL_RULES
+from kubestow.controller.scheduling.hopeless import Hopeless
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue
 from kubestow.controller.scheduling.stand_ins import own_room, pinned_node
@@ -35,6 +36,7 @@ class Misfits:
         self._context, self._queue, self._conditions = context, queue, conditions
         self._preemptor, self._demand = preemptor, demand
         self._verdicts: dict[Hashable, _Verdict] = {}
+        self._hopeless = Hopeless()
 
     def is_known(self, pod: Pod) -> bool:
         """Whether a pod just like it has failed, and nothing has changed since."""
@@ -51,7 +53,7 @@ class Misfits:
         may_get_node = (
             self._demand.is_served() and refusal is None and not (pod.is_daemon or verdict.is_pod_fault)
         )
-        outcome = self._preemption(pod, verdict)
+        outcome = self._preemption(entry, verdict)
         message = verdict.message
         if isinstance(outcome, NoPreemption):
             message = f"{message} {outcome.detail}".strip()
@@ -80,17 +82,24 @@ class Misfits:
             return False
         return pinned_node(pod) in self._context.cluster.all(Expected)
 
-    def _preemption(self, pod: Pod, verdict: _Verdict) -> Preemption | NoPreemption:
+    def _preemption(self, entry: Entry, verdict: _Verdict) -> Preemption | NoPreemption:
+        pod = entry.pod
         if self._preemptor.is_busy_for(pod):
             return NoPreemption("", keep_nomination=True)
         if verdict.no_preemption is not None:
             return verdict.no_preemption
+        began, cpu_before = time.monotonic(), time.thread_time()
+        if (recalled := self._hopeless.recall(self._likeness(pod), began)) is not None:
+            self._queue.back_off(entry, began)  # the answer may be stale, and no change need follow
+            return recalled
         metrics.PREEMPTIONS.inc()
-        began = time.monotonic()
         with own_room(self._context.cluster, pod, keep_nomination=True):
             outcome = preempt(self._context.cluster, pod, self._context.profile_for(pod))
         if isinstance(outcome, NoPreemption):
             verdict.no_preemption = outcome
+            if not outcome.keep_nomination:
+                spent = time.thread_time() - cpu_before
+                self._hopeless.note(self._likeness(pod), outcome, spent, time.monotonic())
         status = "Unschedulable" if isinstance(outcome, NoPreemption) else "Success"
         metrics.time_stage("PostFilter", status, pod.scheduler_name, time.monotonic() - began)
         return outcome
