@@ -60,6 +60,10 @@ class Cluster:
             known[name] = build()
         return cast(T, known[name])
 
+    def keys_by_kind(self) -> list[tuple[type, list[str]]]:
+        """A copy, which is quick to make even of a large cluster."""
+        return [(kind, list(store)) for kind, store in self._stores.items()]
+
     def contents(self) -> Iterator[Slot]:
         return ((kind, key) for kind, store in self._stores.items() for key in store)
 

@@ -5,15 +5,16 @@ import contextlib
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from kubestow.controller import metrics
 from kubestow.controller.planner.frames import LENGTH, Reply, Request, frame
-from scheduler.state.cluster import Cluster, Slot
+from scheduler.model.pod import Pod
+from scheduler.state.cluster import Cluster, Placement, Slot
 
 T = TypeVar("T")
-_CHUNK = 500
+_CHUNK = 250
 _CHUNK_TIMEOUT = 60.0
 
 
@@ -28,6 +29,8 @@ class Planner:
         self._name, self._cluster = name, cluster
         self._process: asyncio.subprocess.Process | None = None
         self._stale: dict[Slot, None] = {}
+        self._unsent: list[tuple[type, list[str]]] = []
+        """The keys that a new process has yet to be told of."""
         self._turn = asyncio.Lock()
 
     @property
@@ -47,7 +50,7 @@ class Planner:
         process, self._process = self._process, None
         if process is not None:
             self._cluster.listeners.remove(self._note)
-            self._stale = {}
+            self._stale, self._unsent = {}, []
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
@@ -56,7 +59,7 @@ class Planner:
         async with self._turn:
             try:
                 process = self._process or await self._start()
-                while len(self._stale) > _CHUNK:
+                while self._unsent or len(self._stale) > _CHUNK:
                     await _ask(process, Request(self._take_changes()), _CHUNK_TIMEOUT)
                 # The last changes travel with the job, so it sees the cluster as it was at one moment.
                 return await _ask(process, Request(self._take_changes(), job), timeout)
@@ -75,7 +78,7 @@ class Planner:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
         )
-        self._stale = dict.fromkeys(self._cluster.contents())
+        self._unsent = self._cluster.keys_by_kind()
         self._cluster.listeners.append(self._note)
         return self._process
 
@@ -83,8 +86,30 @@ class Planner:
         self._stale[kind, key] = None
 
     def _take_changes(self) -> list[tuple[type, str, Any]]:
-        slots = [self._stale.popitem()[0] for _ in range(min(len(self._stale), _CHUNK))]
-        return [(kind, key, self._cluster.get(kind, key)) for kind, key in slots]
+        return [(kind, key, self._cluster.get(kind, key)) for kind, key in self._take_slots()]
+
+    def _take_slots(self) -> Iterator[Slot]:
+        """A pod travels with its placement, or the replica would hold two copies of it."""
+        for kind, key in self._take_unsent() if self._unsent else self._take_stale():
+            if kind is Pod or kind is Placement:
+                for both in ((Pod, key), (Placement, key)):
+                    self._stale.pop(both, None)
+                    yield both
+            else:
+                yield kind, key
+
+    def _take_unsent(self) -> list[Slot]:
+        kind, keys = self._unsent[-1]
+        taken, keys[-_CHUNK:] = keys[-_CHUNK:], []
+        if not keys:
+            self._unsent.pop()
+        sent_with_pod = self._cluster.all(Pod) if kind is Placement else ()
+        return [(kind, key) for key in taken if key not in sent_with_pod]
+
+    def _take_stale(self) -> Iterator[Slot]:
+        for _ in range(_CHUNK):
+            if self._stale:
+                yield self._stale.popitem()[0]
 
 
 async def _ask(process: asyncio.subprocess.Process, request: Request, timeout: float) -> Any:

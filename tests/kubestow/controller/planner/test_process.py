@@ -1,3 +1,4 @@
+import asyncio
 import operator
 import os
 import signal
@@ -75,3 +76,27 @@ asyncio.run(main())
 def is_alive(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+async def test_the_replica_holds_each_pod_once(planner):
+    planner, state = planner
+    await planner.run(bool, 60)
+    for number in range(0, 1200, 2):
+        state.put(pod(f"p{number}", on="a", cpu="1"))
+
+    replica = await planner.run(operator.attrgetter("_stores"), 60)
+
+    assert all(replica[Placement][key].pod is replica[Pod][key] for key in state.all(Pod))
+
+
+async def test_changes_during_the_first_sync_are_not_lost(planner):
+    planner, state = planner
+    syncing = asyncio.create_task(planner.run(bool, 60))
+    for number in range(1200):
+        state.drop(Pod, f"default/p{number}")
+        state.put(pod(f"new{number}", on="a"))
+        await asyncio.sleep(0.001)
+    await syncing
+
+    assert await planner.run(PLACES, 60) == state.all(Placement)
+    assert await planner.run(PODS, 60) == state.all(Pod)
