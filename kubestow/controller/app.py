@@ -24,7 +24,11 @@ from kubestow.kube.discovery import check_version
 from kubestow.kube.errors import Forbidden
 from kubestow.kube.events import EventRecorder
 from kubestow.observability.health import Health
+from scheduler.scores.memo import Memo
+from scheduler.state.census import Census
 from scheduler.state.cluster import Cluster
+from scheduler.state.terms import PlacedTerms
+from scheduler.state.usage import Usage
 
 if TYPE_CHECKING:
     from kubestow.clouds import Cloud
@@ -96,6 +100,7 @@ class Controller:
 
     async def _prepare(self) -> None:
         await self._watches.discover()
+        open_ledgers(self._context.cluster, with_plans=self._cloud is not None)
         if self._cloud is not None:
             from kubestow.controller.fleet.autoscaler import Autoscaler
 
@@ -149,6 +154,14 @@ class Controller:
 
     def _profile_names(self) -> list[str]:
         return [profile.name for profile in self._context.settings.configuration.profiles]
+
+
+def open_ledgers(cluster: Cluster, *, with_plans: bool) -> None:
+    """They then fill as the pods are listed. Filling them at once would hold the loop up for seconds."""
+    for view in (cluster.planned, cluster.bound) if with_plans else (cluster.planned,):
+        for kind in (Usage, Census, PlacedTerms, Memo):
+            view.ledger(kind)
+    cluster.planned.nodes.images()
 
 
 @contextlib.asynccontextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, Self, TypeVar
 
@@ -29,6 +30,32 @@ class Bell:
         rung = self._rung.is_set()
         self._rung.clear()
         return rung
+
+
+class Sweep:
+    """Keeps a pass over the whole cluster to a small share of the loop's time, however large that is."""
+
+    SHARE = 0.005
+    LONGEST_REST = 60.0
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    @property
+    def wait(self) -> float:
+        """The seconds until another pass is due."""
+        return max(0.0, self._due - time.monotonic())
+
+    def rest_for(self, cpu_seconds: float) -> None:
+        self._due = time.monotonic() + min(cpu_seconds / self.SHARE, self.LONGEST_REST)
+
+    @contextlib.contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.thread_time()
+        try:
+            yield
+        finally:
+            self.rest_for(time.thread_time() - began)
 
 
 class Errands:

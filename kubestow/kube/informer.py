@@ -201,11 +201,13 @@ class Informer(Generic[T]):
             *lines, rest = (rest + data).split(b"\n")
             for line in lines:
                 if line:
-                    self._handle(decode_pruning(_decode_event, line))
+                    self.take_in(line)
                 if time.monotonic() > self._turn_ends:
                     await self._let_others_run()
 
-    def _handle(self, event: _Event) -> None:
+    def take_in(self, line: bytes) -> None:
+        """Deliver one event of a watch."""
+        event = decode_pruning(_decode_event, line)
         if event.type == "ERROR":
             raise error_from(0, event.object)
         metadata = decode_pruning(_decode_head, event.object).metadata

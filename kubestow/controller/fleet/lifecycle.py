@@ -1,6 +1,7 @@
 """Walks each NodeClaim through its phases, one task a claim, and keeps its stored reservations current."""
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -91,7 +92,7 @@ class Lifecycle:
                     retry = min(retry * 2, _LONGEST_RETRY)
                 else:
                     retry = _FIRST_RETRY
-                    await self._bells[name].wait(_LOOK_AGAIN_SECONDS if pause is None else pause)
+                    await self._bells[name].wait(_spread(_LOOK_AGAIN_SECONDS if pause is None else pause))
                     if claim.status.phase in (Phase.READY, Phase.DRAINING):
                         await asyncio.sleep(_GATHER_SECONDS)  # pods come and go in bursts
         finally:
@@ -110,3 +111,8 @@ class Lifecycle:
         if held != claim.spec.reservations:
             claim = await fleet.claims.write_spec(fleet.context.client, claim, reservations=held)
         return await _STEPS[claim.status.phase](fleet, claim)
+
+
+def _spread(pause: float) -> float:
+    """A term starts all claims' tasks together, and thousands that wake in one turn would hold up binding."""
+    return pause * random.uniform(0.5, 1.0) if pause >= _LOOK_AGAIN_SECONDS else pause

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 _REFRESH_SECONDS = 10.0
 _GATHER_SECONDS = 0.5
+_SECONDS_A_CLAIM = 0.002
+"""A status adds up all nodes, so it is written less often where they are many."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,7 @@ class Pools:
                         except (Conflict, NotFound):
                             self._bell.ring()
                 await self._bell.wait(_REFRESH_SECONDS)
-                await asyncio.sleep(_GATHER_SECONDS)
+                await asyncio.sleep(_GATHER_SECONDS + _SECONDS_A_CLAIM * len(self._claims.by_name))
         finally:
             metrics.NODES.clear()
             metrics.HOURLY_COST.clear()

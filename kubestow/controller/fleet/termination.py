@@ -15,8 +15,6 @@ from kubestow.kube.errors import Conflict, Fenced, NotFound
 from kubestow.kube.resources import NODES
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.node import Node
-from scheduler.model.volumes import VolumeAttachment
-from scheduler.state.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -151,16 +149,8 @@ def _waits_for_volumes(fleet: Fleet, claim: NodeClaim, node: Node) -> bool:
     staying = {
         each.volume for pod in cluster.bound.pods_on(node.name) for each in cluster.storage.claims_of(pod)
     }
-    attached = cluster.derived(VolumeAttachment, "volumes by node", lambda: _volumes_by_node(cluster))
-    return bool(attached.get(node.name, set()) - staying)
-
-
-def _volumes_by_node(cluster: Cluster) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {}
-    for each in cluster.all(VolumeAttachment).values():
-        if each.volume:
-            found.setdefault(each.node, set()).add(each.volume)
-    return found
+    attached = cluster.storage.attached_to.members(node.name)
+    return any(each.volume and each.volume not in staying for each in attached)
 
 
 async def _report(fleet: Fleet, claim: NodeClaim, message: str) -> None:

@@ -13,7 +13,7 @@ from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
 from kubestow.controller.repack.reports import Reports
-from kubestow.controller.tasks import Errands, surviving
+from kubestow.controller.tasks import Errands, Sweep, surviving
 
 _LOOK_SECONDS = 10.0
 _GATHER_SECONDS = 0.3
@@ -32,6 +32,7 @@ class Evacuator:
         self._causes: dict[str, Removal] = {}
         self._tries: Counter[str] = Counter()
         self._under_way: set[str] = set()
+        self._sweep = Sweep()
 
     async def run(self, recovered: asyncio.Event) -> None:
         self._departures.attended = True
@@ -61,7 +62,11 @@ class Evacuator:
         claims = self._fleet.claims
         self._causes = {name: each for name, each in self._causes.items() if name in claims.by_name}
         self._tries = Counter({name: tries for name, tries in self._tries.items() if name in claims.by_name})
-        for removal in overdue(self._context.cluster, self._context.now()):
+        if self._sweep.wait > _LOOK_SECONDS / 2:
+            return
+        with self._sweep.timed():
+            found = overdue(self._context.cluster, self._context.now())
+        for removal in found:
             if not removal.cause.voluntary:
                 await self.retire(removal)
 

@@ -22,10 +22,14 @@ from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
 from kubestow.controller.repack.recovery import recover
 from kubestow.controller.repack.reports import LATEST_CHECK, Reports
+from kubestow.controller.scheduling.hints import is_heartbeat
 from kubestow.controller.tasks import surviving
+from scheduler.model.node import Node
 
 _SETUP_SECONDS = 120.0
 _RESTING_SECONDS = 600.0
+_LONG_SEARCH_SECONDS = 20.0
+_LONGEST_PAUSE_SECONDS = 300.0
 _ANOTHER_TRY_INTERVALS = 10
 _PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle.NOT_SEARCHED, Obstacle.BUSY})
 
@@ -39,6 +43,8 @@ class Repacker:
         self._left_alone: dict[str, float] = {}
         self._resting_until = 0.0
         self._unsettled_rounds = 0
+        self._spent_until = 0.0
+        self._fruitless_seconds = 0.0
 
     async def run(self, recovered: asyncio.Event) -> None:
         interval = self._context.settings.repack_interval
@@ -72,7 +78,7 @@ class Repacker:
         """A repack that has something to carry out."""
         await settle.lift_stray_taints(self._fleet)
         now, settings = time.monotonic(), self._context.settings
-        if now < self._resting_until or not (
+        if now < max(self._resting_until, self._spent_until) or not (
             self._cluster.all(Machine) or LATEST_CHECK in self._reports.by_name
         ):
             await self._planner.catch_up()
@@ -87,12 +93,21 @@ class Repacker:
         self._unsettled_rounds += not found.settled
         if not found.settled or self._left_alone or any(each.obstacle in _PASSING for each in found.stays):
             self._resting_until = 0.0
+        self._pace(found, time.monotonic() - now)
         if found.waves:
             return found
         await self._reports.note_check(
             self._context, describe(self._cluster, found, storable(found.dry_waves), {})
         )
         return None
+
+    def _pace(self, found: Repack, took: float) -> None:
+        """A large cluster never stands still, so long searches that find nothing to do grow rarer."""
+        if found.waves or took < _LONG_SEARCH_SECONDS:
+            self._fruitless_seconds = 0.0
+        else:
+            self._spent_until = time.monotonic() + min(self._fruitless_seconds, _LONGEST_PAUSE_SECONDS)
+            self._fruitless_seconds += took
 
     async def _carry_out(self, found: Repack) -> None:
         settings = self._context.settings
@@ -116,4 +131,5 @@ class Repacker:
         return [n for n in drifted if n.pool in pools and pools[n.pool].termination_grace_period is not None]
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
-        self._resting_until = 0.0
+        if self._resting_until and not (kind is Node and is_heartbeat(old, new)):
+            self._resting_until = 0.0
