@@ -12,7 +12,6 @@ from scheduler.model.resources import CPU, MEMORY
 from scheduler.model.selectors import NodeSelector, Selector
 from scheduler.model.shape import Shape
 from scheduler.scores.points import Floats
-from scheduler.state.counts import tally
 from scheduler.state.view import View
 
 _MOST_KINDS = 32
@@ -64,7 +63,10 @@ class Mixes:
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
         if (resource := gpu_resource(pod.shape)) and not pod.belongs_to_node:
-            tally(self._counts.setdefault(resource, {}), appetite_of(pod.shape), sign)
+            counts, kind = self._counts.setdefault(resource, {}), appetite_of(pod.shape)
+            counts[kind] = counts.get(kind, 0) + sign
+            if not counts[kind]:
+                del counts[kind]
             self._changes[resource] += 1
 
     def of(self, resource: str) -> Mix:
