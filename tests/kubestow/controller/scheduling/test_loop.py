@@ -135,12 +135,8 @@ def test_it_goes_on_after_the_api_server_restarts(running, api):
 
 
 def test_a_pod_with_a_volume_is_judged_afresh_when_it_changes_or_is_replaced(api):
-    disk = [
-        {
-            "name": "data",
-            "iscsi": {"targetPortal": "127.0.0.1", "iqn": "iqn.2001-04.com.example:db", "lun": 0},
-        }
-    ]
+    target = {"targetPortal": "127.0.0.1", "iqn": "iqn.2001-04.com.example:db", "lun": 0}
+    disk = [{"name": "data", "iscsi": target}]
     api.create(node("a", taints=[{"key": "db", "effect": "NoSchedule"}]))
     api.create(pod("db-0", cpu="5", volumes=disk))
     assert "taint" in waiting(api, "db-0")
