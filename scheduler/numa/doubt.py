@@ -4,11 +4,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from scheduler.model.resources import CPU
-from scheduler.numa.cores import lowest, pick_threads, whole_cores
+from scheduler.numa.cores import pick_threads
 from scheduler.numa.demand import Demand, aligned
 from scheduler.numa.holding import Holding
 from scheduler.numa.kubelet import Verdict, admit
-from scheduler.numa.layout import Layout, Policy, Stock, members
+from scheduler.numa.layout import Layout, Policy, Stock, is_memory, members
+
+_MOST_BROKEN = 4
 
 Idle = tuple[tuple[tuple[str, int], int], ...]
 
@@ -25,11 +27,14 @@ def most_idle(layout: Layout, demand: Demand, holding: Holding) -> dict[tuple[st
     lasting, most = demand.lasting(), {}
     for name, peak in demand.peak().items():
         largest = max((each.get(name, 0) for each in inits), default=0)
-        # Later containers are sure to reuse CPUs and devices only when they are held to one zone.
-        reused = layout.managers.policy is Policy.SINGLE_NODE or len(layout.ids) == 1
-        most[name] = peak - lasting.get(name, 0) if reused else largest
+        # Later containers reuse only what is in their own zone, and memory does not draw them there.
+        managers = layout.managers
+        drawn = managers.policy is Policy.SINGLE_NODE and (managers.pod_scope or not is_memory(name))
+        most[name] = peak - lasting.get(name, 0) if drawn or len(layout.ids) == 1 else largest
     if CPU in most:
-        most[CPU] += sum(each.get(CPU, 0) % layout.threads for each in inits)
+        # Any container that takes part of a core may be given another thread than an init container's.
+        odd = sum(dict(part.amounts).get(CPU, 0) % layout.threads for part in demand.parts)
+        most[CPU] = min(most[CPU] + odd, sum(each.get(CPU, 0) for each in inits))
     zones = holding.zones if holding.seats else layout.everywhere
     for seat in holding.seats:
         zones |= seat
@@ -80,22 +85,19 @@ def _without(stock: Stock, idle: Idle) -> Stock:
 
 
 def _pairings(stock: Stock) -> list[Stock]:
-    """The same counts on as few cores as can be, with one more core broken, and with one thread a core."""
+    """The same counts with ever more of them on broken cores, and with one thread a core."""
     layout = stock.layout
-    packed = [
-        ((1 << mask.bit_count()) - 1) << n - mask.bit_count()
-        for mask, n in zip(stock.cpus, layout.cpus, strict=True)
-    ]
-    cases = [
-        stock._replace(cpus=tuple(packed)),
-        stock._replace(cpus=tuple(_broken(m, layout) for m in packed)),
-    ]
+    zones = list(zip(stock.free(CPU), layout.cpus, strict=True))
+    masks = (
+        tuple(_scattered(*zone, layout.threads, cores) for zone in zones) for cores in range(_MOST_BROKEN)
+    )
+    cases = [stock._replace(cpus=each) for each in dict.fromkeys(masks)]
     return cases if layout.threads_known else [*cases, stock._replace(layout=layout._replace(threads=1))]
 
 
-def _broken(packed: int, layout: Layout) -> int:
-    cores = whole_cores(packed, layout.threads)
-    if not cores or sum(cores) != packed or packed & 1:
-        return packed
-    moved = lowest(cores[0], 1)
-    return packed ^ moved | moved >> 1
+def _scattered(free: int, size: int, threads: int, cores: int) -> int:
+    """`free` of a zone's CPUs, with up to this many cores' worth of them each on a core of its own."""
+    spare_cores = (size - free) // threads
+    alone = min(cores, free // threads, spare_cores // max(1, threads - 1)) * threads
+    together = free - alone
+    return ((1 << together) - 1) << size - together | sum(1 << core * threads for core in range(alone))

@@ -98,3 +98,12 @@ def test_a_types_zones_are_remembered_after_its_node(box):
     box.state.drop(Report, box.name)
     box.state.drop(Node, box.name)
     assert box.state.get(Measured, "x1.big").cpus == (8, 8)
+
+
+def test_odd_containers_may_leave_all_of_an_init_containers_core_held(box):
+    # Each takes the free thread of a broken core, if there is one, and not the init container's.
+    box.host.admit(container(1), container(1), init=[container(2)], name="foreign")
+    box.state.put(pinned(init(2), 1, 1, name="foreign", on=box.name))
+    box.report()
+    assert box.refusal(pinned(5, 8)) is numa.NO_ROOM
+    assert box.refusal(pinned(4, 8)) is None
