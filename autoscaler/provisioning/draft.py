@@ -69,8 +69,10 @@ class Draft:
         self.roomy = [each.roomy for each in verdicts]
         self.penalty: list[Floats | None] = [None] * len(batches)
         self.shortlisted: Mask = np.ones(len(sites), np.bool_)
+        self.first_choices: dict[int, Mask] = {}
+        """By group, the kinds that the solver may pick, where the others serve only as fallbacks."""
         self.withheld: set[int] = set()
-        """The groups that were kept off a lighter pool."""
+        """The groups that were kept off a lighter pool or a domain, which a later round opens to them."""
         self.tied_to: list[set[str]] = [set() for _ in batches]
         """For each group, the labels, hostname aside, whose value on its nodes matters to other pods."""
         self.frozen_keys: set[str] = set()
@@ -100,6 +102,12 @@ class Draft:
         if not kinds.all():
             for group in groups:
                 self.allowed[group] = self._shared(self.allowed[group] & kinds)
+
+    def keep_as_fallbacks(self, groups: Iterable[int], kinds: Mask) -> None:
+        if kinds.any():
+            self.tighten()
+            for group in groups:
+                self.first_choices[group] = self._shared(self.first_choices.get(group, True) & ~kinds)
 
     def charge(self, group: int, prices: Floats) -> None:
         """Adds a price for each pod on each kind. What the pod pays wherever it goes is left out."""
@@ -164,7 +172,7 @@ class Draft:
                 tuple(demand.get(name, 0) for name in resources),
                 len(batch.pods),
                 batch.shape.priority,
-                self.allowed[group],
+                self._choices(group),
                 self.penalty[group],
             )
             for group, (batch, demand) in enumerate(zip(self.batches, demands, strict=True))
@@ -188,6 +196,10 @@ class Draft:
 
         free: Ints = np.maximum(self.sites.gather(column), 0)
         return free
+
+    def _choices(self, group: int) -> Mask:
+        first = self.first_choices.get(group)
+        return self.allowed[group] if first is None else self._shared(self.allowed[group] & first)
 
     def _shared(self, mask: Mask) -> Mask:
         return self._masks.setdefault(mask.tobytes(), mask)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,6 +57,7 @@ class Rounds:
     def __init__(self, cluster: Cluster, shelf: Shelf, options: Options) -> None:
         self._cluster, self._shelf, self._options = cluster, shelf, options
         self._on_sale: Mask = shelf.on_sale(cluster)
+        self._withdrawn: Mask = np.zeros(len(shelf), np.bool_)
         self._numbers: Counter[str] = Counter()
         self.done: list[Round] = []
 
@@ -89,8 +90,12 @@ class Rounds:
         asks, rows = [batch.ask for batch in batches], open_rows(cluster, options.avoid)
         sites, verdicts = survey(cluster, self._shelf, asks, rows, self._on_sale, short)
         draft = Draft(cluster, options, batches, sites, verdicts, depth)
+        draft.keep_as_fallbacks(range(len(batches)), sites.of_shelf(self._withdrawn))
         for step in STEPS:
             step(draft)
+        draft.minimums = [
+            replace(each, kinds=each.kinds & ~sites.of_shelf(self._withdrawn)) for each in draft.minimums
+        ]
         return draft
 
     def _solve(self, draft: Draft, problem: Problem) -> Solution:
@@ -137,13 +142,13 @@ class Rounds:
             yield node, name, Launch(name, pool, offering, price, predicted, daemons, fallbacks=fallbacks)
 
     def _withdraw(self, draft: Draft, kind: int) -> None:
-        """Keeps later rounds off a type that had too few alternatives for its pool's minValues."""
+        """Keeps later rounds off a type with too few alternatives for minValues. It may still be one."""
         own = draft.sites.template(kind)
         same = [
             t.pool is own.pool and t.offering.instance_type is own.offering.instance_type
             for t in self._shelf.templates
         ]
-        self._on_sale = self._on_sale & ~np.array(same)
+        self._withdrawn |= np.array(same)
 
     def _nodes_by_zone(self) -> Counter[str | None]:
         nodes = self._cluster.planned.nodes

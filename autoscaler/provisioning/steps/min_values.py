@@ -16,14 +16,17 @@ def state(draft: Draft) -> None:
     for pool in shelf.pools.values():
         if not pool.min_values:
             continue
-        in_pool, matched = sites.of_shelf(shelf.of_pool(pool.name)), sites.of_shelf(_matched(shelf, pool))
+        in_pool = sites.of_shelf(shelf.of_pool(pool.name))
         for group in range(len(draft.batches)):
             fitting = draft.fitting(group) & in_pool
             if shortfall(shelf, pool, sites.templates[fitting[sites.first_new :]]):
                 draft.restrict([group], ~in_pool)
-            elif (fitting & matched).any():
+                continue
+            suitable = sites.templates[(draft.allowed[group] & in_pool)[sites.first_new :]]
+            matched = sites.of_shelf(_matched(shelf, pool, suitable))
+            if (fitting & matched).any():
                 # Filled up, a node that few others match in size would have too few alternatives.
-                draft.restrict([group], ~in_pool | matched)
+                draft.keep_as_fallbacks([group], in_pool & ~matched)
                 draft.tighten()
 
 
@@ -35,16 +38,17 @@ def shortfall(shelf: Shelf, pool: Pool, numbers: Rows | Sequence[int]) -> tuple[
     return None
 
 
-def _matched(shelf: Shelf, pool: Pool) -> Mask:
-    """The pool's templates for which those that are at least as large reach its minValues."""
+def _matched(shelf: Shelf, pool: Pool, suitable: Rows) -> Mask:
+    """Those of the templates for which the ones that are alike and at least as large reach minValues."""
 
     def build() -> Mask:
-        numbers = shelf.of_pool(pool.name).nonzero()[0]
-        room = np.stack([shelf.free(name)[numbers] for name in (CPU, MEMORY, PODS)], axis=1)
-        sizes, size_of = np.unique(room, axis=0, return_inverse=True)
-        enough = [shortfall(shelf, pool, numbers[(room >= size).all(axis=1)]) is None for size in sizes]
-        mask = np.zeros(len(shelf), np.bool_)
-        mask[numbers] = np.array(enough, np.bool_)[size_of.ravel()]
+        mask, free = np.zeros(len(shelf), np.bool_), [shelf.free(name) for name in (CPU, MEMORY, PODS)]
+        for variant in np.unique(shelf.variant[suitable]):
+            numbers = suitable[shelf.variant[suitable] == variant]
+            room = np.stack([each[numbers] for each in free], axis=1)
+            sizes, size_of = np.unique(room, axis=0, return_inverse=True)
+            enough = [shortfall(shelf, pool, numbers[(room >= size).all(axis=1)]) is None for size in sizes]
+            mask[numbers] = np.array(enough, np.bool_)[size_of.ravel()]
         return mask
 
-    return shelf.view.nodes.cached(("matched", pool.name), build)
+    return shelf.view.nodes.cached(("matched", suitable.tobytes()), build)

@@ -1,3 +1,5 @@
+import pytest
+
 from autoscaler.templates.nodes import node_for
 from scheduler.model.node import INSTANCE_TYPE
 from tests.support.builders import pod, spread
@@ -46,3 +48,12 @@ def test_min_values_keep_nodes_to_sizes_that_enough_families_have():
     assert not plan.unplaced
     for launch in plan.launches:
         assert len({each.instance_type.family for each in (launch.offering, *launch.fallbacks)}) == 3
+
+
+@pytest.mark.parametrize("selector", [{}, {FAMILY: "m5"}])
+def test_min_values_leaves_no_pod_out_when_the_largest_types_would_be_cheapest(selector):
+    wide = pool("wide", where(INSTANCE_TYPE, operator="Exists", minValues=3), pricing={"perNode": 1})
+    plan = planned(world(wide), replicas(40, "web", cpu="3", node_selector=selector))
+    assert not plan.unplaced
+    for launch in plan.launches:
+        assert len({each.instance_type.name for each in (launch.offering, *launch.fallbacks)}) >= 3
