@@ -19,7 +19,11 @@ from scheduler.state.census import Census, PodSet
 
 
 def state(draft: Draft) -> None:
-    for (spread, pods, _), groups in _shared(draft, hard=True).items():
+    shared = _shared(draft, hard=True)
+    for (spread, pods, _), groups in shared.items() if not draft.depth else ():
+        if spread.topology_key != HOSTNAME:
+            _keep_domains_closed(draft, spread, pods, tuple(groups))
+    for (spread, pods, _), groups in shared.items():
         draft.restrict(groups, draft.sites.domains(spread.topology_key).of_kind != NO_DOMAIN)
         _add(draft, spread, pods, tuple(groups), None)
 
@@ -87,10 +91,7 @@ def _over_domains(
 ) -> None:
     sites, label = draft.sites, spread.topology_key
     domains = sites.domains(label)
-    real, new = _eligible(draft, groups[0], spread)
-    launchable = np.logical_or.reduce([draft.fitting(group) for group in groups]) & new
-    taking_part = np.zeros(domains.size, np.bool_)
-    taking_part[domains.of_row[real]] = taking_part[domains.of_kind[launchable]] = True
+    real, new, taking_part = _reach(draft, groups, spread)
     counts = domains.total(sites.view.ledger(Census).per_node(pods) * real)
     existing = {domain: int(counts[domain]) for domain in taking_part.nonzero()[0].tolist()}
     if spread.hard and not taking_part[domains.of_kind[new]].all():
@@ -98,6 +99,47 @@ def _over_domains(
     if existing:
         key, too_few = draft.key(label, groups + counted), len(existing) < spread.min_domains
         draft.spreads.append(problem.Spread(key, groups, counted, spread.max_skew, existing, too_few, price))
+
+
+def _keep_domains_closed(draft: Draft, spread: Spread, pods: PodSet, groups: tuple[int, ...]) -> None:
+    """Launches other pods' nodes elsewhere than in a domain that these pods would count but cannot fill.
+
+    Such a node would hold every other domain to maxSkew. Pods that find no other place get a later round.
+    """
+    sites, label = draft.sites, spread.topology_key
+    real, new, taking_part = _reach(draft, groups, spread)
+    harmful = new & ~taking_part[sites.domains(label).of_kind]
+    if not harmful.any() or not taking_part.any():
+        return
+    placed = int((sites.view.ledger(Census).per_node(pods) * real).sum())
+    waiting = sum(len(draft.batches[group].pods) for group in draft.members(pods))
+    if placed + waiting <= spread.max_skew * taking_part.sum():
+        return
+    weight = sites.of_shelf(sites.shelf.weight)
+    for group, batch in enumerate(draft.batches):
+        fitting = draft.fitting(group) & sites.is_new
+        needs_domains = any(each.topology_key == label for each in batch.shape.anti_affinity) or any(
+            each.topology_key == label and each.min_domains > taking_part.sum() for each in batch.hard_spread
+        )
+        heaviest_elsewhere = weight[fitting & ~harmful].max(initial=-1) == weight[fitting].max(initial=0)
+        if (fitting & harmful).any() and heaviest_elsewhere and not needs_domains:
+            draft.restrict([group], ~harmful)
+            draft.withheld.add(group)
+            draft.tighten()
+    draft.minimums = [
+        replace(each, kinds=each.kinds & ~harmful) if (each.kinds & ~harmful).any() else each
+        for each in draft.minimums
+    ]
+
+
+def _reach(draft: Draft, groups: tuple[int, ...], spread: Spread) -> tuple[Mask, Mask, Mask]:
+    """What `_eligible` gives, and the domains that have such a node or in which the pods can get one."""
+    domains = draft.sites.domains(spread.topology_key)
+    real, new = _eligible(draft, groups[0], spread)
+    launchable = np.logical_or.reduce([draft.fitting(group) for group in groups]) & new
+    taking_part = np.zeros(domains.size, np.bool_)
+    taking_part[domains.of_row[real]] = taking_part[domains.of_kind[launchable]] = True
+    return real, new, taking_part
 
 
 def _eligible(draft: Draft, group: int, spread: Spread) -> tuple[Mask, Mask]:

@@ -2,10 +2,13 @@
 
 from collections import Counter
 
+import pytest
+
 from autoscaler.provisioning.batches import batches_of
 from scheduler.model.constraints import HostPort
 from scheduler.model.node import HOSTNAME, ZONE
 from scheduler.model.selectors import equal_to
+from scheduler.model.taints import Toleration
 from tests.support.builders import node, pod, spread, term
 from tests.support.planning import (
     PROFILE,
@@ -123,3 +126,14 @@ def test_labels_that_no_selector_reads_do_not_part_pods():
     picky = term("db").__class__(HOSTNAME, equal_to({"index": "3"}), frozenset({"default"}))
     state = world(node("old"), pod(on="old", anti_affinity=(picky,)))
     assert sorted(len(each.pods) for each in batches_of(state, pods, lambda _: PROFILE)) == [1, 4]
+
+
+@pytest.mark.parametrize("spare", [{}, {"minNodes": 2}])
+def test_other_pods_open_no_zone_that_a_spread_would_count_and_could_not_fill(spare):
+    tainted = {"taints": [{"key": "batch", "effect": "NoSchedule"}]}
+    batch = pool("batch", nodes=tainted, labels={"for": "batch"}, **spare)
+    job = pod(cpu="1", tolerations=(Toleration("batch"),), node_selector={"for": "batch"})
+    web = replicas(6, "web", cpu="100m", spread=(spread("web"),))
+    plan = planned(world(pool("web", where(ZONE, "b", "c")), batch), [job, *web])
+    assert not plan.unplaced
+    assert {each.offering.zone for each in plan.launches} == {"b", "c"}
