@@ -13,11 +13,15 @@ from autoscaler.provisioning.sites import ROOM_RULE, node_rules
 from autoscaler.provisioning.steps.limits import ROUNDING, usage_of
 from autoscaler.provisioning.steps.min_values import shortfall
 from autoscaler.provisioning.steps.volumes import tie_to_existing_nodes
-from autoscaler.templates.offerings import why_halted
+from autoscaler.templates.allocatable import settings_for
+from autoscaler.templates.choices import MOST_COMBINATIONS, could_choose
+from autoscaler.templates.offerings import why_halted, why_lacking
 from autoscaler.templates.shelf import Shelf, market_of
 from autoscaler.wording import spell_amount, spell_requirement, spell_taint
 from scheduler.gangs.groups import PodGroup, gang_of
 from scheduler.gangs.wording import no_room_together
+from scheduler.model.resources import MEMORY
+from scheduler.model.selectors import Requirement
 from scheduler.model.taints import blocking_taint
 from scheduler.rules import gpu_cards, numa
 from scheduler.rules.ask import Ask
@@ -53,6 +57,8 @@ def why_idle(cluster: Cluster, shelf: Shelf, pool: Pool) -> str:
         return reason
     usable = shelf.of_pool(pool.name) & shelf.holds_daemons
     if not usable.any():
+        if not shelf.view.nodes.allocatable(MEMORY)[: len(shelf)][shelf.of_pool(pool.name)].any():
+            return "its hugepages and reservations leave none of its instance types any memory"
         return "none of its instance types has room for its DaemonSets"
     if missing := shortfall(shelf, pool, usable.nonzero()[0]):
         return f"its offerings have fewer than {missing[1]} values of {missing[0]}, which minValues asks for"
@@ -91,13 +97,23 @@ def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str
         )
         for each in shape.node_selector + only_term:
             if each.key and not (left & shelf.view.nodes.matching((each,))[: len(shelf)]).any():
-                return f"the pod needs {spell_requirement(each)}, which none of its nodes would have"
+                return _about_label(ask.cluster, pool, each)
         return "none of its nodes would match all of the pod's node selector and affinity"
     if rule == gpu_cards.NAME:
         return about_cards(ask, left)
     if rule == numa.NAME:
         return about_zones(ask, shelf, left)
     return _about_room(ask, shelf, left) if rule == ROOM_RULE else ""
+
+
+def _about_label(cluster: Cluster, pool: Pool, wanted: Requirement) -> str:
+    needs = f"the pod needs {spell_requirement(wanted)}"
+    if could_choose(pool, wanted):
+        return (
+            f"{needs}; one plan tries {MOST_COMBINATIONS} sets of the pool's labels, so it must wait its turn"
+        )
+    hint = why_lacking(pool, settings_for(cluster, pool), market_of(cluster).catalog, wanted)
+    return f"{needs}, which none of its nodes would have" + (f": {hint}" if hint else "")
 
 
 def _about_room(ask: Ask, shelf: Shelf, left: Mask) -> str:
@@ -124,11 +140,14 @@ def _about_neighbours(batch: Batch, pool: Pool) -> str:
     shape = batch.shape
     constraints = [
         *(f"topology spread over {each.topology_key}" for each in batch.hard_spread),
-        *(f"pod affinity on {each.topology_key}" for each in shape.affinity),
-        *(f"pod anti-affinity on {each.topology_key}" for each in shape.anti_affinity),
+        *(f"required pod affinity on {each.topology_key}" for each in shape.affinity),
+        *(f"required pod anti-affinity on {each.topology_key}" for each in shape.anti_affinity),
     ]
     if gang_of(batch.ask.pod):
         return "it could launch a node for this pod, but not for enough of its gang"
+    fixed = [each.topology_key for each in (*batch.hard_spread, *shape.affinity, *shape.anti_affinity)]
+    if tied := next((key for key, least in pool.min_values if least > 1 and key in fixed), None):
+        return f"its minValues asks for a choice of {tied}, and the pod's spread or affinity leaves none"
     if constraints:
         return f"no new node would satisfy the pod's {' and '.join(dict.fromkeys(constraints))}"
     if batch.ask.pod.claims:

@@ -10,7 +10,7 @@ from scheduler.model.selectors import Requirement
 from scheduler.model.shape import Shape
 
 # Each combination repeats all of the pool's offerings. Pods that miss out are served by a later plan.
-_MOST_COMBINATIONS = 24
+MOST_COMBINATIONS = 24
 
 
 def open_keys(pool: Pool) -> list[str]:
@@ -34,10 +34,15 @@ def combinations(pool: Pool, shapes: Iterable[Shape]) -> tuple[Labels, ...]:
         for term in (*(shape.node_affinity or ((),)), *preferred):
             asked = shape.node_selector + term
             options = [_options(pool, key, asked, every=key in spread_over) for key in keys]
-            for values in islice(product(*options), _MOST_COMBINATIONS):
+            for values in islice(product(*options), MOST_COMBINATIONS):
                 found[FrozenMap({k: v for k, v in zip(keys, values, strict=True) if v is not None})] = None
-    default, *others = islice(found, _MOST_COMBINATIONS)
+    default, *others = islice(found, MOST_COMBINATIONS)
     return (default, *sorted(others, key=lambda labels: sorted(labels.items())))
+
+
+def could_choose(pool: Pool, wanted: Requirement) -> bool:
+    """Whether the pool leaves the label open, and allows a value that meets the requirement."""
+    return wanted.key in open_keys(pool) and bool(_options(pool, wanted.key, (wanted,), every=False))
 
 
 def _options(pool: Pool, key: str, asked: tuple[Requirement, ...], *, every: bool) -> list[str | None]:

@@ -1,10 +1,12 @@
 """Which offerings a pool may launch, and why it may launch none."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autoscaler.fleet import Market, NodeClassSettings
 from autoscaler.labels import (
     ALIASES,
+    CAPACITY_TYPE,
     INSTANCE_CATEGORY,
     INSTANCE_FAMILY,
     INSTANCE_SIZE,
@@ -16,9 +18,9 @@ from autoscaler.pool import Pool
 from autoscaler.templates.choices import choose
 from autoscaler.templates.gpus import discovered_labels
 from autoscaler.wording import spell_requirement
-from cloud.offerings import Catalog, NodeSettings, Offering
+from cloud.offerings import SPOT, Catalog, NodeSettings, Offering
 from scheduler.model.node import INSTANCE_TYPE
-from scheduler.model.selectors import Selector, equal_to, matches
+from scheduler.model.selectors import Requirement, Selector, equal_to, matches
 from scheduler.state.cluster import Cluster
 
 _NAMES_BURSTABLE = (INSTANCE_TYPE, INSTANCE_FAMILY, INSTANCE_CATEGORY)
@@ -72,10 +74,34 @@ def why_no_offering(pool: Pool, settings: NodeSettings, catalog: Catalog) -> str
     for each in _selector(pool):
         if not (left := [labels for labels in left if matches((each,), labels)]):
             alone = not any(matches((each,), labels) for labels in every)
-            return f"no offering has {spell_requirement(each)}" + (
-                "" if alone else " and meets its other requirements"
-            )
+            if not alone:
+                return f"no offering has {spell_requirement(each)} and meets its other requirements"
+            hint = _missing_from(catalog, each)
+            return f"no offering has {spell_requirement(each)}" + (f": {hint}" if hint else "")
     return "only burstable or metal types meet its requirements; add them to spec.template.spec.include"
+
+
+def why_lacking(pool: Pool, settings: NodeSettings, catalog: Catalog, wanted: Requirement) -> str:
+    """What the pool's own requirements do not show about why none of its nodes meets a pod's, or nothing."""
+    with_all = replace(pool, include=frozenset({"Burstable", "Metal"}))
+    if describes_offering(wanted.key):
+        for offering, labels in offerings_of(with_all, settings, catalog):
+            if matches((wanted,), labels) and not _is_wanted(pool, offering, labels):
+                kind = "Burstable" if offering.instance_type.burstable else "Metal"
+                return f"add {kind} to spec.template.spec.include"
+    return _missing_from(catalog, wanted)
+
+
+def _missing_from(catalog: Catalog, wanted: Requirement) -> str:
+    if wanted.key == CAPACITY_TYPE and wanted.allows(SPOT):
+        return (
+            ""
+            if any(o.capacity_type == SPOT for o in catalog.offerings)
+            else "the catalog has no spot prices"
+        )
+    if wanted.key == INSTANCE_TYPE and not any(map(wanted.allows, catalog.types)):
+        return "the catalog lists no such type"
+    return ""
 
 
 def _selector(pool: Pool) -> Selector:

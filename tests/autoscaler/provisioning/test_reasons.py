@@ -1,14 +1,19 @@
+from dataclasses import replace
+
 import pytest
 
 from autoscaler.fleet import Market, NodeClassSettings
 from scheduler.model.frozen import FrozenMap
-from scheduler.model.node import ZONE
-from tests.support.builders import node, pod, term
-from tests.support.planning import CATALOG, daemon_set, planned, pool, reason, where, world
+from scheduler.model.node import INSTANCE_TYPE, ZONE
+from tests.support.builders import node, pod, spread, term
+from tests.support.planning import CATALOG, daemon_set, planned, pool, reason, replicas, where, world
 
 TAINTED = {"taints": [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]}
 ON_AWS = Market(CATALOG, needs_node_class=True)
 WITH_CLASS = pool(nodes={"nodeClassRef": {"name": "default"}})
+WITHOUT_SPOT = Market(
+    replace(CATALOG, offerings=tuple(each for each in CATALOG.offerings if each.capacity_type != "spot"))
+)
 SOLD_OUT = Market(CATALOG, set_aside=frozenset(each.key for each in CATALOG.offerings))
 
 
@@ -21,6 +26,10 @@ SOLD_OUT = Market(CATALOG, set_aside=frozenset(each.key for each in CATALOG.offe
         ([pool()], {"resources": {"example.com/fpga": 1}}, "that suit the pod has example.com/fpga"),
         ([pool()], {"cpu": "20", "gpu": 1}, "room for 20 cpu, 1 nvidia.com/gpu at once"),
         ([pool()], {"node_selector": {"team": "red"}}, "the pod needs team=red"),
+        ([pool()], {"node_selector": {INSTANCE_TYPE: "t3.large"}}, "add Burstable to spec.template"),
+        ([pool()], {"node_selector": {INSTANCE_TYPE: "m5.metal"}}, "add Metal to spec.template"),
+        ([pool()], {"node_selector": {INSTANCE_TYPE: "m5.larg"}}, "the catalog lists no such type"),
+        ([pool(capacity=("spot",)), WITHOUT_SPOT], {}, "the catalog has no spot prices"),
         ([pool()], {"affinity": (term("db"),)}, "pod affinity on kubernetes.io/hostname"),
         ([pool()], {"unsupported": ("spec.resourceClaims",)}, "uses spec.resourceClaims"),
         ([pool(nodes=TAINTED)], {}, "does not tolerate its taint gpu=yes:NoSchedule"),
@@ -42,3 +51,14 @@ def test_the_reason_names_what_stands_in_the_way(objects, wish, expected):
     plan = planned(world(*objects), [pod(**wish)])
     assert not plan.launches
     assert expected in reason(plan)
+
+
+def test_a_pod_beyond_one_plans_label_values_is_told_that_its_turn_will_come():
+    teams = pool("teams", where("team", operator="Exists"), where(INSTANCE_TYPE, "c5.large"))
+    plan = planned(world(teams), [pod(node_selector={"team": f"t{number}"}) for number in range(24)])
+    assert "must wait its turn" in reason(plan)
+
+
+def test_min_values_is_named_when_a_spread_leaves_no_choice_of_zone():
+    wide = pool("wide", where(ZONE, operator="Exists", minValues=2), where(INSTANCE_TYPE, "c5.large"))
+    assert "minValues" in reason(planned(world(wide), replicas(3, "web", spread=(spread("web"),))))
