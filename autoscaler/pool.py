@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from autoscaler.labels import ALIASES
 from cloud.offerings import Offering
 from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, Labels, Resources
 from scheduler.model.selectors import Selector, matches
@@ -126,6 +127,9 @@ class Pool:
 
     def price(self, offering: Offering) -> float:
         """What this pool pays for the instance, without its per-node price."""
-        labels = offering.labels() if self.adjustments else NO_LABELS
+        if not self.adjustments:
+            return offering.price
+        labels = {**self.labels, **offering.labels()}
+        labels |= {alias: labels[key] for alias, key in ALIASES.items()}
         factor = next((each.factor for each in self.adjustments if matches(each.selector, labels)), 1.0)
         return offering.price * factor

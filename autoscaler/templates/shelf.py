@@ -20,7 +20,7 @@ from cloud.offerings import Catalog, NodeSettings, Offering
 from scheduler.model.frozen import FrozenMap, Labels, Resources
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
-from scheduler.model.resources import PODS
+from scheduler.model.resources import MEMORY, PODS
 from scheduler.model.shape import Shape
 from scheduler.numa.report import Measured
 from scheduler.rules.volumes.forecast import StorageForecast
@@ -139,7 +139,7 @@ class Shelf:
                 self.view.add(daemon, nodes.node(row).name)
 
     def _holds(self, daemons: tuple[Pod, ...]) -> Mask:
-        enough = np.ones(len(self), np.bool_)
+        enough = self.view.nodes.allocatable(MEMORY)[: len(self)] > 0  # hugepages may have taken it all
         for resource in {PODS}.union(*(each.shape.requests for each in daemons)):
             # A daemon that needs a device which the node lacks stays Pending, and harms no other pod.
             lacking = self.capacity(resource) == 0

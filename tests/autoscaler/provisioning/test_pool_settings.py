@@ -87,3 +87,19 @@ def test_no_node_holds_more_than_its_share_of_a_workload():
     web = Counter(each.node for each in plan.placements if each.pod.owner)
     assert list(web.values()) == [2, 2, 2]
     assert "old" not in web
+
+
+def test_no_node_is_launched_whose_hugepages_take_all_its_memory():
+    def with_pages(amount):
+        return world(pool(nodes={"extraResources": {"hugepages-2Mi": amount}}, minNodes=1))
+
+    assert types(planned(with_pages("8Gi"), [])) == ["r5.large"]
+    assert "leave none of its instance types any memory" in reason(planned(with_pages("1Ti"), [pod(cpu="1")]))
+
+
+def test_a_price_adjustment_sees_the_labels_that_the_node_will_have():
+    chosen = [where("beta.kubernetes.io/instance-type", "r5.large"), where("team", "red")]
+    pricing = {"adjustments": [{"change": "-60%", "requirements": chosen}]}
+    assert types(planned(world(pool(labels={"team": "red"}, pricing=pricing)), [pod(cpu="1")])) == [
+        "r5.large"
+    ]
