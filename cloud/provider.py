@@ -41,6 +41,10 @@ class LaunchFailed(CloudError):
         self.reason = reason
 
 
+class CloudBusy(LaunchFailed):
+    """The attempt was throttled or met a server error. Nothing is wrong with it, so wait and make another."""
+
+
 @dataclass(frozen=True, slots=True)
 class LaunchSpec:
     """One node to launch.

@@ -99,6 +99,10 @@ class Api:
 
         return await retrying(try_once)
 
+    def slow_down(self, action: str) -> None:
+        """For throttling that is reported inside a successful reply."""
+        self._buckets[action].drain()
+
     async def pages(self, action: str, params: Json) -> AsyncIterator[Json]:
         """Each page of a listing. Each is paced and retried by itself, and may be empty."""
         page = await self.call(action, params)

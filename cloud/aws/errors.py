@@ -15,6 +15,10 @@ NO_CAPACITY = frozenset(
 OVER_QUOTA = frozenset(
     {"VcpuLimitExceeded", "MaxSpotInstanceCountExceeded", "MaxFleetCountExceeded", "InstanceLimitExceeded"}
 )
+SERVER_ERRORS = frozenset(
+    {"InternalError", "InternalFailure", "ServerInternal", "ServiceUnavailable", "Unavailable"}
+)
+"""For errors inside a reply, which have no status of their own."""
 NO_SPOT_ROLE = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
 
 _DENIED = frozenset({"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"})

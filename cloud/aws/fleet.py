@@ -6,13 +6,21 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from cloud.aws.api import Api, Json
-from cloud.aws.errors import NO_CAPACITY, NO_SPOT_ROLE, OVER_QUOTA, AwsError
+from cloud.aws.errors import NO_CAPACITY, NO_SPOT_ROLE, OVER_QUOTA, SERVER_ERRORS, THROTTLING, AwsError
 from cloud.aws.instances import CONSISTENT_AFTER, Instances, provider_id
 from cloud.aws.launch_templates import TEMPLATE_MISSING, LaunchTemplates
 from cloud.aws.request import FleetRequest
 from cloud.aws.tags import CLAIM_UID_TAG
 from cloud.offerings import OfferingKey
-from cloud.provider import NODECLAIM_LABEL, NODEPOOL_LABEL, CloudError, Instance, InstanceState, LaunchFailed
+from cloud.provider import (
+    NODECLAIM_LABEL,
+    NODEPOOL_LABEL,
+    CloudBusy,
+    CloudError,
+    Instance,
+    InstanceState,
+    LaunchFailed,
+)
 
 _BLAMES_OFFERING = NO_CAPACITY | OVER_QUOTA | {NO_SPOT_ROLE}
 _FORGET_AFTER = timedelta(hours=1)
@@ -126,6 +134,8 @@ class Launcher:
                 unavailable.update(request.offering_keys(override))
             if code == "InsufficientFreeAddressesInSubnet" and "SubnetId" in override:
                 self._subnet_is_full(override["SubnetId"])
+            if code in THROTTLING:
+                self._api.slow_down("ec2:CreateFleet")
             if code in TEMPLATE_MISSING:
                 self._templates.doubt(list(request.images))
         return sorted(unavailable)
@@ -148,6 +158,8 @@ def _failure(errors: list[Json], unavailable: list[OfferingKey]) -> LaunchFailed
     if NO_SPOT_ROLE in messages:
         remedy = "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`"
         return LaunchFailed(f"the account cannot use spot yet: {remedy}", unavailable, NO_SPOT_ROLE_REASON)
+    if (THROTTLING | SERVER_ERRORS) & messages.keys():
+        return CloudBusy(text, unavailable, "CloudBusy")
     if OVER_QUOTA & messages.keys():
         return LaunchFailed(text, unavailable, "QuotaExceeded")
     return LaunchFailed(text, unavailable, "NoCapacity" if NO_CAPACITY & messages.keys() else "LaunchRefused")

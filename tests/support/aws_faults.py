@@ -52,10 +52,15 @@ class Faults:
         self._failures[action].append(Failure(None, 0, times, after_success=True))
 
     def no_capacity(
-        self, instance_type=None, zone=None, capacity_type=None, code="InsufficientInstanceCapacity"
+        self,
+        instance_type=None,
+        zone=None,
+        capacity_type=None,
+        code="InsufficientInstanceCapacity",
+        times=math.inf,
     ):
         """CreateFleet reports this, inside a 200 reply, for the matching offerings. None matches all."""
-        self._shortages.append(((instance_type, zone, capacity_type), code))
+        self._shortages.append(((instance_type, zone, capacity_type), Failure(code, 200, times)))
 
     def over_quota(self, instance_type=None, capacity_type=None):
         code = "MaxSpotInstanceCountExceeded" if capacity_type == "spot" else "VcpuLimitExceeded"
@@ -75,9 +80,11 @@ class Faults:
         return None
 
     def shortage(self, *offering):
-        for pattern, code in self._shortages:
-            if all(wanted in (None, actual) for wanted, actual in zip(pattern, offering, strict=True)):
-                return code
+        for pattern, failure in self._shortages:
+            matches = all(wanted in (None, actual) for wanted, actual in zip(pattern, offering, strict=True))
+            if matches and failure.times:
+                failure.times -= 1
+                return failure.code
         return None
 
     def note_launch(self, instance_id):

@@ -1,6 +1,8 @@
 """From a claim to an instance. The exact request is stored first, so repeating it is harmless."""
 
+import asyncio
 import logging
+import random
 
 from autoscaler import labels
 from autoscaler.api.nodeclaim import Choice, LaunchAttempt, NodeClaim, Phase, PlannedNode
@@ -12,6 +14,7 @@ from cloud.offerings import Offering
 from cloud.provider import (
     NODECLAIM_LABEL,
     UNREGISTERED_TAINT,
+    CloudBusy,
     CloudError,
     Instance,
     LaunchFailed,
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 
 LAUNCH_TIMEOUT = 300.0
 _RESOLVE_POLL_SECONDS = 0.25
+_FIRST_BUSY_PAUSE, _LONGEST_BUSY_PAUSE = 0.1, 20.0
 
 
 async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
@@ -183,7 +187,11 @@ async def _record_failure(fleet: Fleet, claim: NodeClaim, failure: LaunchFailed)
         launch=LaunchAttempt(number=claim.status.launch.number, refused=refused),
         conditions=fleet.conditions(claim, "Launched", False, failure.reason, str(failure)),
     )
-    if not failure.unavailable:
+    if isinstance(failure, CloudBusy):
+        log.info("The cloud is busy: %s", failure, extra={"nodeclaim": claim.name})
+        longest = min(_FIRST_BUSY_PAUSE * 2 ** min(claim.status.launch.number, 10), _LONGEST_BUSY_PAUSE)
+        await asyncio.sleep(random.uniform(longest / 2, longest))
+    elif not failure.unavailable:
         if claim.status.launch.number < 3:
             raise failure
         await _give_up(fleet, claim, f"the cloud refused to launch it: {failure}")

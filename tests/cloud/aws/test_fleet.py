@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cloud.provider import AccessError, CloudError, LaunchFailed, NodeClassNotReady
+from cloud.provider import AccessError, CloudBusy, CloudError, LaunchFailed, NodeClassNotReady
 from tests.support.aws import CLUSTER
 from tests.support.aws_launch import UNREGISTERED, launch, launch_spec, offering
 
@@ -94,6 +94,14 @@ async def test_a_quota_is_named_as_such(aws, provider):
     with pytest.raises(LaunchFailed, match="VcpuLimitExceeded") as failure:
         await launch(provider)
     assert (failure.value.reason, failure.value.unavailable) == ("QuotaExceeded", (offering().key,))
+
+
+async def test_throttling_or_a_server_error_inside_a_reply_blames_no_offering(aws, provider):
+    for code in ("InternalError", "RequestLimitExceeded"):
+        aws.faults.no_capacity(code=code, times=1)
+        with pytest.raises(CloudBusy, match=code) as failure:
+            await launch(provider, name=code.lower())
+        assert failure.value.unavailable == ()
 
 
 async def test_no_capacity_sent_as_a_server_error_is_not_retried(aws, provider):

@@ -49,17 +49,20 @@ def test_over_the_spot_quota_the_node_is_bought_on_demand(api, aws):
     one_to_one(api, aws, 1)
 
 
-def test_throttling_server_errors_and_a_lost_reply_still_give_one_instance(api, aws):
+def test_throttling_server_errors_and_a_lost_reply_still_give_one_instance(api, aws, controller):
     before, calls = launched(aws), aws.calls["ec2:CreateFleet"]
+    given_up = divergence(controller, "NodeNeverReady")
+    aws.faults.no_capacity(code="RequestLimitExceeded", times=3)  # inside the reply
     aws.faults.throttle("ec2:CreateFleet")
     aws.faults.server_error("ec2:CreateFleet")
     aws.faults.lose_reply("ec2:CreateFleet")
     api.apply(pool(types=["c6a.large"]))
-    start_web(api)
+    start_web(api, nodeSelector={live.ZONE: "us-east-1a"})
 
     live.running(api, "web", 1)
     one_to_one(api, aws, 1)
-    assert (launched(aws) - before, aws.calls["ec2:CreateFleet"] - calls) == (1, 4)
+    assert (launched(aws) - before, aws.calls["ec2:CreateFleet"] - calls) == (1, 7)
+    assert divergence(controller, "NodeNeverReady") == given_up
 
     aws.faults.throttle("ec2:TerminateInstances")
     aws.faults.lose_reply("ec2:TerminateInstances")
