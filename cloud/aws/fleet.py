@@ -23,6 +23,7 @@ from cloud.provider import (
 )
 
 _BLAMES_OFFERING = NO_CAPACITY | OVER_QUOTA | {NO_SPOT_ROLE}
+_INVALID = ("InvalidFleetConfiguration", "InvalidParameterCombination", "InvalidParameterValue")
 _FORGET_AFTER = timedelta(hours=1)
 NO_SPOT_ROLE_REASON = "NoSpotRole"
 
@@ -130,7 +131,7 @@ class Launcher:
         unavailable: set[OfferingKey] = set()
         for error in errors:
             code, override = error.get("ErrorCode"), _override(error)
-            if code in _BLAMES_OFFERING:
+            if code in _BLAMES_OFFERING or _refuses_the_type(error):
                 unavailable.update(request.offering_keys(override))
             if code == "InsufficientFreeAddressesInSubnet" and "SubnetId" in override:
                 self._subnet_is_full(override["SubnetId"])
@@ -148,6 +149,12 @@ def _launched(reply: Json) -> Json | None:
 def _override(entry: Json) -> Json:
     override: Json = entry.get("LaunchTemplateAndOverrides", {}).get("Overrides", {})
     return override
+
+
+def _refuses_the_type(error: Json) -> bool:
+    """Such as a type that is not sold as spot in the zone, or cannot boot the image. Another type may do."""
+    about_type = "instance type" in error.get("ErrorMessage", "").lower()
+    return about_type and error.get("ErrorCode") in _INVALID and "InstanceType" in _override(error)
 
 
 def _failure(errors: list[Json], unavailable: list[OfferingKey]) -> LaunchFailed:

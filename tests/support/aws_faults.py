@@ -14,6 +14,7 @@ class Failure:
     times: float
     after_success: bool = False
     skip: int = 0
+    message: str = "Injected."
 
 
 class Faults:
@@ -62,6 +63,10 @@ class Faults:
         """CreateFleet reports this, inside a 200 reply, for the matching offerings. None matches all."""
         self._shortages.append(((instance_type, zone, capacity_type), Failure(code, 200, times)))
 
+    def refuse_in_reply(self, code, message):
+        """CreateFleet reports this, inside a 200 reply, for the next offering that it tries."""
+        self._shortages.append(((None, None, None), Failure(code, 200, 1, message=message)))
+
     def over_quota(self, instance_type=None, capacity_type=None):
         code = "MaxSpotInstanceCountExceeded" if capacity_type == "spot" else "VcpuLimitExceeded"
         self.no_capacity(instance_type, None, capacity_type, code)
@@ -84,7 +89,7 @@ class Faults:
             matches = all(wanted in (None, actual) for wanted, actual in zip(pattern, offering, strict=True))
             if matches and failure.times:
                 failure.times -= 1
-                return failure.code
+                return failure
         return None
 
     def note_launch(self, instance_id):

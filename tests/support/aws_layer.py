@@ -110,9 +110,10 @@ class AwsLayer:
         for override in _overrides_in_order(params, capacity_type):
             instance_type, subnet = params[f"{override}.InstanceType"], params[f"{override}.SubnetId"]
             zone = self.backend.get_subnet(subnet).availability_zone
-            if code := self.faults.shortage(instance_type, zone, capacity_type):
+            if failure := self.faults.shortage(instance_type, zone, capacity_type):
                 errors += (
-                    f"<item><errorCode>{code}</errorCode><errorMessage>Injected.</errorMessage>"
+                    f"<item><errorCode>{failure.code}</errorCode>"
+                    f"<errorMessage>{failure.message}</errorMessage>"
                     f"<launchTemplateAndOverrides><overrides><instanceType>{instance_type}</instanceType>"
                     f"<subnetId>{subnet}</subnetId></overrides></launchTemplateAndOverrides></item>"
                 )

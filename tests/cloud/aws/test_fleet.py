@@ -104,6 +104,19 @@ async def test_throttling_or_a_server_error_inside_a_reply_blames_no_offering(aw
         assert failure.value.unavailable == ()
 
 
+async def test_a_refused_type_is_set_aside_but_not_for_a_fault_that_every_type_would_meet(aws, provider):
+    refusals = [
+        ("InvalidFleetConfiguration", "Your requested instance type is not supported in that zone.", True),
+        ("InvalidParameterValue", "This instance type does not support the image's boot mode.", True),
+        ("InvalidParameterValue", "Invalid IAM Instance Profile name", False),
+    ]
+    for n, (code, message, is_blamed) in enumerate(refusals):
+        aws.faults.refuse_in_reply(code, message)
+        with pytest.raises(LaunchFailed, match=code) as failure:
+            await launch(provider, name=f"general-{n}")
+        assert failure.value.unavailable == ((offering().key,) if is_blamed else ())
+
+
 async def test_no_capacity_sent_as_a_server_error_is_not_retried(aws, provider):
     aws.faults.fail(FLEET, "InsufficientInstanceCapacity", 500)
     with pytest.raises(LaunchFailed) as failure:
