@@ -21,7 +21,7 @@ SERVER_ERRORS = frozenset(
 """For errors inside a reply, which have no status of their own."""
 NO_SPOT_ROLE = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
 
-_DENIED = frozenset({"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"})
+DENIED = frozenset({"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"})
 _BAD_CREDENTIALS = frozenset(
     {"AuthFailure", "InvalidClientTokenId", "UnrecognizedClientException", "SignatureDoesNotMatch"}
     | {"InvalidSignatureException", "ExpiredToken", "ExpiredTokenException", "RequestExpired"}
@@ -56,9 +56,14 @@ class AwsError(CloudError):
         return unanswered or self.throttled or self.code == "IdempotentCallInProgress"
 
 
+def readable(message: str) -> str:
+    """Without the kilobyte of ciphertext that EC2 adds to a denial."""
+    return message.partition(" Encoded authorization failure message")[0]
+
+
 def from_reply(action: str, code: str, message: str, status: int) -> CloudError:
-    message = message.partition(" Encoded authorization failure message")[0]
-    if code in _DENIED:
+    message = readable(message)
+    if code in DENIED:
         return AccessError(
             f"AWS denied {action}; allow it as in deploy/aws/controller-policy.json ({message})"
         )

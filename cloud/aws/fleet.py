@@ -6,7 +6,16 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from cloud.aws.api import Api, Json
-from cloud.aws.errors import NO_CAPACITY, NO_SPOT_ROLE, OVER_QUOTA, SERVER_ERRORS, THROTTLING, AwsError
+from cloud.aws.errors import (
+    DENIED,
+    NO_CAPACITY,
+    NO_SPOT_ROLE,
+    OVER_QUOTA,
+    SERVER_ERRORS,
+    THROTTLING,
+    AwsError,
+    readable,
+)
 from cloud.aws.instances import CONSISTENT_AFTER, Instances, provider_id
 from cloud.aws.launch_templates import TEMPLATE_MISSING, LaunchTemplates
 from cloud.aws.request import FleetRequest
@@ -158,13 +167,16 @@ def _refuses_the_type(error: Json) -> bool:
 
 
 def _failure(errors: list[Json], unavailable: list[OfferingKey]) -> LaunchFailed:
-    messages = {error.get("ErrorCode", ""): error.get("ErrorMessage", "") for error in errors}
+    messages = {error.get("ErrorCode", ""): readable(error.get("ErrorMessage", "")) for error in errors}
     text = "; ".join(
         message if code in message else f"{code}: {message}" for code, message in sorted(messages.items())
     )
     if NO_SPOT_ROLE in messages:
         remedy = "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`"
         return LaunchFailed(f"the account cannot use spot yet: {remedy}", unavailable, NO_SPOT_ROLE_REASON)
+    if DENIED & messages.keys():
+        remedy = "allow ec2:RunInstances and iam:PassRole as in deploy/aws/controller-policy.json"
+        return LaunchFailed(f"AWS denied the launch; {remedy} ({text})", unavailable, "AccessDenied")
     if (THROTTLING | SERVER_ERRORS) & messages.keys():
         return CloudBusy(text, unavailable, "CloudBusy")
     if OVER_QUOTA & messages.keys():

@@ -214,6 +214,11 @@ async def test_a_refusal_after_a_lost_reply_proves_nothing(aws, provider):
 
 
 async def test_a_denied_launch_names_the_permission(aws, provider):
+    # What the fleet does on the caller's behalf is denied inside its reply.
+    aws.faults.refuse_in_reply("UnauthorizedOperation", "Denied. Encoded authorization failure message: x")
+    with pytest.raises(LaunchFailed, match=r"iam:PassRole.*Denied\.\)$"):
+        await launch(provider, name="general-0")
+
     aws.faults.deny(FLEET)
     with pytest.raises(AccessError, match="denied ec2:CreateFleet"):
         await launch(provider)
