@@ -45,7 +45,7 @@ async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
     if pool is None or (claim.spec.purpose == "pods" and all(pod.is_daemon for pod in reserved)):
         await fleet.claims.delete(context.client, claim)  # nothing needs it any more
     elif not (offerings := _still_available(fleet, claim)):
-        await fleet.abandon(claim, Divergence.NO_CAPACITY, "none of its offerings has capacity")
+        await fleet.abandon(claim, Divergence.NO_CAPACITY, _why_none_is_left(claim))
     elif age_of(fleet, claim) > LAUNCH_TIMEOUT:
         await _give_up(fleet, claim, "it could not be launched in time")
     elif fleet.classes.is_unresolved(claim.spec.node_class):
@@ -134,6 +134,12 @@ def _still_available(fleet: Fleet, claim: NodeClaim) -> tuple[Offering, ...]:
     return tuple(each for each in found if each is not None)
 
 
+def _why_none_is_left(claim: NodeClaim) -> str:
+    """With the cloud's own words, such as a quota's name, which would otherwise go with the claim."""
+    said = next((each.message for each in claim.status.conditions if each.type == "Launched"), "")
+    return "none of its offerings has capacity" + (f" ({said})" if said else "")
+
+
 def _offering(fleet: Fleet, choice: Choice) -> Offering | None:
     market = fleet.context.cluster.get(Market, Market.KEY)
     return None if market is None else market.catalog.find(*choice.key)
@@ -180,7 +186,9 @@ def _node_on(fleet: Fleet, claim: NodeClaim, choice: Choice) -> PlannedNode:
 async def _record_failure(fleet: Fleet, claim: NodeClaim, failure: LaunchFailed) -> None:
     fleet.supply.set_aside(failure.unavailable)
     metrics.LAUNCHES.labels(claim.spec.node_pool, failure.reason).inc()
-    refused = sorted({*claim.status.launch.refused, *map("/".join, failure.unavailable)})
+    # A failure may blame thousands of offerings, such as all spot.
+    own = {each.key for each in claim.spec.offerings}.intersection(failure.unavailable)
+    refused = sorted({*claim.status.launch.refused, *map("/".join, own)})
     claim = await fleet.write_status(
         claim,
         phase=Phase.PENDING,
@@ -191,9 +199,13 @@ async def _record_failure(fleet: Fleet, claim: NodeClaim, failure: LaunchFailed)
         log.info("The cloud is busy: %s", failure, extra={"nodeclaim": claim.name})
         longest = min(_FIRST_BUSY_PAUSE * 2 ** min(claim.status.launch.number, 10), _LONGEST_BUSY_PAUSE)
         await asyncio.sleep(random.uniform(longest / 2, longest))
-    elif not failure.unavailable:
-        if claim.status.launch.number < 3:
-            raise failure
+    elif failure.unavailable:
+        # A fallback may hide this for good, and at a higher price.
+        log.warning("A launch failed: %s", failure, extra={"nodeclaim": claim.name})
+        fleet.context.events.record(about_claim(claim), "Warning", failure.reason, "Launching", str(failure))
+    elif claim.status.launch.number < 3:
+        raise failure
+    else:
         await _give_up(fleet, claim, f"the cloud refused to launch it: {failure}")
 
 

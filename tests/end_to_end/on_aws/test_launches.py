@@ -19,8 +19,8 @@ def start_web(api, **more):
     api.create(live.pod("web", labels={"app": "web"}, **more))
 
 
-def labels_under_web(api):
-    (pod,) = live.running(api, "web", 1)
+def labels_under(api, app):
+    (pod,) = live.running(api, app, 1)
     return api.get("nodes", pod["spec"]["nodeName"])["metadata"]["labels"]
 
 
@@ -28,25 +28,22 @@ def divergence(controller, reason):
     return controller.metric("kubestow_plan_divergence_total", reason=reason)
 
 
-def test_without_capacity_another_type_is_launched(api, aws, controller):
+def test_without_capacity_or_quota_another_offering_is_launched_and_the_cause_is_told(api, aws, controller):
     before = divergence(controller, "NoCapacity")
     aws.faults.no_capacity("r6a.large")
-    api.apply(pool(types=["r6a.large", "r6a.4xlarge"]))
-    start_web(api)
-
-    assert labels_under_web(api)["node.kubernetes.io/instance-type"] == "r6a.4xlarge"
-    assert divergence(controller, "NoCapacity") > before
-    one_to_one(api, aws, 1)
-
-
-def test_over_the_spot_quota_the_node_is_bought_on_demand(api, aws):
     aws.faults.over_quota(capacity_type="spot")
-    api.apply(pool(types=["r6a.xlarge"], capacity=("spot", "on-demand")))
-    start_web(api)
+    api.apply(pool(types=["r6a.large", "r6a.4xlarge"]))
+    api.apply(pool("thrifty", types=["r6a.xlarge"], capacity=("spot", "on-demand")))
+    start_web(api, nodeSelector={"kubestow.io/nodepool": "general"})
+    api.create(live.pod("job", labels={"app": "job"}, nodeSelector={"kubestow.io/nodepool": "thrifty"}))
 
-    assert labels_under_web(api)["karpenter.sh/capacity-type"] == "on-demand"
-    assert [each.spot for each in aws.machines()] == [False]
-    one_to_one(api, aws, 1)
+    assert labels_under(api, "web")["node.kubernetes.io/instance-type"] == "r6a.4xlarge"
+    assert divergence(controller, "NoCapacity") > before
+    assert labels_under(api, "job")["karpenter.sh/capacity-type"] == "on-demand"
+    assert [each.spot for each in aws.machines()] == [False, False]
+    assert "MaxSpotInstanceCountExceeded" in controller.log
+    assert "has capacity (InsufficientInstanceCapacity" in controller.log
+    one_to_one(api, aws, 2)
 
 
 def test_throttling_server_errors_and_a_lost_reply_still_give_one_instance(api, aws, controller):
@@ -95,7 +92,7 @@ def test_a_node_that_never_joins_is_ended_and_another_pool_takes_its_pod(api, aw
     wait_until(lambda: api.get("nodepools", "mute").get("status"))
     start_web(api)
 
-    assert labels_under_web(api)["kubestow.io/nodepool"] == "general"
+    assert labels_under(api, "web")["kubestow.io/nodepool"] == "general"
     assert divergence(controller, "NodeNeverReady") == before + 1
     one_to_one(api, aws, 1)
 
@@ -106,7 +103,7 @@ def test_case_7_a_smaller_node_is_learned_from_and_replaced_once(api, aws, kubel
     api.apply(pool(types=["m6a.large", "m6a.xlarge"], disruption={"consolidateAfter": "0s"}))
     start_web(api, memory="6500Mi")
 
-    assert labels_under_web(api)["node.kubernetes.io/instance-type"] == "m6a.xlarge"
+    assert labels_under(api, "web")["node.kubernetes.io/instance-type"] == "m6a.xlarge"
     one_to_one(api, aws, 1)
     assert launched(aws) - before == 2
     learned = wait_until(lambda: api.get("nodepools", "general")["status"].get("corrections"))
