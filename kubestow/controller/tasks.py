@@ -99,7 +99,8 @@ def surviving(loop_name: str, subject: str, *expected: type[Exception]) -> Itera
 
 async def persist(call: Callable[[], Awaitable[T]], *also: type[Exception]) -> T:
     """Repeats a call that is safe to repeat while the API server is away. Losing the lease ends it."""
-    pause, passing = 0.1, (Unreachable, ServerError, TooManyRequests, *also)
+    passing: tuple[type[Exception], ...] = (Unreachable, ServerError, TooManyRequests, *also)
+    pause = 0.1
     while True:
         try:
             return await call()
