@@ -94,6 +94,8 @@ class Instance:
     image_id: str = ""
     unavailable: tuple[OfferingKey, ...] = ()
     """Set by `launch` only: offerings that were tried first and had no capacity."""
+    state_reason: str = ""
+    """Why it stopped or ended, if the cloud says."""
 
     @property
     def id(self) -> str:

@@ -123,4 +123,5 @@ def _read_instance(info: Json, tags: dict[str, str]) -> Instance:
         state=_STATES[info["State"]["Name"]],
         launched_at=info["LaunchTime"],
         image_id=info.get("ImageId", ""),
+        state_reason=info.get("StateReason", {}).get("Message", ""),
     )

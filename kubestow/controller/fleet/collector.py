@@ -95,7 +95,7 @@ class Collector:
         if instance is None and (termination.may_be_unseen(fleet, claim) or (node and node.ready)):
             return
         note = "its instance is gone" if instance is None else f"its instance is {instance.state}"
-        if await fleet.condemn(claim.name, self._context.now(), note):
+        if await fleet.bury(fleet.claims.by_name.get(claim.name, claim), note):
             self._count("claim", claim.name, note)
             self._context.events.record(about_claim(claim), "Warning", "InstanceLost", "Collecting", note)
 

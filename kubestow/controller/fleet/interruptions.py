@@ -87,7 +87,11 @@ class Interruptions:
             return
         if notice.kind in (InterruptionKind.SPOT_WARNING, InterruptionKind.REBALANCE):
             fleet.supply.set_aside([claim.choice.key])  # first, so that the replacement is another
-        if await fleet.condemn(name, _deadline(notice, fleet.context.now()), note.lower()):
+        if notice.kind in _OVER:
+            is_news = await fleet.bury(claim, note.lower())
+        else:
+            is_news = await fleet.condemn(name, _deadline(notice, fleet.context.now()), note.lower())
+        if is_news:
             metrics.INTERRUPTIONS.labels(notice.kind.value).inc()
             fleet.context.events.record(about_claim(claim), "Warning", notice.kind.value, "Deleting", note)
             log.info(note, extra={"nodeclaim": name, "instance": claim.status.provider_id})
@@ -104,8 +108,6 @@ def _is_adopting(claim: NodeClaim) -> bool:
 def _deadline(notice: Interruption, now: float) -> float | None:
     """When budgets stop counting, because the pods will stop whatever they say."""
     given = None if notice.deadline is None else notice.deadline.timestamp()
-    if notice.kind in _OVER:
-        return now
     if notice.kind is InterruptionKind.SPOT_WARNING:
         return given or now + _SPOT_NOTICE_SECONDS
     # Maintenance happens on or after its date, so a date in the past is no reason to kill pods.

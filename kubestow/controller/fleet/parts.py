@@ -1,10 +1,11 @@
 """What the loops that launch and end nodes share."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from autoscaler.api.base import Condition, with_condition
 from autoscaler.api.nodeclaim import NodeClaim, Phase
-from cloud.provider import Provider
+from cloud.provider import CloudError, Provider
 from kubestow.controller.context import Context, Divergence
 from kubestow.controller.fleet.classes import NodeClasses
 from kubestow.controller.fleet.departures import Departures
@@ -82,6 +83,20 @@ class Fleet:
             return True
 
         return await persist(write, Conflict)
+
+    async def bury(self, claim: NodeClaim, why: str) -> bool:
+        """Condemns a claim whose instance has stopped or ended. False if that is no news.
+
+        What ends an instance before it is ready, such as a disk key that may not be used, will end the next
+        too. So the pool pauses, and does so before the claim's pods are free to be planned again.
+        """
+        if claim.status.phase is not Phase.READY and not (claim.deleting or claim.status.deadline):
+            with suppress(CloudError):
+                if (instance := await self.provider.get(claim.status.provider_id)) and instance.state_reason:
+                    why += f" ({instance.state_reason})"
+            created = unix_time(claim.metadata.creation_timestamp) or 0.0
+            self.supply.pool_failed(claim.spec.node_pool, created, f"NodeClaim {claim.name} failed: {why}")
+        return await self.condemn(claim.name, self.context.now(), why)
 
 
 def about_claim(claim: NodeClaim) -> Reference:

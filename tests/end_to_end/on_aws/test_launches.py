@@ -85,12 +85,29 @@ def test_an_instance_that_ec2_does_not_show_yet_is_neither_given_up_nor_forgotte
     one_to_one(api, aws, 0)
 
 
-def test_a_node_that_never_joins_is_ended_and_another_pool_takes_its_pod(api, aws, kubelets, controller):
+def test_a_node_that_never_joins_or_ends_at_once_pauses_its_pool(api, aws, kubelets, controller):
     before = divergence(controller, "NodeNeverReady")
-    kubelets.joins = lambda machine: machine.tags["kubestow.io/nodepool"] != "mute"
+    kubelets.joins = lambda machine: machine.tags["kubestow.io/nodepool"] == "general"
     api.apply([pool("mute", types=["c6a.large"], weight=10), pool(types=["c6a.large"])])
     wait_until(lambda: api.get("nodepools", "mute").get("status"))
     start_web(api)
+    wait_until(aws.machines)
+
+    # While the mute node is waited for, another pool's instance ends before it has joined.
+    tainted = {"taints": [{"key": "example.com/other", "effect": "NoSchedule"}]}
+    api.apply(pool("doomed", types=["m6a.2xlarge"], minNodes=1, template=tainted))
+    doomed = wait_until(lambda: [each.id for each in aws.machines() if each.instance_type == "m6a.2xlarge"])
+    aws.ec2.terminate_instances(InstanceIds=doomed)
+    said = wait_until(
+        lambda: (
+            live.condition(api.get("nodepools", "doomed"), "Ready")
+            .get("message", "")
+            .partition("failed: ")[2]
+        )
+    )
+    assert "Client.UserInitiatedShutdown" in said
+    assert "pausing for 10 s" in said
+    api.delete("nodepools", "doomed")
 
     assert labels_under(api, "web")["kubestow.io/nodepool"] == "general"
     assert divergence(controller, "NodeNeverReady") == before + 1
