@@ -67,6 +67,8 @@ class Autoscaler:
             Departures(),
             NodeClasses(context, provider, claims),
         )
+        self.fleet.pools.on_edit = self.fleet.supply.resume
+        self.fleet.classes.on_edit = self.fleet.supply.resume_users_of
         self.reports = Reports()
 
     async def prepare(self) -> None:

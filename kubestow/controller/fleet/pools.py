@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from autoscaler.api.base import InvalidResource, Metadata
@@ -47,17 +48,21 @@ class Pools:
         self._seen: dict[str, _Seen] = {}
         self._unsaved: dict[str, tuple[Correction, ...]] = {}
         self._bell = Bell()
+        self.on_edit: Callable[[str], None] = lambda pool: None
+        """Told of a pool that is new, or whose spec has changed."""
         claims.listeners.append(lambda *_: self._bell.ring())
 
     def seen(self, raw: Object) -> None:
         metadata, fault = Metadata.model_validate(raw["metadata"]), None
+        known = self._seen.get(metadata.name)
+        if is_edited := known is None or known.metadata.generation != metadata.generation:
+            self.on_edit(metadata.name)
         try:
             pool = read_pool(raw)
         except InvalidResource as error:
             fault = error
             self._cluster.drop(Pool, metadata.name)
-            known = self._seen.get(metadata.name)
-            if known is None or known.metadata.generation != metadata.generation:
+            if is_edited:
                 log.warning("%s", error)
         else:
             if pool.corrections == self._unsaved.get(pool.name):

@@ -68,7 +68,7 @@ async def initialize(fleet: Fleet, claim: NodeClaim) -> float | None:
     await fleet.write_status(
         claim, phase=Phase.READY, ready_time=second_time(fleet.context.now()), conditions=conditions
     )
-    fleet.supply.pool_succeeded(claim.spec.node_pool)
+    fleet.supply.resume(claim.spec.node_pool)
     fleet.context.events.record(
         about_claim(claim), "Normal", "Ready", "Initializing", f"Node {node.name} is ready"
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from autoscaler.fleet import Market
+from autoscaler.pool import Pool
 from cloud.offerings import Catalog, OfferingKey
 from cloud.provider import CloudError, Provider
 from kubestow.controller import metrics
@@ -68,9 +69,15 @@ class Supply:
             self._backoffs[pool] = _Backoff(failures, now, now + pause, f"{why}; pausing for {pause:.0f} s")
             self._publish()
 
-    def pool_succeeded(self, pool: str) -> None:
+    def resume(self, pool: str) -> None:
+        """Forgets the pool's failures, because a node got ready or someone may have mended the cause."""
         if self._backoffs.pop(pool, None) is not None:
             self._publish()
+
+    def resume_users_of(self, node_class: str) -> None:
+        for pool in list(self._context.cluster.all(Pool).values()):
+            if pool.node_class == node_class:
+                self.resume(pool.name)
 
     async def _refresh_forever(self) -> None:
         while True:

@@ -85,6 +85,18 @@ def test_an_instance_that_ec2_does_not_show_yet_is_neither_given_up_nor_forgotte
     one_to_one(api, aws, 0)
 
 
+def end_the_next_instance(api, aws, name):
+    """Returns what its pool then says of it."""
+    (machine,) = wait_until(lambda: [m for m in aws.machines() if m.tags["kubestow.io/nodepool"] == name])
+    aws.ec2.terminate_instances(InstanceIds=[machine.id])
+
+    def complaint():
+        message = live.condition(api.get("nodepools", name), "Ready").get("message", "")
+        return machine.tags["kubestow.io/nodeclaim"] in message and message
+
+    return wait_until(complaint, "the pool to pause")
+
+
 def test_a_node_that_never_joins_or_ends_at_once_pauses_its_pool(api, aws, kubelets, controller):
     before = divergence(controller, "NodeNeverReady")
     kubelets.joins = lambda machine: machine.tags["kubestow.io/nodepool"] == "general"
@@ -95,18 +107,15 @@ def test_a_node_that_never_joins_or_ends_at_once_pauses_its_pool(api, aws, kubel
 
     # While the mute node is waited for, another pool's instance ends before it has joined.
     tainted = {"taints": [{"key": "example.com/other", "effect": "NoSchedule"}]}
-    api.apply(pool("doomed", types=["m6a.2xlarge"], minNodes=1, template=tainted))
-    doomed = wait_until(lambda: [each.id for each in aws.machines() if each.instance_type == "m6a.2xlarge"])
-    aws.ec2.terminate_instances(InstanceIds=doomed)
-    said = wait_until(
-        lambda: (
-            live.condition(api.get("nodepools", "doomed"), "Ready")
-            .get("message", "")
-            .partition("failed: ")[2]
-        )
-    )
-    assert "Client.UserInitiatedShutdown" in said
-    assert "pausing for 10 s" in said
+    api.apply(node_class(aws, "doomed"))
+    api.apply(pool("doomed", node_class="doomed", types=["m6a.2xlarge"], minNodes=1, template=tainted))
+    assert "Client.UserInitiatedShutdown" in end_the_next_instance(api, aws, "doomed")
+    # An edit of the pool or of its class starts the pauses afresh.
+    api.patch("nodepools", "doomed", {"spec": {"weight": 1}})
+    assert "pausing for 10 s" in end_the_next_instance(api, aws, "doomed")
+    api.patch("ec2nodeclasses", "doomed", {"spec": {"detailedMonitoring": True}})
+    assert "pausing for 10 s" in end_the_next_instance(api, aws, "doomed")
+    api.delete("ec2nodeclasses", "doomed")
     api.delete("nodepools", "doomed")
 
     assert labels_under(api, "web")["kubestow.io/nodepool"] == "general"
