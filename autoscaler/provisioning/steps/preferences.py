@@ -7,6 +7,7 @@ import numpy as np
 from autoscaler.provisioning.draft import Draft
 from autoscaler.provisioning.steps import spread
 from autoscaler.provisioning.steps.affinity import keep_apart, placed_terms_about
+from autoscaler.solver.problem import NO_DOMAIN
 from scheduler.model.constraints import NodePreference
 from scheduler.model.selectors import Selector
 from scheduler.model.taints import PREFER_NO_SCHEDULE, Taint, Toleration, tolerated
@@ -39,7 +40,10 @@ def _price_group(draft: Draft, group: int, avoiding: dict[tuple[PodSet, str, flo
         prices += unit * preference.weight * ~sites.gather(partial(_matching, preference.selector))
     for each in shape.pod_preferences:
         pods, label = batch.ask.pods_of(each.term), each.term.topology_key
-        prices -= unit * each.weight * (draft.nearby(pods, label) > 0)
+        accompanied = draft.nearby(pods, label) > 0
+        if each.weight > 0 and not accompanied.any():
+            accompanied = _within_reach(draft, draft.members(pods), label)
+        prices -= unit * each.weight * accompanied
         if each.weight < 0:
             avoiding.setdefault((pods, label, -unit * each.weight), []).append(group)
         else:
@@ -48,6 +52,15 @@ def _price_group(draft: Draft, group: int, avoiding: dict[tuple[PodSet, str, flo
         prices -= full * np.clip(theirs / _HEAVIEST_POSSIBLE, -1, 1)
     if prices.any():
         draft.charge(group, prices)
+
+
+def _within_reach(draft: Draft, groups: tuple[int, ...], label: str) -> Mask:
+    """The kinds in a domain to which one of these waiting pods could go."""
+    of_kind = draft.sites.domains(label).of_kind
+    reached = np.zeros(len(of_kind), np.bool_)
+    for group in groups:
+        reached |= draft.fitting(group)
+    return np.isin(of_kind, of_kind[reached]) & (of_kind != NO_DOMAIN)
 
 
 def _matching(selector: Selector, view: View) -> Mask:

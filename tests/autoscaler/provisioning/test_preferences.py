@@ -34,3 +34,9 @@ def test_a_prefer_no_schedule_taint_is_a_preference():
     soft = {"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}
     state = world(pool("cheap", capacity=("spot",), nodes=soft), pool("plain"))
     assert [each.pool for each in planned(state, [pod(cpu="1")]).launches] == ["plain"]
+
+
+def test_preferred_affinity_follows_a_waiting_pod_to_the_only_zone_it_can_have():
+    database = pod(app="db", cpu="20", node_selector={ZONE: "c"})
+    web = pod(cpu="20", pod_preferences=(WeightedTerm(10, term("db", ZONE)),))
+    assert pods_by_zone(planned(world(pool()), [database, web])) == {"c": 2}
