@@ -77,3 +77,5 @@ class Plan:
     """Proven for plans that, like this one, spread pods over every domain that a pool could open."""
     repairs: int = 0
     """How many of the solver's placements the replay refused."""
+    unmet: tuple[str, ...] = ()
+    """What pools still lack of their minNodes and headroom, and why."""

@@ -10,7 +10,7 @@ from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.provisioning.batches import Batch, ProfileFor, batches_of
 from autoscaler.provisioning.bounds import bounds_of
 from autoscaler.provisioning.quorums import Quorums
-from autoscaler.provisioning.reasons import why_unplaced
+from autoscaler.provisioning.reasons import short_of_headroom, short_of_minimum, why_unplaced
 from autoscaler.provisioning.rounds import Rounds, open_node
 from autoscaler.provisioning.settling import settle
 from autoscaler.provisioning.sites import open_rows
@@ -184,7 +184,17 @@ class _Planner:
             sum(self._shelf.pools[each.pool].price_per_node for each in launches),
             *bounds,
             self._repairs,
+            self._unmet() if details and self._options.spare else (),
         )
+
+    def _unmet(self) -> tuple[str, ...]:
+        cluster, found = self._cluster, []
+        for pool in self._pools:
+            if missing := missing_nodes(cluster, pool):
+                found.append(short_of_minimum(cluster, self._shelf, pool, missing))
+            if left := [pod for pod in headroom_pods(pool) if pod.key not in cluster.reservations]:
+                found += [short_of_headroom(batch, self._shelf, pool) for batch in self._batches(left)]
+        return tuple(found)
 
     def _filled_launches(self) -> tuple[Launch, ...]:
         pods_on: dict[str, list[Pod]] = {}

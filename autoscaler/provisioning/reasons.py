@@ -65,6 +65,19 @@ def why_idle(cluster: Cluster, shelf: Shelf, pool: Pool) -> str:
     return ""
 
 
+def short_of_minimum(cluster: Cluster, shelf: Shelf, pool: Pool, missing: int) -> str:
+    on_sale = shelf.of_pool(pool.name) & shelf.on_sale(cluster)
+    limit = _limit_in_the_way(cluster, shelf, pool, on_sale) if on_sale.any() else ""
+    otherwise = f"another node would exceed {limit}" if limit else "none can be launched for now"
+    why = why_idle(cluster, shelf, pool) or otherwise
+    return f"NodePool {pool.name} is {missing} node(s) short of minNodes: {why}"
+
+
+def short_of_headroom(pieces: Batch, shelf: Shelf, pool: Pool) -> str:
+    why = _why_not(pieces, shelf, pool).replace("the pod", "a piece")
+    return f"NodePool {pool.name} lacks {len(pieces.pods)} piece(s) of headroom: {why}"
+
+
 def _why_not(batch: Batch, shelf: Shelf, pool: Pool) -> str:
     cluster, ask = batch.ask.cluster, replace(batch.ask, view=shelf.view)
     if reason := why_idle(cluster, shelf, pool):
@@ -81,10 +94,16 @@ def _why_not(batch: Batch, shelf: Shelf, pool: Pool) -> str:
         return (
             f"the offerings that suit the pod have fewer than {missing[1]} values of {missing[0]} (minValues)"
         )
+    if limit := _limit_in_the_way(cluster, shelf, pool, left):
+        return f"a node for the pod would exceed {limit}"
+    return _about_neighbours(batch, pool)
+
+
+def _limit_in_the_way(cluster: Cluster, shelf: Shelf, pool: Pool, left: Mask) -> str:
     for what, room in limits_left(cluster, pool).items():
         if not (left := left & (usage_of(shelf, pool, what) <= room + ROUNDING)).any():
-            return f"a node for the pod would exceed {_spell_limit(pool, what)}"
-    return _about_neighbours(batch, pool)
+            return _spell_limit(pool, what)
+    return ""
 
 
 def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str:

@@ -1,12 +1,14 @@
 """`kubestow plan`: what Kubestow would launch and place, without changing anything."""
 
+import math
 import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubestow.cli.errors import say
+from autoscaler.plan import Options
+from kubestow.cli.errors import UserError, say
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, Output, offline_catalog
 from kubestow.cli.snapshots import FilesOption, TimeLimitOption, planning_configuration, read_snapshot
 
@@ -15,10 +17,14 @@ if TYPE_CHECKING:
     from kubestow.snapshot import Snapshot
 
 _SHORTEST_REPACK = 2.0
+_DEFAULTS = Options()
 
 RepackOption = Annotated[
     bool,
     typer.Option("--repack", help="Also move running pods, to remove or replace nodes that cost too much."),
+]
+PreferencePriceOption = Annotated[
+    float, typer.Option(metavar="DOLLARS", help="What a pod's heaviest preference is worth an hour.")
 ]
 OutputOption = Annotated[Output, typer.Option("-o", "--output", help="The format of the plan.")]
 
@@ -30,6 +36,7 @@ def plan(
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     time_limit: TimeLimitOption = 10.0,
+    preference_price: PreferencePriceOption = _DEFAULTS.preference_price,
     output: OutputOption = Output.TABLE,
 ) -> None:
     """Show the nodes that Kubestow would launch, and where each pod would go.
@@ -37,18 +44,23 @@ def plan(
     Nothing is changed. With -f alone no cluster is contacted; with --kubeconfig as well, the manifests
     are planned on top of the cluster. Without -f, the current cluster is read.
     """
+    if not math.isfinite(preference_price) or preference_price < 0:
+        raise UserError(f"--preference-price must be dollars an hour, 0 or more, not {preference_price:g}")
     prices = offline_catalog(catalog)
     snapshot = read_snapshot(files or [], kubeconfig)
     configuration = planning_configuration(config, kubeconfig, snapshot)
 
-    from autoscaler.plan import Options
     from kubestow.planning.market import add_market
     from kubestow.planning.proposal import propose
     from kubestow.report.plan import plan_report
 
     add_market(snapshot, prices)
     started = time.monotonic()
-    options = Options(time_limit=time_limit / 2 if repack else time_limit, greedy_only=time_limit == 0)
+    options = Options(
+        time_limit=time_limit / 2 if repack else time_limit,
+        greedy_only=time_limit == 0,
+        preference_price=preference_price,
+    )
     proposal = propose(snapshot, configuration.profile_for, options)
     now = datetime.now(UTC)
     if repack:

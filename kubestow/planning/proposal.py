@@ -74,6 +74,8 @@ def propose(snapshot: Snapshot, profile_for: ProfileFor, options: Options) -> Pr
     if not can_launch:
         return Proposal((), (*promised, *bound), tuple(refused), launch_bound=0.0)
     plan = _provisioned(cluster, waiting, bound, profile_for, options)
+    for sentence in plan.unmet:
+        snapshot.warn(sentence)
     for launch in plan.launches:
         open_node(cluster, launch)
     for each in plan.placements:

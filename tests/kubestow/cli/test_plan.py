@@ -171,3 +171,23 @@ def test_real_applications_are_placed_unchanged_on_the_full_catalog(capsys):
         assert each["labels"]["karpenter.k8s.aws/instance-category"] in "cmr"
         for name, requested in each["requested"].items():
             assert parse_amount(name, requested) <= parse_amount(name, each["allocatable"][name])
+
+
+def test_the_preference_price_decides_whether_a_soft_spread_buys_nodes(capsys, tmp_path):
+    soft = {"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
+    web = deployment(
+        "web", 2, topologySpreadConstraints=[soft | {"labelSelector": {"matchLabels": {"app": "web"}}}]
+    )
+    given = ("-f", written(tmp_path, node_pool(template=ONLY_M5), web), "--preference-price")
+    assert [len(plan_of(capsys, *given, price)["launch"]) for price in ("0", "1")] == [1, 2]
+    assert run(capsys, "plan", *given, "nan")[0] == 2
+
+
+def test_headroom_and_minimums_that_cannot_be_met_are_warned_about(plan):
+    roomy = node_pool("roomy", template=ONLY_M5, headroom=[{"resources": {"cpu": 500}}])
+    capped = node_pool("capped", template=ONLY_M5, minNodes=3, limits={"cpu": 4})
+    assert plan(roomy, capped)["warnings"] == [
+        "NodePool capped is 2 node(s) short of minNodes: another node would exceed its limit of 4 cpu",
+        "NodePool roomy lacks 1 piece(s) of headroom: a piece requests 500 cpu, "
+        "and its largest instance type has room for 3920m",
+    ]
