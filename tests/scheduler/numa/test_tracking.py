@@ -105,5 +105,5 @@ def test_odd_containers_may_leave_all_of_an_init_containers_core_held(box):
     box.host.admit(container(1), container(1), init=[container(2)], name="foreign")
     box.state.put(pinned(init(2), 1, 1, name="foreign", on=box.name))
     box.report()
-    assert box.refusal(pinned(5, 8)) is numa.NO_ROOM
-    assert box.refusal(pinned(4, 8)) is None
+    assert box.refusal(pinned(5, 6)) is numa.NO_ROOM
+    assert box.refusal(pinned(4, 6)) is None
