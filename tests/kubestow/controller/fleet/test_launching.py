@@ -1,5 +1,7 @@
 """Launching and ending nodes on the simulated cloud, with no controller manager."""
 
+from collections import Counter
+
 import pytest
 
 from kubestow.sandbox.api import wait_until
@@ -7,6 +9,7 @@ from kubestow.sandbox.cluster import Sandbox
 from tests.support import live, simulation
 from tests.support.history import History
 from tests.support.live import node_of, pod, pool, waiting
+from tests.support.manifests import manifest
 
 FLAGS = (*live.SIMULATED, *live.QUICK_LEASES, "--registration-timeout=20")
 KEEP = {"disruption": {"consolidateAfter": "Never"}}
@@ -85,12 +88,49 @@ def test_case_3_every_node_receives_its_planned_pods_though_they_come_one_by_one
     assert divergence(controller) == before
 
 
-def test_a_hard_zone_spread_holds_at_every_bind(api, controller, history):
+def test_case_4_a_daemon_set_that_a_limit_range_raises_gets_one_node_that_holds_both(api, request):
+    request.addfinalizer(lambda: (api.delete_all("daemonsets"), api.delete_all("limitranges")))
+    defaults = {"limits": [{"type": "Container", "defaultRequest": {"cpu": "1"}}]}
+    logs = live.daemon_set("logs", cpu="630m")
+    logs["spec"]["template"]["spec"]["containers"].append({"name": "bare", "image": "example.com/app"})
+    api.create_all([manifest("LimitRange", "defaults", spec=defaults), logs])
+    api.create(pod("big", cpu="15"))
+    waiting(api, "big")
+    api.apply(pool(types=["m5.4xlarge", "m5.8xlarge"], **KEEP))
+
+    node_of(api, "big")
+    assert [each["status"]["offering"]["instanceType"] for each in api.list("nodeclaims")] == ["m5.8xlarge"]
+
+
+def test_case_6_more_nodes_are_launched_when_attach_limits_are_reached(api, controller, request):
+    request.addfinalizer(lambda: api.delete_all("csidrivers"))
+    before, driver = divergence(controller), "disks.example.com"
+    simulation.configure(api, attach_limit=5)
+    api.create(manifest("CSIDriver", driver, "storage.k8s.io/v1", spec={}))
+    api.apply(pool(minNodes=3, **KEEP))
+    wait_until(lambda: sum(bool(each["spec"].get("drivers")) for each in api.list("csinodes")) == 3)
+    for name in (f"db-{number}" for number in range(20)):
+        mode, size = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}, {"storage": "1Gi"}
+        volume = {**mode, "capacity": size, "csi": {"driver": driver, "volumeHandle": name}}
+        claim = {**mode, "resources": {"requests": size}, "volumeName": name}
+        bound = {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+        mount = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
+        api.create(manifest("PersistentVolume", name, spec=volume))
+        api.create(manifest("PersistentVolumeClaim", name, metadata=bound, spec=claim))
+        api.create(pod(name, cpu="10m", labels={"app": "db"}, volumes=[mount]))
+
+    assert list(Counter(each["spec"]["nodeName"] for each in live.running(api, "db", 20)).values()) == [5] * 4
+    assert divergence(controller) == before
+
+
+def test_case_5_a_hard_spread_holds_over_the_real_zones_at_every_bind(api, controller, history):
     before = divergence(controller)
     simulation.configure(api, boot_jitter_seconds=3)
     api.create_all(
         pod(f"web-{n}", labels={"app": "web"}, topologySpreadConstraints=live.spread("web")) for n in range(9)
     )
+    nowhere = {"requirements": [{"key": live.ZONE, "operator": "In", "values": ["us-east-1z"]}]}
+    api.apply(pool("elsewhere", template=nowhere))
     api.apply(pool(**KEEP))
 
     zones = [
