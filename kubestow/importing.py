@@ -11,8 +11,17 @@ from autoscaler.api.read import read_pool
 from autoscaler.labels import OS
 from cloud.aws.nodeclass import EC2NodeClassSpec
 from kubestow.custom_resources import EC2NodeClass
+from scheduler.model.selectors import Requirement, equal_to
 
 _PLACEHOLDER = re.compile(r"\$\{\w+\}")
+_AUTO_MODE = "eks.amazonaws.com/instance-"
+_FIXED = {
+    OS: ("linux", "only Linux nodes are launched"),
+    "karpenter.k8s.aws/instance-tenancy": ("default", "only the default tenancy is launched"),
+    "karpenter.k8s.aws/capacity-reservation-": (None, "capacity reservations are not used"),
+    "karpenter.k8s.aws/placement-group-": (None, "placement groups are not used"),
+}
+"""By the start of their keys, the labels that have one value on every node, or none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +57,24 @@ def _node_class(raw: dict[str, Any]) -> Imported:
 
 
 def _pool_fault(raw: dict[str, Any]) -> str:
-    if all(each.allows("linux") for each in read_pool(raw).requirements if each.key == OS):
-        return ""
-    return "spec.template.spec.requirements: only Linux nodes are launched"
+    pool = read_pool(raw)
+    for field, selector in (
+        ("spec.requirements", pool.requirements),
+        ("metadata.labels", equal_to(pool.labels)),
+    ):
+        if problem := next(filter(None, map(_never_met, selector)), ""):
+            return f"spec.template.{field}: {problem}"
+    return ""
+
+
+def _never_met(wanted: Requirement) -> str:
+    if wanted.key.startswith(_AUTO_MODE):
+        ours = wanted.key.replace("eks.amazonaws.com/", "karpenter.k8s.aws/")
+        return f"{wanted.key} is EKS Auto Mode's label, and would select no instance type; write {ours}"
+    for prefix, (only_value, problem) in _FIXED.items():
+        if wanted.key.startswith(prefix) and not wanted.allows(only_value):
+            return problem
+    return ""
 
 
 def _node_class_fault(raw: dict[str, Any]) -> str:

@@ -30,6 +30,10 @@ def pool_from_karpenter(raw: Mapping[str, Any]) -> Imported:
             notes.append(
                 f"spec.template.spec.nodeClassRef: there is no {reference['kind']}; write an EC2NodeClass"
             )
+    for taints in (node.get("taints"), node.get("startupTaints")):
+        for taint in taints if isinstance(taints, list) else ():
+            if isinstance(taint, dict):
+                taint.pop("timeAdded", None)  # Karpenter's schema has it, but it means nothing in a pool
     if (replicas := spec.pop("replicas", None)) is not None:
         spec["minNodes"] = replicas
         spec["limits"] = {**_mapping(spec, "limits"), "nodes": replicas}

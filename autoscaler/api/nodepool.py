@@ -33,7 +33,7 @@ _PLAIN_RESOURCES = ("cpu", "memory", "ephemeral-storage", "pods", "nodes")
 def _cron(schedule: str) -> str:
     from cronsim import CronSim, CronSimError
 
-    spelt_out = _CRON_SHORTHAND.get(schedule, schedule)
+    spelt_out = _CRON_SHORTHAND.get(schedule, schedule).replace("?", "*")  # Karpenter takes either
     try:
         CronSim(spelt_out, datetime(2000, 1, 1, tzinfo=UTC))
     except CronSimError as error:

@@ -63,3 +63,32 @@ def test_karpenters_examples_need_editing_only_for_windows_and_amazon_linux_2(ca
     edits = [line for line in err.splitlines() if line.startswith("edit:")]
     assert edits
     assert all("windows" in line or "al2-" in line for line in edits), edits
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "expected"),
+    [
+        ("eks.amazonaws.com/instance-category", "c", "write karpenter.k8s.aws/instance-category"),
+        ("karpenter.k8s.aws/capacity-reservation-id", "cr-1", "capacity reservations are not used"),
+        ("karpenter.k8s.aws/instance-tenancy", "dedicated", "only the default tenancy"),
+        ("kubernetes.io/os", "windows", "only Linux"),
+    ],
+)
+def test_a_label_that_cannot_do_what_it_did_must_be_edited(tmp_path, capsys, key, value, expected):
+    requirements = [{"key": key, "operator": "In", "values": [value]}]
+    required = node_pool(api_version="karpenter.sh/v1", template={"requirements": requirements})
+    labelled = node_pool(api_version="karpenter.sh/v1")
+    labelled["spec"]["template"]["metadata"] = {"labels": {key: value}}
+    for theirs in (required, labelled):
+        status, _, err = run(capsys, "import", "-f", written(tmp_path, theirs))
+        assert status == 1
+        assert expected in err
+
+
+def test_spellings_that_karpenter_accepts_need_no_editing(tmp_path, capsys):
+    taint = {"key": "a", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"}
+    budget = {"nodes": "0", "schedule": "0 9 ? * MON-FRI", "duration": "8h0m0s"}
+    theirs = node_pool("a", "karpenter.sh/v1", {"taints": [taint]}, disruption={"budgets": [budget]})
+    status, out, _ = run(capsys, "import", "-f", written(tmp_path, theirs))
+    assert status == 0
+    assert read_pool(yaml.safe_load(out)).disruption.budgets[0].schedule == "0 9 * * MON-FRI"
