@@ -125,9 +125,9 @@ class NodeClaimStatus(Lenient):
     """Launched, Registered, Ready and Drained, each with the reason while it is False."""
     launch: LaunchAttempt = Field(default_factory=LaunchAttempt)
     """The latest launch attempt."""
-    provider_id: str = Field("", alias="providerID")
+    provider_id: str = Field(default="", alias="providerID")
     """The instance, as its Node's spec.providerID names it."""
-    image_id: str = Field("", alias="imageID")
+    image_id: str = Field(default="", alias="imageID")
     """The image that it was launched from."""
     node_class_hash: str = ""
     """A digest of the node class at the launch, by which drift is noticed."""

@@ -67,7 +67,7 @@ def watch_calls(trigger: Trigger) -> None:
         trigger.reach(action, after=True)
         return reply
 
-    Transport.fetch, Api._send = watched_fetch, watched_send
+    Transport.fetch, Api._send = watched_fetch, watched_send  # type: ignore[method-assign]
 
 
 if __name__ == "__main__":

@@ -83,7 +83,8 @@ def _room(ask: Ask, resource: str, rows: Rows) -> _Room:
     nodes, usage = ask.view.nodes, ask.view.ledger(Usage)
 
     def free(name: str) -> Floats:
-        return np.maximum(nodes.allocatable(name)[rows] - usage.requested(name)[rows], 0.0)[:, None]
+        left: Floats = np.maximum(nodes.allocatable(name)[rows] - usage.requested(name)[rows], 0.0)
+        return left[:, None]
 
     if resource != GPU_MEMORY:
         idle = free(resource)
