@@ -1,6 +1,7 @@
 """Keeps a workload from losing all of its ready replicas to evictions, whether or not it has a budget."""
 
 from collections import OrderedDict
+from typing import Any
 
 from autoscaler.repack.movable import do_not_disrupt
 from autoscaler.share import Workload, workload_of
@@ -32,20 +33,26 @@ class _Members:
                 del self.keys[workload]
 
 
-def siblings(cluster: Cluster, pod: Pod) -> list[Pod]:
-    """The other bound pods of its workload that are not terminating."""
+def members(cluster: Cluster, pod: Pod) -> list[Pod]:
+    """The bound pods of its workload that are not terminating."""
     workload = workload_of(pod)
     keys = () if workload is None else cluster.bound.ledger(_Members).keys.get(workload, ())
-    found = (cluster.get(Pod, key) for key in keys if key != pod.key)
+    found = (cluster.get(Pod, key) for key in keys)
     return [each for each in found if each is not None and not each.terminating]
 
 
-def replica_count(cluster: Cluster, pod: Pod) -> int:
+def replicas_wanted(cluster: Cluster, pod: Pod) -> int | None:
+    """None unless the pod's controller is one of those that are watched."""
     kind = None if pod.owner is None else REPLICA_CONTROLLERS.get(pod.owner.kind)
     controller = (
         None if kind is None or pod.owner is None else cluster.get(kind, f"{pod.namespace}/{pod.owner.name}")
     )
-    return len(siblings(cluster, pod)) + 1 if controller is None else controller.replicas
+    return None if controller is None else controller.replicas
+
+
+def replica_count(cluster: Cluster, pod: Pod) -> int:
+    wanted = replicas_wanted(cluster, pod)
+    return len(members(cluster, pod)) if wanted is None else wanted
 
 
 class Evictor:
@@ -54,18 +61,24 @@ class Evictor:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._asked: OrderedDict[str, float] = OrderedDict()
+        self._thinned: OrderedDict[Workload | None, float] = OrderedDict()
+        """When each workload last lost one of several pods, which may leave it looking like a single one."""
 
     async def evict(self, pod: Pod, *, spare_last: bool = True) -> str:
         """Returns what forbids it for now, or nothing if the pod is on its way out."""
         now = self._context.now()
-        while self._asked and next(iter(self._asked.values())) < now - _WATCH_LAG_SECONDS:
-            self._asked.popitem(last=False)
+        _forget_before(self._asked, now - _WATCH_LAG_SECONDS)
+        _forget_before(self._thinned, now - self._context.settings.move_timeout)
         if protection := do_not_disrupt(pod, now):
             return f"{pod.key} has {protection}"
         if spare_last and self._is_last_ready(pod):
             return f"{pod.key} is the last ready replica of its workload"
         self._asked[pod.uid] = now
         self._asked.move_to_end(pod.uid)
+        cluster = self._context.cluster
+        if replicas_wanted(cluster, pod) is None and len(members(cluster, pod)) > 1:
+            self._thinned[workload_of(pod)] = now
+            self._thinned.move_to_end(workload_of(pod))
         try:
             await self._context.client.evict(pod.namespace, pod.name, pod.uid)
         except (NotFound, Conflict):
@@ -80,6 +93,12 @@ class Evictor:
 
     def _is_last_ready(self, pod: Pod) -> bool:
         cluster = self._context.cluster
-        if not pod.ready or replica_count(cluster, pod) < 2:
+        if not pod.ready or (replica_count(cluster, pod) < 2 and workload_of(pod) not in self._thinned):
             return False
-        return not any(each.ready and each.uid not in self._asked for each in siblings(cluster, pod))
+        others = (each for each in members(cluster, pod) if each.key != pod.key)
+        return not any(each.ready and each.uid not in self._asked for each in others)
+
+
+def _forget_before(times: OrderedDict[Any, float], moment: float) -> None:
+    while times and next(iter(times.values())) < moment:
+        times.popitem(last=False)
