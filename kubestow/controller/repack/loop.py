@@ -85,7 +85,8 @@ class Repacker:
             return None
         self._resting_until = now + _RESTING_SECONDS
         self._left_alone = {node: until for node, until in self._left_alone.items() if until > now}
-        options = replace(settings.repack, keep=frozenset(self._left_alone), seed=self._unsettled_rounds)
+        keep = frozenset(self._left_alone) | self._mover.nodes_of_hurt_workloads()
+        options = replace(settings.repack, keep=keep, seed=self._unsettled_rounds)
         job = partial(repack_all, settings.configuration, options, self._context.now())
         found = await self._planner.run(job, self._timeout)
         metrics.REPACK_SECONDS.observe(time.monotonic() - now)

@@ -10,7 +10,7 @@ from autoscaler.api.report import Landing
 from autoscaler.repack.movable import do_not_disrupt, stand_in_key
 from autoscaler.repack.outcome import Move
 from autoscaler.share import Workload, workload_of
-from kubestow.controller.fleet.evictor import replica_count
+from kubestow.controller.fleet.evictor import members, replica_count, replicas_wanted
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.tasks import persist
@@ -21,6 +21,7 @@ _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 # How long after a pod has gone its replacement is waited for. A workload that is shrinking makes none.
 _HEIR_SECONDS = 20.0
+_JOB_HEIR_SECONDS = 90.0  # a Job backs off first, for 10 s and twice as long after each failure
 _SHARE_AT_ONCE = 4
 
 
@@ -45,7 +46,15 @@ class Mover:
         self._context, self._cluster = fleet.context, fleet.context.cluster
         self._patience = fleet.context.settings.move_timeout
         self._under_way: Counter[Workload | None] = Counter()
+        self._missing: Counter[Workload | None] = Counter()
         self._turns = asyncio.Condition()
+        self._hurt: dict[Workload | None, tuple[Pod, int]] = {}
+        """Workloads that a move left short: one of the pods, and how many were ready before."""
+
+    def nodes_of_hurt_workloads(self) -> set[str]:
+        """Repacks must leave these alone, or each try would cost the workload another replica."""
+        self._hurt = {workload: each for workload, each in self._hurt.items() if self._is_short(*each)}
+        return {each.node_name for pod, _ in self._hurt.values() for each in members(self._cluster, pod)}
 
     async def move_all(self, moves: Sequence[Move], on_landing: Callable[[Landing], None]) -> None:
         """After one move fails no more begin, but those under way are seen through. Raises StepFailed."""
@@ -58,7 +67,7 @@ class Mover:
                     await asyncio.wait(earlier)
                 async with self._turn(each.pod):
                     if await self._evict(each, lambda: bool(failures)):
-                        await self._land(each, on_landing)
+                        await self._see_through(each, on_landing)
             except Exception as error:
                 failures.append(error)
 
@@ -80,7 +89,9 @@ class Mover:
         ordered = shape.affinity or shape.anti_affinity or any(each.hard for each in shape.spread)
         most = 1 if ordered else max(1, replica_count(self._cluster, pod) // _SHARE_AT_ONCE)
         async with self._turns:
-            await self._turns.wait_for(lambda: self._under_way[workload] < most)
+            await self._turns.wait_for(
+                lambda: self._under_way[workload] < most and not self._missing[workload]
+            )
             self._under_way[workload] += 1
         try:
             yield
@@ -101,6 +112,8 @@ class Mover:
             must_go = claim is not None and claim.deleting
             if not must_go and (protection := do_not_disrupt(pod, self._context.now())):
                 raise StepFailed(f"{pod.key} has {protection}")
+            if not must_go and (hurt := self._hurt.get(workload_of(pod))) and self._is_short(*hurt):
+                raise StepFailed(f"the workload of {pod.key} has not recovered from an earlier move")
             if not (blocker := await persist(partial(self._fleet.evictor.evict, pod))):
                 break
             if self._context.now() > gives_up:
@@ -108,17 +121,28 @@ class Mover:
             await asyncio.sleep(_RETRY_SECONDS)
         return True
 
-    async def _land(self, move: Move, on_landing: Callable[[Landing], None]) -> None:
+    async def _see_through(self, move: Move, on_landing: Callable[[Landing], None]) -> None:
+        others = (each for each in members(self._cluster, move.pod) if each.uid != move.pod.uid)
+        ready_before = sum(each.ready for each in others) + move.pod.ready
+        try:
+            await self._land(move, ready_before, on_landing)
+        except StepFailed:
+            self._hurt[workload_of(move.pod)] = (move.pod, ready_before)
+            raise
+
+    async def _land(self, move: Move, ready_before: int, on_landing: Callable[[Landing], None]) -> None:
         key, steered = stand_in_key(move.pod), self._context.serves(move.pod)
 
         def handed_over() -> bool:
             return key not in self._cluster.reservations
 
+        leaving = self._patience + move.pod.grace_seconds
+        await until(lambda: handed_over() or not self._original(move), leaving, f"{move.pod.key} to end")
         if steered:
-            leaving = self._patience + move.pod.grace_seconds
-            await until(lambda: handed_over() or not self._original(move), leaving, f"{move.pod.key} to end")
             with contextlib.suppress(StepFailed):
-                await until(handed_over, _HEIR_SECONDS, "")
+                await until(handed_over, _JOB_HEIR_SECONDS if _kind(move.pod) == "Job" else _HEIR_SECONDS, "")
+        if key not in self._stand_ins.heirs:
+            await self._await_recovery(move.pod, ready_before)
         self._cluster.release(key)
         if (heir := self._stand_ins.heirs.pop(key, None)) is None:
             on_landing(Landing(pod=move.pod.key))
@@ -137,9 +161,29 @@ class Mover:
                 lambda: (pod := current()) is None or pod.ready, self._patience, f"{heir.key} to be ready"
             )
 
+    async def _await_recovery(self, pod: Pod, ready_before: int) -> None:
+        """A quota or a webhook may be refusing the replacement, or another scheduler may be placing it."""
+        self._missing[workload_of(pod)] += 1
+        try:
+            await until(
+                lambda: not self._is_short(pod, ready_before), self._patience, f"{pod.key} to be replaced"
+            )
+        finally:
+            self._missing -= Counter([workload_of(pod)])
+
+    def _is_short(self, pod: Pod, ready_before: int) -> bool:
+        """Whether its workload has fewer ready pods than before, and not because it has shrunk."""
+        present, wanted = members(self._cluster, pod), replicas_wanted(self._cluster, pod)
+        ready = sum(each.ready for each in present)
+        return ready < min(ready_before, len(present) if wanted is None else wanted)
+
     def _original(self, move: Move) -> Pod | None:
         pod = self._cluster.get(Pod, move.pod.key)
         return pod if pod is not None and pod.uid == move.pod.uid else None
+
+
+def _kind(pod: Pod) -> str:
+    return "" if pod.owner is None else pod.owner.kind
 
 
 def _depends_on_others(pod: Pod) -> bool:

@@ -45,3 +45,72 @@ async def test_an_operators_second_replica_is_spared_until_the_first_is_back(con
 
     context.cluster.put(pod("heir", on="new", owner=first.owner))
     assert await evictor.evict(second) == ""
+
+
+class Stage:
+    """An evicted pod goes at once. Its replacement, if `heirs` come, is bound but is never ready."""
+
+    def __init__(self, context, *, heirs):
+        self.cluster, self.heirs, self.evicted = context.cluster, heirs, []
+        self.evictor, self.stand_ins = Evictor(context), StandIns(context.cluster)
+        fleet = SimpleNamespace(context=context, evictor=self, mirror=Mirror(context.cluster, Claims()))
+        self.mover = Mover(fleet, self.stand_ins)
+
+    async def evict(self, old):
+        if blocker := await self.evictor.evict(old):
+            return blocker
+        self.evicted.append(old.name)
+        self.cluster.drop(Pod, old.key)
+        if self.heirs:
+            key = old.key if old.owner.kind == "StatefulSet" else f"{old.key}-heir"
+            heir = replace(replacement_of(old), key=key, uid=f"{old.uid}-heir", ready=False)
+            self.stand_ins.hand_over(heir)
+            self.cluster.put(replace(heir, node_name="new"))
+        return ""
+
+    async def move(self, *pods):
+        for each in pods:
+            self.cluster.reserve(replace(replacement_of(each), key=stand_in_key(each)), "new")
+        await self.mover.move_all([Move(replacement_of(each), "old", "new") for each in pods], lambda _: None)
+
+
+def want(context, replicas):
+    context.cluster.put(ReplicaSet("default/web", (), replicas))
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(moves, "_HEIR_SECONDS", 0.05)
+
+
+@pytest.mark.parametrize("scheduler", ["default-scheduler", "volcano"])
+async def test_no_more_pods_are_evicted_when_a_replacement_is_never_made(context, scheduler):
+    pods, stage = running(context, 4, scheduler_name=scheduler), Stage(context, heirs=False)
+    want(context, 4)
+
+    with pytest.raises(StepFailed, match="web-0 to be replaced"):
+        await stage.move(*pods)
+
+    assert stage.evicted == ["web-0"]
+
+
+async def test_a_workload_that_has_shrunk_owes_no_replacement(context):
+    pods, stage = running(context, 4), Stage(context, heirs=False)
+    want(context, 2)
+
+    await stage.move(*pods[:2])
+
+    assert stage.evicted == ["web-0", "web-1"]
+
+
+async def test_a_replacement_that_is_not_ready_stops_other_steps_and_later_repacks(context):
+    pods, stage = running(context, 4), Stage(context, heirs=True)
+    want(context, 4)
+
+    steps = await asyncio.gather(*(stage.move(each) for each in pods[:3]), return_exceptions=True)
+
+    assert all(isinstance(each, StepFailed) for each in steps)
+    assert stage.evicted == ["web-0"]
+    assert stage.mover.nodes_of_hurt_workloads() == {"old", "new"}
+    context.cluster.put(replace(context.cluster.get(Pod, "default/web-0-heir"), ready=True))
+    assert not stage.mover.nodes_of_hurt_workloads()
