@@ -87,7 +87,12 @@ class Mover:
         """A quarter of a workload may be on the move; one pod, where the order of its moves matters."""
         workload, shape = workload_of(pod), pod.shape
         ordered = shape.affinity or shape.anti_affinity or any(each.hard for each in shape.spread)
-        most = 1 if ordered else max(1, replica_count(self._cluster, pod) // _SHARE_AT_ONCE)
+        # A StatefulSet may need a quorum, and by default remakes a pod only when those before it are ready.
+        most = (
+            1
+            if ordered or _kind(pod) == "StatefulSet"
+            else max(1, replica_count(self._cluster, pod) // _SHARE_AT_ONCE)
+        )
         async with self._turns:
             await self._turns.wait_for(
                 lambda: self._under_way[workload] < most and not self._missing[workload]

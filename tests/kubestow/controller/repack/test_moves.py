@@ -114,3 +114,12 @@ async def test_a_replacement_that_is_not_ready_stops_other_steps_and_later_repac
     assert stage.mover.nodes_of_hurt_workloads() == {"old", "new"}
     context.cluster.put(replace(context.cluster.get(Pod, "default/web-0-heir"), ready=True))
     assert not stage.mover.nodes_of_hurt_workloads()
+
+
+async def test_a_stateful_set_moves_one_pod_at_a_time(context):
+    pods, stage = running(context, 8, "StatefulSet"), Stage(context, heirs=True)
+
+    with pytest.raises(StepFailed, match="to be ready"):
+        await stage.move(*pods)
+
+    assert stage.evicted == ["web-0"]
