@@ -1,7 +1,7 @@
 """What forbids removing a node, before any question of cost."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
@@ -23,10 +23,15 @@ OVERRIDDEN_BY_GRACE_PERIOD = frozenset({Obstacle.DO_NOT_DISRUPT, Obstacle.POD_BU
 class Holds:
     """Answers for one moment: make another when the cluster has changed."""
 
-    def __init__(self, cluster: Cluster, options: RepackOptions, now: float) -> None:
+    def __init__(
+        self, cluster: Cluster, options: RepackOptions, now: float, moved: Collection[Pod] = ()
+    ) -> None:
+        """The budgets and workloads of `moved` pods hold nothing: they are short only while those land."""
         self._cluster, self._options, self._now = cluster, options, now
         self._budgets = PodBudgets(cluster)
         self._readiness: dict[Workload, Counter[bool]] = {}
+        self._moved_workloads = {movable.workload_of(pod) for pod in moved}
+        self._moved_budgets = {each.key for pod in moved for each in self._budgets.covering(pod)}
 
     def first(self, machine: Machine, cause: Cause) -> Blocker | None:
         """The most lasting of the things that keep the node from going for this cause."""
@@ -64,7 +69,8 @@ class Holds:
             return
         if movable.is_bare(pod):
             yield Blocker(Obstacle.BARE_POD, f"{pod.key} has no controller that would bring it back")
-        if refusal := self._budgets.refusal(pod):
+        refusal = self._budgets.refusal(pod)
+        if refusal and not self._moved_budgets.issuperset(each.key for each in self._budgets.covering(pod)):
             yield Blocker(Obstacle.POD_BUDGET, refusal)
         if self._is_last_ready_replica(pod):
             yield Blocker(Obstacle.LAST_READY_REPLICA, f"{pod.key} is its workload's only ready replica")
@@ -78,7 +84,7 @@ class Holds:
 
     def _is_last_ready_replica(self, pod: Pod) -> bool:
         workload, view = movable.workload_of(pod), self._cluster.bound
-        if workload is None or not pod.ready:
+        if workload is None or not pod.ready or workload in self._moved_workloads:
             return False
         if workload not in self._readiness:
             seen = self._readiness[workload] = Counter()

@@ -1,6 +1,6 @@
 """Checks a step against the cluster as it is now, just before its pods are evicted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from autoscaler.fleet import Machine
@@ -31,13 +31,15 @@ def still_valid(
     options: RepackOptions,
     now: float,
     names: Mapping[str, str] = NO_LABELS,
+    moved: Collection[Pod] = (),
 ) -> str | None:
     """Why the step must not go on, or None. `names` gives the node that each launch has become.
 
     Moves whose pods have gone are passed over, so a step that is under way can be checked too.
+    `moved` has pods that other steps have begun to move: this step's evictions will wait for those.
     """
     moves = [replace(m, target=names.get(m.target, m.target)) for m in step.moves if _is_waiting(cluster, m)]
-    holds = Holds(cluster, options, now)
+    holds = Holds(cluster, options, now, moved)
     for removal in step.removals:
         if removal.cause.voluntary and (problem := next(_changes(cluster, removal, moves, holds), None)):
             return f"{removal.node}: {problem}"

@@ -13,6 +13,7 @@ from autoscaler.repack.movable import stand_in_key
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Move, Repack, Step, Wave
 from autoscaler.repack.recheck import still_valid
+from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.commit import claim_name, create_claim, expecting
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.repack import settle
@@ -21,6 +22,7 @@ from kubestow.controller.repack.moves import Mover, StepFailed, until
 from kubestow.controller.repack.reports import Progress, Reports
 from kubestow.controller.tasks import note_failure
 from kubestow.kube.errors import Fenced
+from scheduler.model.pod import Pod
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ class Execution:
         self._claims = {each.name: claim_name(each.pool) for step in self.steps for each in step.launches}
         self._failed_parts: dict[int, str] = {}
         self._held: set[str] = set()
+        self._moved: dict[Workload | None, Pod] = {}
         self.failed: list[Step] = []
         self.unprepared: list[Step] = []
         """Those of the failed steps that did not get as far as moving pods."""
@@ -93,6 +96,7 @@ class Execution:
         await progress.advance(number, StepState.MOVING)
         await asyncio.gather(*(settle.set_disrupted(self._fleet, each.node, True) for each in step.removals))
         self._check(step)  # a pod may have landed before the taint did
+        self._moved.update((workload_of(move.pod), move.pod) for move in step.moves)
         await self._mover.move_all(step.moves, partial(progress.land, number))
         if self._is_voluntary(step):
             for removed in progress.spec.steps[number].remove:
@@ -130,8 +134,10 @@ class Execution:
 
     def _check(self, step: Step) -> None:
         names = {launch: self._fleet.mirror.name_of(claim) for launch, claim in self._claims.items()}
-        context = self._context
-        if why := still_valid(self._cluster, step, context.profile_for, self._options, context.now(), names):
+        context, moved = self._context, self._moved.values()
+        if why := still_valid(
+            self._cluster, step, context.profile_for, self._options, context.now(), names, moved
+        ):
             raise StepFailed(why)
 
     def _hold(self, move: Move) -> None:

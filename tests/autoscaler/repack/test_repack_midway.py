@@ -1,0 +1,42 @@
+"""What a step must see, and overlook, when the repack is already under way."""
+
+from dataclasses import replace
+
+import pytest
+
+from autoscaler.fleet import Machine
+from autoscaler.repack.movable import replacement_of
+from autoscaler.repack.outcome import Cause, Move, Removal, Step
+from autoscaler.repack.recheck import still_valid
+from scheduler.model.objects import DisruptionBudget
+from scheduler.model.pod import Pod
+from scheduler.model.selectors import equal_to
+from tests.support.planning import replicas, world
+from tests.support.repacking import NOW, OPTIONS, open_pool, profile_for, run
+
+
+@pytest.fixture
+def state():
+    state, (first, second) = world(open_pool()), replicas(2, "web", cpu="1")
+    run(state, "a", "m5.xlarge", first)
+    run(state, "b", "m5.xlarge", second)
+    run(state, "c", "m5.xlarge")
+    return state
+
+
+def removal(name):
+    return Removal(name, "general", Cause.UNDERUTILIZED, 0.2)
+
+
+def objection(state, **more):
+    step = Step((removal("b"),), moves=(Move(replacement_of(state.get(Pod, "default/web-1")), "b", "c"),))
+    return still_valid(state, step, profile_for, OPTIONS, NOW, **more)
+
+
+def test_a_budget_that_another_step_is_using_does_not_fail_this_one(state):
+    landing = replace(state.get(Pod, "default/web-0"), ready=False)
+    state.put(landing)
+    state.put(DisruptionBudget("default/web", "default", equal_to({"app": "web"}), allowed=0))
+
+    assert "allows no eviction" in objection(state)
+    assert objection(state, moved=[landing]) is None
