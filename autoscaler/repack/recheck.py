@@ -11,7 +11,7 @@ from autoscaler.repack.enact import evict
 from autoscaler.repack.holds import Holds
 from autoscaler.repack.movable import needs_moving, stand_in_key
 from autoscaler.repack.options import ProfileFor, RepackOptions
-from autoscaler.repack.outcome import Move, Removal, Step
+from autoscaler.repack.outcome import Cause, Move, Removal, Step
 from scheduler.model.frozen import NO_LABELS
 from scheduler.model.node import HOSTNAME
 from scheduler.model.objects import Namespace
@@ -65,6 +65,8 @@ def _changes(cluster: Cluster, removal: Removal, moves: Sequence[Move], holds: H
         return
     if (pool := cluster.get(Pool, removal.pool)) is None:
         yield f"its NodePool {removal.pool} is missing or invalid"
+    elif not _allows(pool, removal.cause):
+        yield f"its NodePool {pool.name} no longer allows this"
     elif blocker := holds.on_node(name, pool, removal.cause):
         yield blocker.detail
     planned = {move.pod.key: move.pod for move in moves}
@@ -76,6 +78,14 @@ def _changes(cluster: Cluster, removal: Removal, moves: Sequence[Move], holds: H
     for pod in cluster.planned.pods_on(name):
         if pod.key in cluster.reservations and not pod.belongs_to_node:
             yield f"room on it is held for {pod.key}"
+
+
+def _allows(pool: Pool, cause: Cause) -> bool:
+    rules = pool.disruption
+    consolidates = rules.consolidate_after is not None and (
+        cause is Cause.EMPTY or rules.policy != "WhenEmpty"
+    )
+    return not rules.dry_run and (consolidates or cause is Cause.DRIFTED)
 
 
 def _count_movers_once(cluster: Cluster) -> None:

@@ -40,3 +40,14 @@ def test_a_budget_that_another_step_is_using_does_not_fail_this_one(state):
 
     assert "allows no eviction" in objection(state)
     assert objection(state, moved=[landing]) is None
+
+
+@pytest.mark.parametrize(
+    "brake", [{"dryRun": True}, {"consolidateAfter": "Never"}, {"consolidationPolicy": "WhenEmpty"}]
+)
+def test_turning_consolidation_off_stops_the_steps_that_have_not_begun(state, brake):
+    assert objection(state) is None
+
+    state.put(open_pool(disruption=brake))
+
+    assert objection(state) == "b: its NodePool general no longer allows this"
