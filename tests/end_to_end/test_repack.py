@@ -185,6 +185,26 @@ def test_no_budget_is_exceeded_and_no_workload_is_ever_all_down(api, history, co
     assert_tidy(api)
 
 
+def test_a_wave_waits_until_the_nodes_of_the_one_before_have_ended(api):
+    configure(api, shutdown_seconds=1)
+    api.apply([pool(after="Never"), live.deployment("solo", 2, affinity=live.apart("solo"))])
+    live.running(api, "solo", 2)
+    scenario.scale(api, "solo", 0)
+    wait_until(lambda: not api.list("pods"))
+    leaving = set()
+
+    def all_gone():
+        claims = api.list("nodeclaims")
+        leaving.add(sum("deletionTimestamp" in each["metadata"] for each in claims))
+        return not claims
+
+    api.apply(pool(disruption={"budgets": [{"nodes": "1"}]}))
+
+    wait_until(all_gone)
+    assert max(leaving) == 1
+    assert [each["status"]["outcome"] for each in at_rest(api)] == ["Completed"]
+
+
 def test_case_9_a_protected_pod_that_lands_during_the_repack_keeps_the_node(api):
     configure(api, pod_stop_seconds=3)
     node = start_on_a_big_node(api, live.deployment("web", 1))

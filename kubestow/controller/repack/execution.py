@@ -8,10 +8,12 @@ from functools import partial
 
 from autoscaler.api.nodeclaim import Phase
 from autoscaler.api.report import Outcome, StepState
+from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
+from autoscaler.repack.budgets import overdrawn
 from autoscaler.repack.movable import stand_in_key
 from autoscaler.repack.options import RepackOptions
-from autoscaler.repack.outcome import Move, Repack, Step, Wave
+from autoscaler.repack.outcome import Move, Removal, Repack, Step, Wave
 from autoscaler.repack.recheck import still_valid
 from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.commit import claim_name, create_claim, expecting
@@ -27,6 +29,8 @@ from scheduler.model.pod import Pod
 log = logging.getLogger(__name__)
 
 _LAUNCH_SLACK_SECONDS = 360.0
+_BUDGET_SECONDS = 900.0
+_BUDGET_POLL_SECONDS = 1.0
 
 
 class Execution:
@@ -41,6 +45,7 @@ class Execution:
         self._failed_parts: dict[int, str] = {}
         self._held: set[str] = set()
         self._moved: dict[Workload | None, Pod] = {}
+        self._begun: dict[int, Sequence[Removal]] = {}
         self.failed: list[Step] = []
         self.unprepared: list[Step] = []
         """Those of the failed steps that did not get as far as moving pods."""
@@ -85,13 +90,18 @@ class Execution:
                 self.unprepared.append(step)
             self._failed_parts.setdefault(step.part, str(error))
             await self._roll_back(number, step, str(error))
+        finally:
+            self._begun.pop(number, None)
 
     async def _carry_out(self, number: int, step: Step) -> None:
         if step.part in self._failed_parts:
             raise StepFailed(f"a step that it depends on failed: {self._failed_parts[step.part]}")
+        await self._wait_for_budgets(step)
         progress, began = self._progress, self._context.now()
         await progress.advance(number, StepState.LAUNCHING)
         await self._launch(step)
+        await self._wait_for_budgets(step)
+        self._begun[number] = step.removals
         self._check(step)
         await progress.advance(number, StepState.MOVING)
         await asyncio.gather(*(settle.set_disrupted(self._fleet, each.node, True) for each in step.removals))
@@ -105,6 +115,18 @@ class Execution:
         progress.overspent += sum(each.price for each in step.launches) * (self._context.now() - began) / 3600
         self._count_savings()
         await progress.advance(number, StepState.DONE)
+
+    async def _wait_for_budgets(self, step: Step) -> None:
+        """Nodes count against a budget until they have ended, and a schedule may have closed it since."""
+        gives_up = self._context.now() + _BUDGET_SECONDS
+        while True:
+            begun = [each for removals in self._begun.values() for each in removals]
+            if (pool := overdrawn(self._cluster, step.removals, begun, self._context.now())) is None:
+                return
+            leaving = {each.pool for each in self._cluster.all(Machine).values() if each.leaving}
+            if self._context.now() > gives_up or pool not in {each.pool for each in begun} | leaving:
+                raise StepFailed(f"the budgets of NodePool {pool} let no more nodes go")
+            await asyncio.sleep(_BUDGET_POLL_SECONDS)
 
     async def _launch(self, step: Step) -> None:
         """Room on a new node is held for later waves too, or it would look underused and be given away."""

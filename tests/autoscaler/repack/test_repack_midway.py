@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.fleet import Machine
+from autoscaler.repack.budgets import overdrawn
 from autoscaler.repack.movable import replacement_of
 from autoscaler.repack.outcome import Cause, Move, Removal, Step
 from autoscaler.repack.recheck import still_valid
@@ -51,3 +52,13 @@ def test_turning_consolidation_off_stops_the_steps_that_have_not_begun(state, br
     state.put(open_pool(disruption=brake))
 
     assert objection(state) == "b: its NodePool general no longer allows this"
+
+
+def test_nodes_that_are_ending_or_about_to_be_tainted_use_up_the_budget(state):
+    state.put(open_pool(disruption={"budgets": [{"nodes": "1"}]}))
+    assert overdrawn(state, [removal("b")], [], NOW) is None
+    assert overdrawn(state, [removal("b")], [removal("a")], NOW) == "general"
+
+    state.put(replace(state.get(Machine, "a"), leaving=True))
+
+    assert overdrawn(state, [removal("b")], [], NOW) == "general"
