@@ -252,6 +252,17 @@ def test_a_move_that_stalls_stops_the_rest_and_lifts_the_taint(api):
     assert not tainted(api)
 
 
+def test_a_report_that_nobody_carries_out_is_settled_without_a_restart(api):
+    """As when the API server stored it but its reply was lost."""
+    header = {"apiVersion": "kubestow.io/v1alpha1", "kind": "ConsolidationReport"}
+    spec = {"steps": [{"remove": [{"name": "old", "claim": "old"}]}]}
+
+    api.create({**header, "metadata": {"name": "repack-lost"}, "spec": spec})
+
+    status = wait_until(lambda: api.get("consolidationreports", "repack-lost").get("status"))
+    assert status["outcome"] == "RolledBack"
+
+
 def test_a_dry_run_only_reports(api, history):
     start_on_a_big_node(api, live.deployment("web", 2))
 

@@ -34,7 +34,7 @@ _BUDGET_POLL_SECONDS = 1.0
 
 
 class Execution:
-    """If it is cancelled it leaves everything as it is, for `recovery` to settle from the report."""
+    """If it breaks off it leaves everything as it is, for `recovery` to settle from the report."""
 
     def __init__(self, fleet: Fleet, mover: Mover, repack: Repack, options: RepackOptions) -> None:
         self._fleet, self._mover, self._repack, self._options = fleet, mover, repack, options
@@ -52,7 +52,11 @@ class Execution:
 
     async def run(self, reports: Reports) -> Outcome:
         spec = describe(self._cluster, self._repack, self._waves, self._claims)
-        self._progress: Progress = await reports.begin(self._context, spec)
+        async with reports.begin(self._context, spec) as progress:
+            return await self._run(progress)
+
+    async def _run(self, progress: Progress) -> Outcome:
+        self._progress, spec = progress, progress.spec
         log.info(
             "Repacking",
             extra={"causes": spec.causes, "costBefore": spec.cost_before, "costAfter": spec.cost_after},

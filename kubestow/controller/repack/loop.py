@@ -20,7 +20,7 @@ from kubestow.controller.repack.describe import describe, storable
 from kubestow.controller.repack.evacuator import Evacuator
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
-from kubestow.controller.repack.recovery import recover
+from kubestow.controller.repack.recovery import let_evicted_land, settle_unfinished
 from kubestow.controller.repack.reports import LATEST_CHECK, Reports
 from kubestow.controller.scheduling.hints import is_heartbeat
 from kubestow.controller.tasks import surviving
@@ -30,6 +30,7 @@ _SETUP_SECONDS = 120.0
 _RESTING_SECONDS = 600.0
 _LONG_SEARCH_SECONDS = 20.0
 _LONGEST_PAUSE_SECONDS = 300.0
+_TIDY_SECONDS = 60.0
 _ANOTHER_TRY_INTERVALS = 10
 _PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle.NOT_SEARCHED, Obstacle.BUSY})
 
@@ -51,24 +52,28 @@ class Repacker:
         heartbeat = self._context.health.heartbeat("repack", 2 * interval + self._timeout + _SETUP_SECONDS)
         self._cluster.listeners.append(self._on_change)
         try:
+            with heartbeat.idle():
+                await let_evicted_land(self._fleet, self._mover)
+                await self._tidy_up()
+            recovered.set()
             while True:
-                with heartbeat.idle(), surviving("repack", "recovery", StepFailed):
-                    await recover(self._fleet, self._mover, self._reports)
-                    recovered.set()
-                if recovered.is_set():
-                    break
-                await asyncio.sleep(1.0)
-            while interval:
-                await asyncio.sleep(interval)
+                with heartbeat.idle():  # each of its waits has a timeout of its own
+                    await asyncio.sleep(interval or _TIDY_SECONDS)
+                    await self._tidy_up()
                 heartbeat()
                 with surviving("repack", "a repack", PlannerFailed, StepFailed):
-                    if found := await self._search():
-                        with heartbeat.idle():  # each of its waits has a timeout of its own
+                    if interval and (found := await self._search()):
+                        with heartbeat.idle():
                             await self._carry_out(found)
         finally:
             self._cluster.listeners.remove(self._on_change)
             self._context.health.forget("repack")
             await self._planner.close()
+
+    async def _tidy_up(self) -> None:
+        await settle_unfinished(self._fleet, self._reports)
+        with surviving("repack", "stray taints", StepFailed):
+            await settle.lift_stray_taints(self._fleet)
 
     @property
     def _timeout(self) -> float:
@@ -76,7 +81,6 @@ class Repacker:
 
     async def _search(self) -> Repack | None:
         """A repack that has something to carry out."""
-        await settle.lift_stray_taints(self._fleet)
         now, settings = time.monotonic(), self._context.settings
         if now < max(self._resting_until, self._spent_until) or not (
             self._cluster.all(Machine) or LATEST_CHECK in self._reports.by_name

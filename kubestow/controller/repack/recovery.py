@@ -1,4 +1,4 @@
-"""Settles the repacks that an earlier leader left unfinished, from their reports alone.
+"""Settles the repacks that an earlier leader, or a failure, left unfinished, from their reports alone.
 
 Its evicted pods still go where the report said. The rest is rolled back, for the next repack to find.
 """
@@ -15,12 +15,14 @@ from kubestow.controller.fleet.planned import owner_name
 from kubestow.controller.repack import settle
 from kubestow.controller.repack.moves import Mover, StepFailed, until
 from kubestow.controller.repack.reports import Progress, Reports
+from kubestow.controller.scheduling.stand_ins import awaits_replacement
+from kubestow.controller.tasks import surviving
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.pod import Pod
 from scheduler.model.shape import digest
 from scheduler.state.cluster import Placement
 
-_RESTARTED = "the controller was restarted"
+_CUT_SHORT = "the repack was cut short by a restart or an error"
 _LANDING_SECONDS = 60.0
 
 
@@ -54,14 +56,21 @@ def hold_room_for_evicted(fleet: Fleet, reports: Reports) -> None:
                 )
 
 
-async def recover(fleet: Fleet, mover: Mover, reports: Reports) -> None:
-    cluster = fleet.context.cluster
+async def let_evicted_land(fleet: Fleet, mover: Mover) -> None:
+    """Call it before any step begins. It then gives up the room that nobody has come for."""
+    held = fleet.context.cluster.reservations
+    keys = [key for key, each in held.items() if awaits_replacement(each.pod)]
+    with contextlib.suppress(StepFailed):
+        await until(partial(held.keys().isdisjoint, keys), _LANDING_SECONDS, "")
+    mover.call_off(keys)
+
+
+async def settle_unfinished(fleet: Fleet, reports: Reports) -> None:
+    """Call it only while no repack is under way, because it lifts taints. What fails is tried next time."""
     for report in reports.unfinished():
-        keys = [f"{move.pod}@moved" for move in _moves_begun(report)]
-        with contextlib.suppress(StepFailed):
-            await until(partial(cluster.reservations.keys().isdisjoint, keys), _LANDING_SECONDS, "")
-        mover.call_off(keys)
-        await _settle(fleet, Progress(fleet.context, report))
+        with surviving("repack", report.metadata.name, StepFailed):
+            await _settle(fleet, Progress(fleet.context, report))
+            reports.attended.add(report.metadata.name)
 
 
 async def _settle(fleet: Fleet, progress: Progress) -> None:
@@ -73,10 +82,10 @@ async def _settle(fleet: Fleet, progress: Progress) -> None:
                 await settle.undo_or_finish(fleet, each, had_moves=bool(step.moves)) for each in step.remove
             ]
             progress.mark(
-                number, *((StepState.DONE, "") if all(gone) else (StepState.ROLLED_BACK, _RESTARTED))
+                number, *((StepState.DONE, "") if all(gone) else (StepState.ROLLED_BACK, _CUT_SHORT))
             )
         elif state in (StepState.WAITING, StepState.LAUNCHING):
-            progress.mark(number, StepState.ROLLED_BACK, _RESTARTED)
+            progress.mark(number, StepState.ROLLED_BACK, _CUT_SHORT)
     removed, added = [n for step in steps for n in step.remove], [n for step in steps for n in step.add]
     if any(each.state is not StepState.DONE for each in progress.steps):
         for node in added:

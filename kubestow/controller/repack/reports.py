@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import secrets
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 import msgspec
@@ -21,7 +22,7 @@ from autoscaler.api.report import (
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
 from kubestow.controller.repack.describe import dollars
-from kubestow.controller.tasks import persist
+from kubestow.controller.tasks import persist, surviving
 from kubestow.kube.errors import Conflict, NotFound
 from kubestow.kube.resources import CONSOLIDATION_REPORTS
 from kubestow.kube.timestamps import second_time
@@ -38,26 +39,35 @@ def decode_report(raw: bytes | msgspec.Raw) -> ConsolidationReport:
 class Reports:
     def __init__(self) -> None:
         self.by_name: dict[str, ConsolidationReport] = {}
+        self.attended: set[str] = set()
+        """Reports that this instance is carrying out, or has finished though the watch may not show it."""
 
     def seen(self, report: ConsolidationReport) -> None:
         self.by_name[report.metadata.name] = report
 
     def gone(self, name: str, uid: str = "") -> None:
         self.by_name.pop(name, None)
+        self.attended.discard(name)
 
     def unfinished(self) -> list[ConsolidationReport]:
+        """The repacks that nobody is carrying out any more."""
         running = (each for each in self.by_name.values() if each.status.outcome is Outcome.RUNNING)
-        return [each for each in running if each.metadata.name != LATEST_CHECK]
+        return [each for each in running if each.metadata.name not in {LATEST_CHECK, *self.attended}]
 
-    async def begin(self, context: Context, spec: ConsolidationReportSpec) -> "Progress":
-        """Stores the steps. Nothing of a repack may be done before this returns."""
+    @contextlib.asynccontextmanager
+    async def begin(self, context: Context, spec: ConsolidationReportSpec) -> AsyncIterator["Progress"]:
+        """Stores the steps before the block may take any. If the block breaks off, they are `unfinished`."""
         stamp = datetime.fromtimestamp(context.now(), UTC).strftime("%Y%m%d-%H%M%S")
-        body = {"metadata": {"name": f"repack-{stamp}-{secrets.token_hex(2)}"}, "spec": spec.to_json()}
-        progress = Progress(
-            context, parse(ConsolidationReport, await context.client.create(CONSOLIDATION_REPORTS, body))
-        )
-        await self._prune(context)
-        return progress
+        self.attended.add(name := f"repack-{stamp}-{secrets.token_hex(2)}")
+        try:
+            body = {"metadata": {"name": name}, "spec": spec.to_json()}
+            written = await context.client.create(CONSOLIDATION_REPORTS, body)
+            with surviving("repack", "old reports"):
+                await self._prune(context)
+            yield Progress(context, parse(ConsolidationReport, written))
+        except BaseException:
+            self.attended.discard(name)
+            raise
 
     async def note_check(self, context: Context, spec: ConsolidationReportSpec) -> None:
         outcome = Outcome.DRY_RUN if spec.steps else Outcome.NOTHING_TO_DO
@@ -94,7 +104,7 @@ class Progress:
         self.saved = 0.0
         self.overspent = report.status.overspent_dollars
         self._writing = asyncio.Lock()
-        self._unwritten = False
+        self._marked = self._written = 0
 
     def land(self, step: int, landing: Landing) -> None:
         self.steps[step] = self.steps[step].model_copy(
@@ -104,15 +114,17 @@ class Progress:
     def mark(self, step: int, state: StepState, message: str = "") -> None:
         assert (self.steps[step].state, state) in TRANSITIONS, f"a step cannot go on to {state}"
         self.steps[step] = self.steps[step].model_copy(update={"state": state, "message": message[:300]})
-        self._unwritten = True
+        self._marked += 1
 
     async def advance(self, step: int, state: StepState, message: str = "") -> None:
         """Returns once the new state is stored. Steps that advance together share one write."""
         self.mark(step, state, message)
+        mine = self._marked
         async with self._writing:
-            if self._unwritten:
-                self._unwritten = False
+            if self._written < mine:
+                marked = self._marked
                 await self._write(ConsolidationReportStatus())
+                self._written = marked
 
     async def finish(self) -> Outcome:
         failed = [each for each in self.steps if each.state is not StepState.DONE]

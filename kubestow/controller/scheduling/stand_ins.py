@@ -73,18 +73,18 @@ class StandIns:
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
         if kind is not Placement:
             return
-        if old is not None and _awaits_replacement(old.pod):
+        if old is not None and awaits_replacement(old.pod):
             lineage = _lineage(old.pod)
             del self._waiting[lineage][key]
             if not self._waiting[lineage]:
                 del self._waiting[lineage]
-        if new is not None and _awaits_replacement(new.pod):
+        if new is not None and awaits_replacement(new.pod):
             self._waiting.setdefault(_lineage(new.pod), {})[key] = new
         elif new is not None and new.hold is Hold.BOUND and (kept := daemon_stand_in_key(new.pod)):
             self._cluster.release(kept)  # another scheduler may have bound it
 
 
-def _awaits_replacement(pod: Pod) -> bool:
+def awaits_replacement(pod: Pod) -> bool:
     return is_stand_in(pod) and not pod.is_daemon
 
 
