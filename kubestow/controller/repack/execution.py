@@ -96,11 +96,15 @@ class Execution:
             await self._roll_back(number, step, str(error))
         finally:
             self._begun.pop(number, None)
+            self._release(step.moves)
 
     async def _carry_out(self, number: int, step: Step) -> None:
         if step.part in self._failed_parts:
             raise StepFailed(f"a step that it depends on failed: {self._failed_parts[step.part]}")
         await self._wait_for_budgets(step)
+        for node in {move.source for move in step.moves} if self._is_voluntary(step) else ():
+            if (claim := self._fleet.mirror.claim_of(node)) is not None and claim.deleting:
+                raise StepFailed(f"{node} is being drained already")
         progress, began = self._progress, self._context.now()
         await progress.advance(number, StepState.LAUNCHING)
         await self._launch(step)
@@ -167,13 +171,19 @@ class Execution:
             raise StepFailed(why)
 
     def _hold(self, move: Move) -> None:
+        pod = self._cluster.get(Pod, move.pod.key)
+        if pod is None or pod.uid != move.pod.uid:
+            return  # no check covers its room any more
         if (key := stand_in_key(move.pod)) not in self._held:
             self._held.add(key)
             node = self._fleet.mirror.name_of(self._claims.get(move.target, move.target))
             self._cluster.reserve(replace(move.pod, key=key), node)
 
     def _release(self, moves: Sequence[Move]) -> None:
-        self._mover.call_off([key for move in moves if (key := stand_in_key(move.pod)) in self._held])
+        """Only once, because an evacuation may hold room under the same key afterwards."""
+        keys = self._held.intersection(stand_in_key(move.pod) for move in moves)
+        self._held -= keys
+        self._mover.call_off(sorted(keys))
 
     async def _roll_back(self, number: int, step: Step, why: str) -> None:
         self._release(step.moves)

@@ -1,0 +1,50 @@
+"""The room that a repack holds, and how much of a repack one report takes."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+from autoscaler.repack.movable import replacement_of, stand_in_key
+from autoscaler.repack.options import RepackOptions
+from autoscaler.repack.outcome import Cause, Move, Removal, Repack, Step, Wave
+from kubestow.controller.context import Context
+from kubestow.controller.fleet.mirror import Mirror
+from kubestow.controller.fleet.store import Claims
+from kubestow.controller.repack.execution import Execution
+from kubestow.controller.repack.moves import Mover
+from kubestow.controller.scheduling.stand_ins import StandIns
+from kubestow.controller.settings import Settings
+from scheduler.config.profile import Configuration, stock_profile
+from tests.support.builders import cluster, node, pod
+
+WEB = pod("web-0", app="web", on="old")
+MOVE = Move(replacement_of(WEB), "old", "new")
+
+
+def step(part=0, moves=1, price=1.0, launches=()):
+    return Step((Removal("old", "general", Cause.UNDERUTILIZED, price),), launches, (MOVE,) * moves, part)
+
+
+def execution(state):
+    context = Context(None, state, Settings(Configuration((stock_profile(),))), None, None, lambda: True)
+    fleet = SimpleNamespace(context=context, mirror=Mirror(state, Claims()))
+    return Execution(fleet, Mover(fleet, StandIns(state)), Repack(1, 0, (Wave((step(),)),)), RepackOptions())
+
+
+def test_the_end_of_a_repack_leaves_alone_the_room_that_an_evacuation_holds_for_the_same_pod():
+    state = cluster(node("old"), node("new"), WEB)
+    repack, evacuation = execution(state), execution(state)
+    repack._hold(MOVE)
+    repack._release([MOVE])
+    evacuation._hold(MOVE)
+
+    repack._release([MOVE])
+
+    assert list(state.reservations) == [stand_in_key(WEB)]
+
+
+def test_no_room_is_held_for_a_pod_that_has_been_replaced_since_the_plan():
+    state = cluster(node("old"), node("new"), replace(WEB, uid="another"))
+
+    execution(state)._hold(MOVE)
+
+    assert not state.reservations
