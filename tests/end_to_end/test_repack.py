@@ -237,6 +237,19 @@ def test_a_replacement_that_cannot_be_launched_rolls_the_repack_back(api):
     assert_tidy(api)
 
 
+def test_a_replacement_whose_pods_go_away_while_it_boots_is_given_back_and_counted(api):
+    start_on_a_big_node(api, live.deployment("web", 1))
+    configure(api, boot_seconds=3)
+    api.apply(pool())
+    wait_until(lambda: len(api.list("nodeclaims")) == 2)
+
+    scenario.scale(api, "web", 0)
+
+    report = wait_until(lambda: next((r for r in repacks(api) if r["status"].get("finishTime")), None))
+    assert report["status"]["achievedSavings"] == report["spec"]["costBefore"]
+    wait_until(lambda: not api.list("nodeclaims"))
+
+
 def test_a_move_that_stalls_stops_the_rest_and_lifts_the_taint(api):
     node = start_on_a_big_node(api, live.deployment("web", 3))
     configure(api, pod_start_seconds=3600)

@@ -11,7 +11,7 @@ from autoscaler.api.report import Outcome, StepState
 from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
 from autoscaler.repack.budgets import overdrawn
-from autoscaler.repack.movable import stand_in_key
+from autoscaler.repack.movable import needs_moving, stand_in_key
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Move, Removal, Repack, Step, Wave
 from autoscaler.repack.recheck import still_valid
@@ -68,18 +68,31 @@ class Execution:
                     for number in range(first, first + len(wave.steps)):
                         group.create_task(self._attempt(number))
                 first += len(wave.steps)
+                await self._give_back_unused()
         finally:
             self._release([move for step in self.steps for move in step.moves])
-        for number, step in enumerate(self.steps):
-            if step.part in self._failed_parts:
-                for launch in spec.steps[number].add:
-                    await settle.retire_if_empty(self._fleet, launch.claim)
         self._count_savings()
         outcome = await self._progress.finish()
         log.info(
             "The repack has ended", extra={"outcome": outcome.value, "saved": round(self._progress.saved, 4)}
         )
         return outcome
+
+    async def _give_back_unused(self) -> None:
+        """Ends the new nodes that are empty because their part failed, or their pods went away meanwhile."""
+        self._release([move for step in self.steps if step.part in self._failed_parts for move in step.moves])
+        # A node for headroom has no moves, and another scheduler's pod may still come to one.
+        steered = {
+            move.target for step in self.steps for move in step.moves if self._context.serves(move.pod)
+        }
+        for step in self.steps:
+            for launch in step.launches:
+                claim = self._claims[launch.name]
+                in_use = any(
+                    map(needs_moving, self._cluster.planned.pods_on(self._fleet.mirror.name_of(claim)))
+                )
+                if not in_use and (step.part in self._failed_parts or launch.name in steered):
+                    await settle.retire_if_empty(self._fleet, claim)
 
     async def _attempt(self, number: int) -> None:
         step = self.steps[number]
