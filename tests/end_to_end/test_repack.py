@@ -261,6 +261,7 @@ def test_a_move_that_stalls_stops_the_rest_and_lifts_the_taint(api):
     )
     assert report["status"]["outcome"] == "RolledBack"
     assert report["status"]["message"].endswith("to be ready")
+    assert report["status"]["overspentDollars"] > 0
     assert len(api.list("pods", fields=f"spec.nodeName={node}")) == 2
     assert not tainted(api)
 

@@ -46,6 +46,7 @@ class Execution:
         self._held: set[str] = set()
         self._moved: dict[Workload | None, Pod] = {}
         self._begun: dict[int, Sequence[Removal]] = {}
+        self._launched_at: dict[int, float] = {}
         self.failed: list[Step] = []
         self.unprepared: list[Step] = []
         """Those of the failed steps that did not get as far as moving pods."""
@@ -118,8 +119,9 @@ class Execution:
         for node in {move.source for move in step.moves} if self._is_voluntary(step) else ():
             if (claim := self._fleet.mirror.claim_of(node)) is not None and claim.deleting:
                 raise StepFailed(f"{node} is being drained already")
-        progress, began = self._progress, self._context.now()
+        progress = self._progress
         await progress.advance(number, StepState.LAUNCHING)
+        self._launched_at[number] = self._context.now()
         await self._launch(step)
         await self._wait_for_budgets(step)
         self._begun[number] = step.removals
@@ -133,7 +135,7 @@ class Execution:
             for removed in progress.spec.steps[number].remove:
                 if not await settle.retire_if_empty(self._fleet, removed.claim):
                     raise StepFailed(f"a pod has landed on {removed.name}")
-        progress.overspent += sum(each.price for each in step.launches) * (self._context.now() - began) / 3600
+        self._count_overspend(number)
         self._count_savings()
         await progress.advance(number, StepState.DONE)
 
@@ -203,9 +205,16 @@ class Execution:
         if self._progress.steps[number].state is StepState.MOVING:
             for removed in self._progress.spec.steps[number].remove:
                 await settle.undo_or_finish(self._fleet, removed, had_moves=bool(step.moves))
+        self._count_overspend(number)
         self._count_savings()
         if self._progress.steps[number].state is not StepState.DONE:
             await self._progress.advance(number, StepState.ROLLED_BACK, why)
+
+    def _count_overspend(self, number: int) -> None:
+        now, claims = self._context.now(), self._fleet.claims.by_name
+        added = (claims.get(each.claim) for each in self._progress.spec.steps[number].add)
+        price = sum(each.choice.hourly_cost for each in added if each is not None and each.status.provider_id)
+        self._progress.overspent += price * (now - self._launched_at.pop(number, now)) / 3600
 
     def _count_savings(self) -> None:
         steps = self._progress.spec.steps
