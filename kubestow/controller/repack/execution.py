@@ -11,7 +11,7 @@ from autoscaler.api.report import Outcome, StepState
 from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
 from autoscaler.repack.budgets import overdrawn
-from autoscaler.repack.movable import needs_moving, stand_in_key
+from autoscaler.repack.movable import needs_moving, node_do_not_disrupt, stand_in_key
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Move, Removal, Repack, Step, Wave
 from autoscaler.repack.recheck import still_valid
@@ -24,6 +24,7 @@ from kubestow.controller.repack.moves import Mover, StepFailed, until
 from kubestow.controller.repack.reports import Progress, Reports
 from kubestow.controller.tasks import note_failure
 from kubestow.kube.errors import Fenced
+from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 
 log = logging.getLogger(__name__)
@@ -133,6 +134,9 @@ class Execution:
         await self._mover.move_all(step.moves, partial(progress.land, number))
         if self._is_voluntary(step):
             for removed in progress.spec.steps[number].remove:
+                node = self._cluster.get(Node, removed.name)
+                if node is not None and (protection := node_do_not_disrupt(node)):
+                    raise StepFailed(f"{removed.name} has {protection}")
                 if not await settle.retire_if_empty(self._fleet, removed.claim):
                     raise StepFailed(f"a pod has landed on {removed.name}")
         self._count_overspend(number)

@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 
 from autoscaler.api.report import Landing
-from autoscaler.repack.movable import do_not_disrupt, stand_in_key
+from autoscaler.repack.movable import do_not_disrupt, node_do_not_disrupt, stand_in_key
 from autoscaler.repack.outcome import Move
 from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.evictor import members, replica_count, replicas_wanted
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.tasks import persist
+from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import matches
 
@@ -113,18 +114,27 @@ class Mover:
                 return False
             if stand_in_key(pod) not in self._cluster.reservations:
                 raise StepFailed(f"the room for {pod.key} was lost")
-            claim = self._fleet.mirror.claim_of(move.source)
-            must_go = claim is not None and claim.deleting
-            if not must_go and (protection := do_not_disrupt(pod, self._context.now())):
-                raise StepFailed(f"{pod.key} has {protection}")
-            if not must_go and (hurt := self._hurt.get(workload_of(pod))) and self._is_short(*hurt):
-                raise StepFailed(f"the workload of {pod.key} has not recovered from an earlier move")
+            if objection := self._objection(pod):
+                raise StepFailed(objection)
             if not (blocker := await persist(partial(self._fleet.evictor.evict, pod))):
                 break
             if self._context.now() > gives_up:
                 raise StepFailed(f"waited {self._patience:g} s to evict {blocker}")
             await asyncio.sleep(_RETRY_SECONDS)
         return True
+
+    def _objection(self, pod: Pod) -> str:
+        """Why a pod that need not move had better stay after all."""
+        claim, node = self._fleet.mirror.claim_of(pod.node_name), self._cluster.get(Node, pod.node_name)
+        if claim is not None and claim.deleting:
+            return ""
+        if protection := do_not_disrupt(pod, self._context.now()):
+            return f"{pod.key} has {protection}"
+        if node is not None and (protection := node_do_not_disrupt(node)):
+            return f"{node.name} has {protection}"
+        if (hurt := self._hurt.get(workload_of(pod))) and self._is_short(*hurt):
+            return f"the workload of {pod.key} has not recovered from an earlier move"
+        return ""
 
     async def _see_through(self, move: Move, on_landing: Callable[[Landing], None]) -> None:
         others = (each for each in members(self._cluster, move.pod) if each.uid != move.pod.uid)

@@ -123,3 +123,13 @@ async def test_a_stateful_set_moves_one_pod_at_a_time(context):
         await stage.move(*pods)
 
     assert stage.evicted == ["web-0"]
+
+
+async def test_protecting_a_node_stops_the_moves_that_are_left(context):
+    pods, stage = running(context, 2), Stage(context, heirs=True)
+    context.cluster.put(node("old", annotations={"kubestow.io/do-not-disrupt": "true"}))
+
+    with pytest.raises(StepFailed, match=r"old has kubestow\.io/do-not-disrupt"):
+        await stage.move(*pods)
+
+    assert not stage.evicted
