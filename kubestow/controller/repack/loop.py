@@ -22,6 +22,7 @@ from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
 from kubestow.controller.repack.recovery import let_evicted_land, settle_unfinished
 from kubestow.controller.repack.reports import LATEST_CHECK, Reports
+from kubestow.controller.repack.setbacks import Setbacks
 from kubestow.controller.scheduling.hints import is_heartbeat
 from kubestow.controller.tasks import surviving
 from scheduler.model.node import Node
@@ -41,7 +42,7 @@ class Repacker:
         self._fleet, self._mover, self._reports = fleet, mover, reports
         self._context, self._cluster = fleet.context, fleet.context.cluster
         self._planner = Planner("repack", self._cluster)
-        self._left_alone: dict[str, float] = {}
+        self._setbacks = Setbacks(_ANOTHER_TRY_INTERVALS * fleet.context.settings.repack_interval)
         self._resting_until = 0.0
         self._unsettled_rounds = 0
         self._spent_until = 0.0
@@ -88,15 +89,16 @@ class Repacker:
             await self._planner.catch_up()
             return None
         self._resting_until = now + _RESTING_SECONDS
-        self._left_alone = {node: until for node, until in self._left_alone.items() if until > now}
-        keep = frozenset(self._left_alone) | self._mover.nodes_of_hurt_workloads()
+        keep = (
+            self._setbacks.left_alone(self._cluster.all(Machine), now) | self._mover.nodes_of_hurt_workloads()
+        )
         options = replace(settings.repack, keep=keep, seed=self._unsettled_rounds)
         job = partial(repack_all, settings.configuration, options, self._context.now())
         found = await self._planner.run(job, self._timeout)
         metrics.REPACK_SECONDS.observe(time.monotonic() - now)
         metrics.CLUSTER_BOUND.set(float("nan") if found.lower_bound is None else found.lower_bound)
         self._unsettled_rounds += not found.settled
-        if not found.settled or self._left_alone or any(each.obstacle in _PASSING for each in found.stays):
+        if not found.settled or keep or any(each.obstacle in _PASSING for each in found.stays):
             self._resting_until = 0.0
         self._pace(found, time.monotonic() - now)
         if found.waves:
@@ -121,9 +123,11 @@ class Repacker:
                 await self._evacuator.retire(removal)
             return
         execution = Execution(self._fleet, self._mover, found, settings.repack)
-        await execution.run(self._reports)
-        until = time.monotonic() + _ANOTHER_TRY_INTERVALS * settings.repack_interval
-        self._left_alone.update((each.node, until) for step in execution.failed for each in step.removals)
+        try:
+            await execution.run(self._reports)
+        finally:
+            failed = (each.node for step in execution.failed for each in step.removals)
+            self._setbacks.note(failed, time.monotonic())
 
     def _held_up_drift(self, found: Repack) -> list[Removal]:
         """Drifted nodes with a pod that will not leave, which only their terminationGracePeriod overrides."""
