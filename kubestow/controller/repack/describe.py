@@ -1,8 +1,8 @@
 """Words a repack as a ConsolidationReport's spec, and keeps it small enough to store."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from autoscaler.api.report import (
     ConsolidationReportSpec,
@@ -15,7 +15,7 @@ from autoscaler.api.report import (
 from autoscaler.fleet import Machine
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.plan import Launch
-from autoscaler.repack.outcome import Move, Removal, Repack, Stay, Wave
+from autoscaler.repack.outcome import Move, Removal, Repack, Stay, Step, Wave
 from kubestow.controller.fleet.planned import owner_name, quantities
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 from scheduler.model.resources import CPU, MEMORY, is_extended
@@ -30,17 +30,35 @@ _LONGEST_TEXT = 300
 
 
 def storable(waves: Sequence[Wave]) -> tuple[Wave, ...]:
-    """The first parts that fit one report. Parts pay for themselves, and the next repack finds the rest."""
-    sizes: Counter[int] = Counter()
+    """The parts that fit one report. Parts pay for themselves, and the next repack finds the rest."""
+    parts: dict[int, list[Step]] = {}
     for step in (step for wave in waves for step in wave.steps):
-        sizes[step.part] += len(step.moves) + len(step.removals) + len(step.launches)
-    kept, total = set(), 0
-    for part, size in sizes.items():
-        if not total or total + size <= MOST_ENTRIES:
-            kept.add(part)
-            total += size
-    trimmed = (replace(wave, steps=tuple(each for each in wave.steps if each.part in kept)) for wave in waves)
-    return tuple(wave for wave in trimmed if wave.steps)
+        parts.setdefault(step.part, []).append(step)
+    kept: list[Step] = []
+    room = MOST_ENTRIES
+    for steps in parts.values():
+        if (size := sum(map(_entries, steps))) <= room:
+            kept += steps
+            room -= size
+    chosen = set(map(id, kept or _beginning(next(iter(parts.values()), []))))
+    trimmed, above = [], 0.0
+    for wave in waves:
+        if steps := [each for each in wave.steps if id(each) in chosen]:
+            launched = sum(each.price for step in steps for each in step.launches)
+            trimmed.append(Wave(tuple(steps), max(above + launched, 0.0)))
+            above -= sum(step.saving for step in steps)
+    return tuple(trimmed)
+
+
+def _entries(step: Step) -> int:
+    return len(step.moves) + len(step.removals) + len(step.launches)
+
+
+def _beginning(steps: Sequence[Step]) -> Sequence[Step]:
+    """Of a part that is too large: the most steps that fit, and that save money if any number does."""
+    fitting = sum(size <= MOST_ENTRIES for size in accumulate(map(_entries, steps)))
+    savings = enumerate(accumulate(step.saving for step in steps[:fitting]), start=1)
+    return steps[: max((count for count, saving in savings if saving > 0), default=fitting or 1)]
 
 
 def describe(

@@ -9,6 +9,7 @@ from autoscaler.repack.outcome import Cause, Move, Removal, Repack, Step, Wave
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.store import Claims
+from kubestow.controller.repack.describe import storable
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover
 from kubestow.controller.scheduling.stand_ins import StandIns
@@ -48,3 +49,18 @@ def test_no_room_is_held_for_a_pod_that_has_been_replaced_since_the_plan():
     execution(state)._hold(MOVE)
 
     assert not state.reservations
+
+
+def test_a_part_too_large_for_a_report_is_cut_where_it_has_saved_money():
+    dear = (SimpleNamespace(price=2.5),)
+    steps = [step(moves=400, price=3.0), step(moves=400), step(moves=400, launches=dear * 3), step(moves=400)]
+
+    waves = storable([Wave((each,)) for each in steps])
+
+    assert [wave.steps for wave in waves] == [(steps[0],), (steps[1],)]
+
+
+def test_the_overspend_leaves_out_the_savings_of_parts_that_were_cut():
+    huge, small = step(0, moves=2000, price=9.0), step(1, launches=(SimpleNamespace(price=0.5),))
+
+    assert storable([Wave((huge,)), Wave((small,), 0.0)]) == (Wave((small,), 0.5),)
