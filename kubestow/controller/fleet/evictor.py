@@ -14,6 +14,7 @@ from scheduler.state.cluster import Cluster
 from scheduler.state.view import View
 
 _WATCH_LAG_SECONDS = 30.0
+_REMEMBERED_SECONDS = 600.0
 
 
 class _Members:
@@ -61,17 +62,21 @@ class Evictor:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._asked: OrderedDict[str, float] = OrderedDict()
+        self._spared: OrderedDict[str, float] = OrderedDict()
         self._thinned: OrderedDict[Workload | None, float] = OrderedDict()
         """When each workload last lost one of several pods, which may leave it looking like a single one."""
 
     async def evict(self, pod: Pod, *, spare_last: bool = True) -> str:
-        """Returns what forbids it for now, or nothing if the pod is on its way out."""
+        """Returns what forbids it for now, or nothing if the pod is on its way out.
+
+        Even without `spare_last`, a last ready replica's siblings get the move timeout to come back.
+        """
         now = self._context.now()
         _forget_before(self._asked, now - _WATCH_LAG_SECONDS)
         _forget_before(self._thinned, now - self._context.settings.move_timeout)
         if protection := do_not_disrupt(pod, now):
             return f"{pod.key} has {protection}"
-        if spare_last and self._is_last_ready(pod):
+        if self._is_last_ready(pod) and (self._is_newly_spared(pod, now) or spare_last):
             return f"{pod.key} is the last ready replica of its workload"
         self._asked[pod.uid] = now
         self._asked.move_to_end(pod.uid)
@@ -90,6 +95,11 @@ class Evictor:
         else:
             metrics.EVICTIONS.inc()
         return ""
+
+    def _is_newly_spared(self, pod: Pod, now: float) -> bool:
+        patience = self._context.settings.move_timeout
+        _forget_before(self._spared, now - patience - _REMEMBERED_SECONDS)
+        return now < self._spared.setdefault(pod.uid, now) + patience
 
     def _is_last_ready(self, pod: Pod) -> bool:
         cluster = self._context.cluster
