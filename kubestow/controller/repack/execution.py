@@ -193,7 +193,7 @@ class Execution:
         pod = self._cluster.get(Pod, move.pod.key)
         if pod is None or pod.uid != move.pod.uid:
             return  # no check covers its room any more
-        if (key := stand_in_key(move.pod)) not in self._held:
+        if (key := stand_in_key(move.pod)) not in self._held and key not in self._cluster.reservations:
             self._held.add(key)
             node = self._fleet.mirror.name_of(self._claims.get(move.target, move.target))
             self._cluster.reserve(replace(move.pod, key=key), node)

@@ -38,6 +38,7 @@ def test_the_end_of_a_repack_leaves_alone_the_room_that_an_evacuation_holds_for_
     repack._release([MOVE])
     evacuation._hold(MOVE)
 
+    repack._hold(MOVE)
     repack._release([MOVE])
 
     assert list(state.reservations) == [stand_in_key(WEB)]
