@@ -237,7 +237,7 @@ def test_a_replacement_that_cannot_be_launched_rolls_the_repack_back(api):
     assert_tidy(api)
 
 
-def test_a_replacement_whose_pods_go_away_while_it_boots_is_given_back_and_counted(api):
+def test_a_replacement_whose_pods_go_away_while_it_boots_is_given_back(api):
     start_on_a_big_node(api, live.deployment("web", 1))
     configure(api, boot_seconds=3)
     api.apply(pool())
@@ -245,7 +245,9 @@ def test_a_replacement_whose_pods_go_away_while_it_boots_is_given_back_and_count
 
     scenario.scale(api, "web", 0)
 
-    report = wait_until(lambda: next((r for r in repacks(api) if r["status"].get("finishTime")), None))
+    report = wait_until(
+        lambda: next((r for r in repacks(api) if r.get("status", {}).get("finishTime")), None)
+    )
     assert report["status"]["achievedSavings"] == report["spec"]["costBefore"]
     wait_until(lambda: not api.list("nodeclaims"))
 

@@ -48,6 +48,7 @@ class Execution:
         self._moved: dict[Workload | None, Pod] = {}
         self._begun: dict[int, Sequence[Removal]] = {}
         self._launched_at: dict[int, float] = {}
+        self._checking = asyncio.Lock()
         self.failed: list[Step] = []
         self.unprepared: list[Step] = []
         """Those of the failed steps that did not get as far as moving pods."""
@@ -123,12 +124,15 @@ class Execution:
         progress = self._progress
         await progress.advance(number, StepState.LAUNCHING)
         self._launched_at[number] = self._context.now()
+        await self._give_way()
         await self._launch(step)
         await self._wait_for_budgets(step)
         self._begun[number] = step.removals
+        await self._give_way()
         self._check(step)
         await progress.advance(number, StepState.MOVING)
         await asyncio.gather(*(settle.set_disrupted(self._fleet, each.node, True) for each in step.removals))
+        await self._give_way()
         self._check(step)  # a pod may have landed before the taint did
         self._moved.update((workload_of(move.pod), move.pod) for move in step.moves)
         await self._mover.move_all(step.moves, partial(progress.land, number))
@@ -180,6 +184,11 @@ class Execution:
         if claim.status.node_name:
             self._progress.node_names[name] = claim.status.node_name
         return claim.status.phase is Phase.READY
+
+    async def _give_way(self) -> None:
+        """A wave's steps wake together, and their checks in a row would hold up binding and the leases."""
+        async with self._checking:
+            await asyncio.sleep(0)
 
     def _check(self, step: Step) -> None:
         names = {launch: self._fleet.mirror.name_of(claim) for launch, claim in self._claims.items()}

@@ -1,5 +1,6 @@
 """The room that a repack holds, and how much of a repack one report takes."""
 
+import asyncio
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -65,3 +66,16 @@ def test_the_overspend_leaves_out_the_savings_of_parts_that_were_cut():
     huge, small = step(0, moves=2000, price=9.0), step(1, launches=(SimpleNamespace(price=0.5),))
 
     assert storable([Wave((huge,)), Wave((small,), 0.0)]) == (Wave((small,), 0.5),)
+
+
+async def test_other_work_gets_a_turn_between_the_checks_of_a_wave():
+    repack, order = execution(cluster()), []
+
+    async def check():
+        await repack._give_way()
+        order.append("check")
+        asyncio.get_running_loop().call_soon(order.append, "other work")
+
+    await asyncio.gather(check(), check(), check())
+
+    assert order[:5] == ["check", "other work", "check", "other work", "check"]
