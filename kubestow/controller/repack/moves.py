@@ -154,8 +154,9 @@ class Mover:
         leaving = self._patience + move.pod.grace_seconds
         await until(lambda: handed_over() or not self._original(move), leaving, f"{move.pod.key} to end")
         if steered:
+            coming = _JOB_HEIR_SECONDS if _kind(move.pod) == "Job" else _HEIR_SECONDS
             with contextlib.suppress(StepFailed):
-                await until(handed_over, _JOB_HEIR_SECONDS if _kind(move.pod) == "Job" else _HEIR_SECONDS, "")
+                await until(lambda: handed_over() or self._is_complete(move.pod), coming, "")
         if key not in self._stand_ins.heirs:
             await self._await_recovery(move.pod, ready_before)
         self._cluster.release(key)
@@ -185,6 +186,10 @@ class Mover:
             )
         finally:
             self._missing -= Counter([workload_of(pod)])
+
+    def _is_complete(self, pod: Pod) -> bool:
+        wanted = replicas_wanted(self._cluster, pod)
+        return wanted is not None and len(members(self._cluster, pod)) >= wanted
 
     def _is_short(self, pod: Pod, ready_before: int) -> bool:
         """Whether its workload has fewer ready pods than before, and not because it has shrunk."""

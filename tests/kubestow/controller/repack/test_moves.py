@@ -104,7 +104,8 @@ async def test_no_more_pods_are_evicted_when_a_replacement_is_never_made(context
     assert stage.evicted == ["web-0"]
 
 
-async def test_a_workload_that_has_shrunk_owes_no_replacement(context):
+async def test_a_workload_that_has_shrunk_owes_no_replacement(context, monkeypatch):
+    monkeypatch.setattr(moves, "_HEIR_SECONDS", 3600)
     pods, stage = running(context, 4), Stage(context, heirs=False)
     want(context, 2)
 
