@@ -8,6 +8,7 @@ from kubestow.controller.context import Context, Divergence, about
 from kubestow.controller.scheduling.gang_gate import GangGate, Turn
 from kubestow.controller.scheduling.holdback import Holdback
 from kubestow.controller.scheduling.queue import Entry, Queue
+from kubestow.controller.tasks import note_failure
 from scheduler.model.node import Node
 from scheduler.model.pod import Owner, Pod
 from scheduler.placement import can_bind
@@ -62,21 +63,28 @@ class Reservations:
             held, entry = cluster.reservations.get(key), self._queue.entries.get(key)
             if held is None or entry is None or key in self.nominated or held.node in cluster.all(Expected):
                 continue
-            if entry.not_before > now:  # its last binding was refused
-                self._blocked_since.setdefault(key, now)
-            elif (turn := gate.turn_of(held.pod)) is Turn.WAIT:
-                self._blocked_since[key] = now
-            elif turn is Turn.IN_THE_WAY:
-                self._wait_or_give_up(held, now)
-                yield None
-            elif self.holdback.holds(held.pod, held.node, now):
-                self._blocked_since[key] = now
-                yield None
-            elif can_bind(cluster, held.pod, held.node, self._context.profile_for(held.pod)):
-                yield entry, held
-            else:
-                self._wait_or_give_up(held, now)
-                yield None
+            try:
+                may_bind = self._may_bind(entry, held, gate, now)
+            except Exception as error:  # the pod goes back to the queue, where a failure is its own
+                note_failure("scheduling", key, error)
+                cluster.release(key)
+                may_bind = False
+            yield (entry, held) if may_bind else None
+
+    def _may_bind(self, entry: Entry, held: Placement, gate: GangGate, now: float) -> bool:
+        if entry.not_before > now:  # its last binding was refused
+            self._blocked_since.setdefault(held.key, now)
+        elif (turn := gate.turn_of(held.pod)) is Turn.WAIT:
+            self._blocked_since[held.key] = now
+        elif turn is Turn.IN_THE_WAY:
+            self._wait_or_give_up(held, now)
+        elif self.holdback.holds(held.pod, held.node, now):
+            self._blocked_since[held.key] = now
+        elif can_bind(self._context.cluster, held.pod, held.node, self._context.profile_for(held.pod)):
+            return True
+        else:
+            self._wait_or_give_up(held, now)
+        return False
 
     def _wait_or_give_up(self, held: Placement, now: float) -> None:
         cluster = self._context.cluster
