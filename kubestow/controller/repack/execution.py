@@ -118,9 +118,9 @@ class Execution:
         if step.part in self._failed_parts:
             raise StepFailed(f"a step that it depends on failed: {self._failed_parts[step.part]}")
         await self._wait_for_budgets(step)
-        for node in {move.source for move in step.moves} if self._is_voluntary(step) else ():
-            if (claim := self._fleet.mirror.claim_of(node)) is not None and claim.deleting:
-                raise StepFailed(f"{node} is being drained already")
+        for source in {move.source for move in step.moves} if self._is_voluntary(step) else ():
+            if (claim := self._fleet.mirror.claim_of(source)) is not None and claim.deleting:
+                raise StepFailed(f"{source} is being drained already")
         progress = self._progress
         await progress.advance(number, StepState.LAUNCHING)
         self._launched_at[number] = self._context.now()
