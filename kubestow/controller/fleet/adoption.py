@@ -7,6 +7,7 @@ from autoscaler.fleet import Market
 from autoscaler.pool import Pool
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, Instance
 from kubestow.controller.fleet import planned
+from kubestow.controller.fleet.nodes import DRAINING_LABELS
 from kubestow.controller.fleet.parts import Fleet, about_claim
 from kubestow.kube.timestamps import second_time
 from scheduler.model.node import HOSTNAME, Node
@@ -42,12 +43,7 @@ async def adopt(fleet: Fleet, instance: Instance, node: Node) -> None:
 async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Pending to Launched, in place of a launch. From there it registers like any other."""
     node = fleet.mirror.node_of(claim)
-    if (
-        node is not None
-        and not claim.deleting
-        and any(each.key == UNREGISTERED_TAINT for each in node.taints)
-    ):
-        # It never took pods, and the labels and pods that were planned for it are lost.
+    if node is not None and not claim.deleting and _is_unfit_to_keep(node):
         await fleet.claims.delete(fleet.context.client, claim)
         return None
     instance = await fleet.provider.get(claim.spec.adopts)
@@ -63,6 +59,12 @@ async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
         conditions=fleet.conditions(claim, "Launched", True, "Adopted"),
     )
     return None
+
+
+def _is_unfit_to_keep(node: Node) -> bool:
+    """Either its planned labels and pods are lost, or its drain had begun and load balancers shun it."""
+    unregistered = any(each.key == UNREGISTERED_TAINT for each in node.taints)
+    return unregistered or all(node.labels.get(key) == value for key, value in DRAINING_LABELS.items())
 
 
 def _choice(fleet: Fleet, instance: Instance, pool: Pool) -> Choice:

@@ -14,6 +14,7 @@ from scheduler.model.node import Node
 from scheduler.model.taints import NO_SCHEDULE, Taint
 
 DISRUPTED = Taint("kubestow.io/disrupted", "", NO_SCHEDULE)
+DRAINING_LABELS = {"node.kubernetes.io/exclude-from-external-load-balancers": "kubestow"}
 
 
 async def edit_node(

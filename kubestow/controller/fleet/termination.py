@@ -8,7 +8,7 @@ from autoscaler.repack.movable import is_bare, needs_moving
 from cloud.provider import CloudError, InstanceState
 from kubestow.controller import metrics
 from kubestow.controller.fleet import drain as pods
-from kubestow.controller.fleet.nodes import DISRUPTED, edit_node, still_has_node
+from kubestow.controller.fleet.nodes import DISRUPTED, DRAINING_LABELS, edit_node, still_has_node
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.store import FINALIZER
 from kubestow.kube.errors import Conflict, Fenced, NotFound
@@ -18,7 +18,6 @@ from scheduler.model.node import Node
 
 log = logging.getLogger(__name__)
 
-_OUT_OF_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
 _POLL_SECONDS, _LONGEST_POLL_SECONDS = 2.0, 10.0
 _FIRST_POLL_SECONDS, _SHUTDOWN_POLL_SECONDS = 0.75, 5.0
 # Kubernetes detaches by force after six minutes. Later than that its storage driver is not running.
@@ -40,9 +39,9 @@ async def drain(fleet: Fleet, claim: NodeClaim) -> float | None:
     if node is None and await still_has_node(context, claim):
         return _POLL_SECONDS
     if node is not None and not await _has_ended(fleet, claim, node):
-        if DISRUPTED not in node.taints or _OUT_OF_BALANCERS not in node.labels:
+        if DISRUPTED not in node.taints or DRAINING_LABELS.keys() - node.labels.keys():
             # Not before the taint shows in our own state is it certain that we bind nothing more there.
-            await edit_node(context, node, add_taints=[DISRUPTED], labels={_OUT_OF_BALANCERS: "kubestow"})
+            await edit_node(context, node, add_taints=[DISRUPTED], labels=DRAINING_LABELS)
             return _POLL_SECONDS
         deadline = _deadline(claim)
         holding = await _empty(fleet, claim, node, deadline)

@@ -67,7 +67,7 @@ def test_strays_and_doubles_are_ended_but_only_ours_and_only_after_a_whole_listi
     aws.ec2.terminate_instances(InstanceIds=[each.rpartition("/")[2] for each in others])
 
 
-def test_an_instance_with_a_ready_node_is_adopted_and_its_pod_runs_on(api, aws):
+def test_an_instance_with_a_ready_node_is_adopted_and_its_pod_runs_on_unless_it_was_draining(api, aws):
     pod, claim = start_web(api, aws)
     before = launched(aws)
 
@@ -79,6 +79,11 @@ def test_an_instance_with_a_ready_node_is_adopted_and_its_pod_runs_on(api, aws):
     assert adopted["status"]["offering"] == claim["status"]["offering"]
     assert live.running(api, "web", 1)[0]["metadata"]["uid"] == pod["metadata"]["uid"]
     assert launched(aws) == before
+
+    draining = {"node.kubernetes.io/exclude-from-external-load-balancers": "kubestow"}
+    api.patch("nodes", pod["spec"]["nodeName"], {"metadata": {"labels": draining}})
+    lose(api, adopted)
+    one_to_one(api, aws, 0)
 
 
 def test_a_node_with_our_finalizer_but_neither_claim_nor_instance_is_let_go(api, aws):
