@@ -177,10 +177,10 @@ class FakeAws:
         return reply["Subnet"]["SubnetId"]
 
     def add_image(self, name, arch="x86_64"):
-        image_id = self.ec2.register_image(Name=name, Architecture=arch)["ImageId"]
-        image = self._layer.backend.amis[image_id]
-        image.architecture, image.root_device_name = arch, "/dev/xvda"  # moto drops both.
-        return image_id
+        with self._layer.lock:
+            image = self._layer.backend.register_image(name)
+            image.architecture, image.root_device_name = arch, "/dev/xvda"
+        return image.id
 
     def _create_network(self):
         self.vpc = self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
