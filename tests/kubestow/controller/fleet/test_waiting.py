@@ -1,0 +1,85 @@
+"""What a claim waits for, and how long, on a clock that the test sets."""
+
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock
+
+from autoscaler.api.base import parse
+from autoscaler.api.nodeclaim import NodeClaim, Phase
+from kubestow.controller.fleet import drain, registration, termination
+from kubestow.controller.fleet.nodes import DISRUPTED, DRAINING_LABELS
+from kubestow.kube.timestamps import second_time
+from scheduler.model.pod import Owner
+from scheduler.model.taints import Toleration
+from scheduler.model.volumes import VolumeAttachment
+from tests.support.builders import cluster, node, pod
+
+BEGAN = 1_700_000_000.0
+MINUTE = 60
+
+
+def claim(**status):
+    offering = {"instanceType": "m5.large", "zone": "a", "capacityType": "spot", "hourlyCost": 0.1}
+    metadata = {"name": "general-1", "creationTimestamp": second_time(BEGAN)}
+    spec = {"nodePool": "general", "offerings": [offering]}
+    return parse(NodeClaim, {"metadata": metadata, "spec": spec, "status": status})
+
+
+def fleet_at(minutes, *objects, own_node=None, leader_since=0):
+    """It records what a step writes."""
+    fleet = Mock(write_status=AsyncMock(side_effect=lambda claim, **_: claim), abandon=AsyncMock())
+    fleet.context = SimpleNamespace(
+        cluster=cluster(*objects),
+        now=lambda: BEGAN + minutes * MINUTE,
+        settings=SimpleNamespace(registration_timeout=15 * MINUTE),
+    )
+    fleet.term.began = BEGAN + leader_since * MINUTE
+    fleet.mirror.node_of.return_value = own_node
+    return fleet
+
+
+async def test_a_node_gets_five_more_minutes_to_join_after_an_outage_of_the_controller():
+    async def is_given_up(**when):
+        await registration.register(fleet := fleet_at(**when), claim(phase="Launched"))
+        return fleet.abandon.called
+
+    assert not await is_given_up(minutes=14)
+    assert await is_given_up(minutes=16)
+    assert not await is_given_up(minutes=64, leader_since=60)
+    assert await is_given_up(minutes=66, leader_since=60)
+
+
+async def test_volumes_get_ten_minutes_to_detach():
+    empty = node("a", taints=(DISRUPTED,), labels=DRAINING_LABELS)
+    volume = VolumeAttachment("attachment", "a", "ebs.csi.aws.com", "data")
+    drained = {
+        "type": "Drained",
+        "status": "True",
+        "reason": "Drained",
+        "lastTransitionTime": second_time(BEGAN),
+    }
+
+    async def is_ended(minutes):
+        fleet = fleet_at(minutes, empty, volume, own_node=empty)
+        await termination.drain(fleet, claim(phase="Draining", conditions=[drained]))
+        return fleet.write_status.call_args.kwargs.get("phase") is Phase.TERMINATING
+
+    assert not await is_ended(minutes=9)
+    assert await is_ended(minutes=11)
+
+
+def test_a_drain_waits_for_every_pod_but_those_that_would_come_back():
+    tolerant = {"on": "a", "tolerations": (Toleration(),)}
+    daemon = {"owner": Owner("DaemonSet", "agent", "agent"), "created": BEGAN - 1}
+    fleet = fleet_at(
+        1,
+        node("a"),
+        pod("tolerant-earlier", created=BEGAN - 1, **tolerant),
+        pod("tolerant-later", created=BEGAN + 1, **tolerant),
+        pod("tolerant-daemon", **daemon, **tolerant),
+        pod("later", created=BEGAN + 1, on="a"),
+        pod("daemon", **daemon, on="a"),
+    )
+
+    left = {each.name for each in drain.remaining(fleet.context, "a", BEGAN)}
+
+    assert left == {"tolerant-earlier", "later", "daemon"}
