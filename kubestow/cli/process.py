@@ -3,11 +3,13 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import typer
+import uvloop
 
 from kubestow.cli.errors import UserError, user_errors
 from kubestow.controller.listeners import Listeners
@@ -28,8 +30,14 @@ def run_controller(
     connect: Callable[[], Client], open_cloud: OpenCloud, settings: Settings, listeners: Listeners
 ) -> None:
     """Returns after SIGINT or SIGTERM. A fault that the user can mend is a UserError."""
+    tune_process()
+    uvloop.run(_serve(connect, open_cloud, settings, listeners))
+
+
+def tune_process() -> None:
     gc.set_threshold(50_000, 20, 100)  # watches make many short-lived objects, and next to no cycles
-    asyncio.run(_serve(connect, open_cloud, settings, listeners))
+    # numpy would start a thread a core, in the planners too, and nothing here is large enough to gain by it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 async def _serve(
