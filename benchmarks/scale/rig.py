@@ -1,0 +1,116 @@
+"""The controller's state and loops without an API server: watch events go in, and binds are collected."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any, cast
+
+import msgspec
+
+from autoscaler.fleet import Market
+from benchmarks.scale.pods import LONG_AGO, Object, uid_of
+from cloud.offerings import Catalog
+from cloud.provider import Provider
+from kubestow.controller.app import open_ledgers
+from kubestow.controller.context import Context
+from kubestow.controller.demand import Demand
+from kubestow.controller.fleet.classes import NodeClasses
+from kubestow.controller.fleet.departures import Departures
+from kubestow.controller.fleet.evictor import Evictor
+from kubestow.controller.fleet.lifecycle import Lifecycle
+from kubestow.controller.fleet.mirror import Mirror
+from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.pools import Pools
+from kubestow.controller.fleet.provisioner import Provisioner
+from kubestow.controller.fleet.store import Claims, decode_claim
+from kubestow.controller.fleet.supply import Supply
+from kubestow.controller.numa.watch import NumaWatch
+from kubestow.controller.planner.process import Planner
+from kubestow.controller.scheduling.loop import Scheduler
+from kubestow.controller.scheduling.stand_ins import StandIns
+from kubestow.controller.settings import Settings
+from kubestow.kube.client import Client
+from kubestow.kube.decode.kinds import KINDS
+from kubestow.kube.events import EventRecorder
+from kubestow.kube.informer import Informer
+from kubestow.kube.resources import NODE_CLAIMS, NODE_POOLS
+from kubestow.observability.health import Health
+from scheduler.config.profile import default_configuration
+from scheduler.state.cluster import Cluster
+
+
+class _Binds:
+    """Takes the client's place. Nothing else is written in a steady state, so any other call fails."""
+
+    def __init__(self) -> None:
+        self.made: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
+
+    def fenced(self, fence: object) -> "_Binds":
+        return self
+
+    def in_lane(self, lane: str) -> "_Binds":
+        return self
+
+    async def bind(self, namespace: str, name: str, uid: str, node: str, *_: object) -> None:
+        self.made.put_nowait((name, node))
+
+
+class Rig:
+    def __init__(self, catalog: Catalog) -> None:
+        self.cluster, binds, claims = Cluster(), _Binds(), Claims()
+        self.binds, self._client, cloud = binds.made, cast(Client, binds), cast(Provider, None)
+        cluster, client, pools = self.cluster, self._client, Pools(self.cluster, claims)
+        settings = Settings(default_configuration())
+        self._context = context = Context(
+            client, cluster, settings, EventRecorder(client), Health(), lambda: True
+        )
+        self._fleet = Fleet(
+            context,
+            cloud,
+            claims,
+            Mirror(cluster, claims),
+            pools,
+            Supply(context, cloud, needs_node_class=False),
+            Evictor(context),
+            Departures(),
+            NodeClasses(context, cloud, claims),
+        )
+        self._stand_ins = StandIns(cluster)
+        self._informers: dict[str, Informer[Any]] = {
+            "NodeClaim": Informer(client, NODE_CLAIMS, decode_claim, claims.seen, claims.gone),
+            "NodePool": Informer(client, NODE_POOLS, msgspec.json.decode, pools.seen, pools.gone),
+        }
+        for kind in KINDS:
+            self._informers[kind.resource.kind] = Informer(
+                client, kind.resource, kind.decode, cluster.put, partial(self._drop, kind.model)
+            )
+        self._versions = itertools.count(1)
+        self.planners = (Planner("provisioning", cluster), Planner("repack", cluster))
+        self.seconds_spelling = 0.0
+        """The CPU time that went into making events, which is the API server's work."""
+        cluster.put(Market(catalog))
+        open_ledgers(cluster, with_plans=True)
+
+    def watch(self, given: Object, event: str = "MODIFIED") -> None:
+        began = time.thread_time()
+        stored = {"uid": uid_of(given["metadata"]["name"]), "creationTimestamp": LONG_AGO}
+        metadata = given["metadata"] | stored | {"resourceVersion": str(next(self._versions))}
+        line = msgspec.json.encode({"type": event, "object": given | {"metadata": metadata}})
+        self.seconds_spelling += time.thread_time() - began
+        self._informers[given["kind"]].take_in(line)
+
+    def start(self) -> list[Coroutine[Any, Any, None]]:
+        """Call it once all is listed. Returns the loops that follow pods and nodes, for the caller to run."""
+        NumaWatch(self._context, self._client).start()
+        self._fleet.mirror.start()
+        demand = Demand(lambda: True)
+        return [
+            Scheduler(self._context, demand, self._stand_ins).run(),
+            Provisioner(self._fleet, demand, self.planners[0]).run(),
+            Lifecycle(self._fleet).run(),
+        ]
+
+    def _drop(self, kind: type, key: str, uid: str) -> None:
+        self.cluster.drop(kind, key)
