@@ -46,7 +46,8 @@ groups:
         annotations:
           summary: Repacks keep being rolled back. kubestow report says why.
       - alert: KubestowPricesStale
-        expr: min(kubestow_catalog_age_seconds) > 3 * 86400
+        # Only the holder of the lease reads prices. The other replicas report an age of 0.
+        expr: kubestow_catalog_age_seconds > 3 * 86400 and ignoring (lease) kubestow_leader{lease="autoscaler"} == 1
         for: 1h
         labels: {severity: info}
         annotations:
