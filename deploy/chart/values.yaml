@@ -42,7 +42,8 @@ webhook:
 
 # The probes, the metrics and the page.
 listen:
-  address: 0.0.0.0
+  # Empty for every interface, IPv4 and IPv6.
+  address: ""
   port: 8080
 # Whether only the named peers may reach that port. The page shows every pod's name to whoever can.
 networkPolicy:

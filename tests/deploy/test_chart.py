@@ -92,3 +92,9 @@ def test_the_agent_gets_the_image_and_on_old_clusters_no_policy():
 def test_bad_values_are_refused_by_name(values, complaint):
     with pytest.raises(RuntimeError, match=complaint):
         render(**values)
+
+
+def test_it_listens_on_both_address_families():
+    (container,) = only(render(**EVERYTHING), "Deployment")["spec"]["template"]["spec"]["containers"]
+
+    assert {"--listen=:8080", "--webhook-listen=:9443"} <= set(container["args"])
