@@ -32,7 +32,7 @@ extraEnv: []
 # Makes Kubestow the default scheduler of the chosen namespaces. kube-system and the release's own never are.
 webhook:
   enabled: false
-  # null chooses every namespace.
+  # null chooses every namespace. Helm adds your labels to this one; set it to null to drop it.
   namespaceSelector:
     matchLabels:
       kubestow.io/default-scheduler: "true"
@@ -53,6 +53,9 @@ networkPolicy:
 serviceAccount:
   annotations: {}
 podAnnotations: {}
+# Default uses the node's resolver, so the cloud can be reached while the cluster's DNS has no node to run on.
+# It knows no Service: choose ClusterFirst if config names Prometheus or a load-watcher by one.
+dnsPolicy: Default
 priorityClassName: system-cluster-critical
 resources:
   requests: {cpu: "1", memory: 1Gi}

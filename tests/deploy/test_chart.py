@@ -98,3 +98,10 @@ def test_it_listens_on_both_address_families():
     (container,) = only(render(**EVERYTHING), "Deployment")["spec"]["template"]["spec"]["containers"]
 
     assert {"--listen=:8080", "--webhook-listen=:9443"} <= set(container["args"])
+
+
+@pytest.mark.parametrize(
+    ("values", "policy"), [({}, "Default"), ({"dnsPolicy": "ClusterFirst"}, "ClusterFirst")]
+)
+def test_it_needs_the_clusters_dns_only_if_asked(values, policy):
+    assert only(render(**values), "Deployment")["spec"]["template"]["spec"]["dnsPolicy"] == policy

@@ -25,8 +25,7 @@ spec:
       serviceAccountName: {{ include "kubestow.name" . }}
       schedulerName: default-scheduler
       priorityClassName: {{ .Values.priorityClassName | quote }}
-      # So that it can reach the cloud when the cluster's DNS has no node to run on.
-      dnsPolicy: Default
+      dnsPolicy: {{ .Values.dnsPolicy }}
       enableServiceLinks: false
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
