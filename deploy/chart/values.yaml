@@ -4,6 +4,7 @@ image:
   # The chart's appVersion if empty.
   tag: ""
   pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace, and in kube-system too for the topology agent.
   pullSecrets: []
 
 replicas: 2

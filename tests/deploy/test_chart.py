@@ -105,3 +105,14 @@ def test_it_listens_on_both_address_families():
 )
 def test_it_needs_the_clusters_dns_only_if_asked(values, policy):
     assert only(render(**values), "Deployment")["spec"]["template"]["spec"]["dnsPolicy"] == policy
+
+
+def test_the_agent_pulls_its_image_as_the_controller_does():
+    objects = render(
+        image={"pullPolicy": "Always", "pullSecrets": ["a", "b"]}, topologyAgent={"enabled": True}
+    )
+
+    for kind in ("Deployment", "DaemonSet"):
+        spec = only(objects, kind)["spec"]["template"]["spec"]
+        assert spec["imagePullSecrets"] == [{"name": "a"}, {"name": "b"}]
+        assert spec["containers"][0]["imagePullPolicy"] == "Always"

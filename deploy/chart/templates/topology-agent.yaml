@@ -8,6 +8,10 @@
 {{- if eq $object.kind "DaemonSet" }}
 {{- $pod := $object.spec.template.spec }}
 {{- $_ := set (first $pod.containers) "image" (include "kubestow.image" $) }}
+{{- $_ := set (first $pod.containers) "imagePullPolicy" $.Values.image.pullPolicy }}
+{{- range $.Values.image.pullSecrets }}
+{{- $_ := set $pod "imagePullSecrets" (append ($pod.imagePullSecrets | default list) (dict "name" .)) }}
+{{- end }}
 {{- range $pod.volumes }}
 {{- if eq .name "kubelet-config" }}{{ $_ := set . "hostPath" $.Values.topologyAgent.kubeletConfig }}{{ end }}
 {{- end }}
