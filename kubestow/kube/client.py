@@ -88,9 +88,6 @@ class Client:
         except NotFound:
             return None
 
-    async def get_raw(self, resource: Resource, name: str, namespace: str | None = None) -> bytes:
-        return await self.request_raw("GET", resource.path(namespace, name))
-
     async def pages(
         self,
         resource: Resource,

@@ -164,10 +164,6 @@ class Sandbox:
         shutil.rmtree(self.directory / target, ignore_errors=True)
         shutil.copytree(self.directory / source, self.directory / target)
 
-    @property
-    def etcd_url(self) -> str:
-        return f"http://127.0.0.1:{self._etcd_port}"
-
     def log(self, program: str) -> str:
         """All that a program, such as `kube-scheduler`, has printed."""
         return self.processes.log_path(program).read_text(errors="replace")
