@@ -17,7 +17,8 @@ from kubestow.kube.resources import NODE_CLAIMS, NODES, PODS, Resource
 from kubestow.manifests.documents import Document
 from kubestow.manifests.errors import ManifestError
 from kubestow.manifests.pools import POOL_RESOURCES, add_pool_object
-from kubestow.snapshot import Snapshot, listed
+from kubestow.report.wording import listed
+from kubestow.snapshot import Snapshot
 
 
 class _Named(Fields):

@@ -1,6 +1,5 @@
 """A cluster that was read once, from files or an API server, with what the reader has to say about it."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -29,10 +28,3 @@ class Snapshot:
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
-
-
-def listed(names: Iterable[str], most: int = 3) -> str:
-    """A few of the names, and how many more there are."""
-    ordered = sorted(names)
-    more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more

@@ -6,7 +6,7 @@ from typing import Any
 from kubestow.custom_resources import definitions
 from kubestow.doctor.findings import Finding, Level, Patient
 from kubestow.kube.resources import CUSTOM_RESOURCE_DEFINITIONS, Resource
-from kubestow.snapshot import listed
+from kubestow.report.wording import listed
 
 SUBJECT = "CRDs"
 _INSTALL = "kubestow crds | kubectl apply -f -"

@@ -10,8 +10,7 @@ from kubestow.doctor.findings import Finding, Patient
 from kubestow.kube.client import Object
 from kubestow.kube.resources import KARPENTER_NODE_POOLS, LEASES, PODS
 from kubestow.kube.timestamps import unix_time
-from kubestow.report.wording import counted
-from kubestow.snapshot import listed
+from kubestow.report.wording import counted, listed
 from scheduler.config.profile import DEFAULT_SCHEDULER
 
 SCHEDULERS, UNCLAIMED, AUTOSCALERS = "Schedulers", "Pending pods", "Autoscalers"

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kubestow.explain.sections import Section
-from kubestow.report.wording import by_workload, counted
-from kubestow.snapshot import listed
+from kubestow.report.wording import by_workload, counted, listed
 from scheduler.rules.ask import Ask, Reason, Rule
 from scheduler.rules.registry import EVERY_ROW, active_rules, feasible
 from scheduler.scores.registry import breakdown

@@ -11,8 +11,8 @@ from autoscaler.repack.overdue import overdue
 from autoscaler.repack.planner import repack
 from kubestow.explain.insides import insides
 from kubestow.explain.sections import Section, amounts_in_words
-from kubestow.report.wording import by_workload, counted, hourly
-from kubestow.snapshot import Snapshot, listed
+from kubestow.report.wording import by_workload, counted, hourly, listed
+from kubestow.snapshot import Snapshot
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster
 

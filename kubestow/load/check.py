@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from kubestow.kube.client import Client
 from kubestow.kube.resources import NODES
 from kubestow.load.errors import LoadError
-from kubestow.load.sources import measure, some_of, sources_of, unmeasured_nodes
+from kubestow.load.sources import measure, sources_of, unmeasured_nodes
+from kubestow.report.wording import listed
 from scheduler.config.profile import Configuration
 from scheduler.config.settings import MetricsSource
 from scheduler.model.frozen import FrozenMap, Resources
@@ -45,5 +46,5 @@ async def _check(source: MetricsSource, client: Client, capacities: dict[str, Re
         return SourceCheck(str(source), error.problem, error.remedy)
     if missing := unmeasured_nodes(snapshot, capacities):
         remedy = "unless they are new, see that their metrics are collected under the node's name"
-        return SourceCheck(str(source), f"it has no load for {some_of(missing)}", remedy)
+        return SourceCheck(str(source), f"it has no load for {listed(missing)}", remedy)
     return SourceCheck(str(source), f"it measures every node ({len(capacities)})")

@@ -6,7 +6,8 @@ import time
 
 from kubestow.kube.client import Client
 from kubestow.load.errors import LoadError
-from kubestow.load.sources import STALE_SECONDS, measure, some_of, sources_of, unmeasured_nodes
+from kubestow.load.sources import STALE_SECONDS, measure, sources_of, unmeasured_nodes
+from kubestow.report.wording import listed
 from scheduler.config.profile import Configuration
 from scheduler.config.settings import MetricsSource
 from scheduler.model.node import Node
@@ -54,7 +55,7 @@ class Refresher:
         if self._trouble is not None:
             log.info("%s: node load is available again", self._source)
         if new := unmeasured - self._unmeasured:
-            log.warning("%s: no load for %s; scoring those by requests", self._source, some_of(new))
+            log.warning("%s: no load for %s; scoring those by requests", self._source, listed(new))
         self._trouble, self._unmeasured = None, unmeasured
 
     def _fall_back(self, error: LoadError, now: float) -> None:

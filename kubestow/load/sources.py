@@ -35,9 +35,3 @@ async def measure(
 
 def unmeasured_nodes(snapshot: LoadSnapshot, nodes: Mapping[str, object]) -> set[str]:
     return {name for name in nodes if name not in snapshot.cpu}
-
-
-def some_of(names: set[str]) -> str:
-    """A few of the names, and how many more there are."""
-    shown = sorted(names)[:3]
-    return ", ".join(shown) + (f" and {len(names) - len(shown)} more" if len(names) > len(shown) else "")

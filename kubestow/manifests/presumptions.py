@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kubestow.kube.decode.objects import NAMESPACE_NAME
-from kubestow.snapshot import Snapshot, listed
+from kubestow.report.wording import listed
+from kubestow.snapshot import Snapshot
 from scheduler.admission import SYSTEM_CLASSES
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, Node

@@ -1,4 +1,4 @@
-"""Amounts, money and lists of pods as people read them."""
+"""Amounts, money and lists of names as people read them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -36,3 +36,10 @@ def by_workload(pods: Iterable[Pod]) -> list[str]:
         name = first[group].name if count == 1 else f"{workload} ×{count:,}"
         entries.append(name if namespace == "default" else f"{namespace}/{name}")
     return entries
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    """A few of the names, and how many more there are."""
+    ordered = sorted(names)
+    more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
+    return ", ".join(ordered[:most]) + more
