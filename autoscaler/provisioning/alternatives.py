@@ -9,7 +9,7 @@ import numpy as np
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.provisioning.draft import Draft
 from autoscaler.provisioning.steps.min_values import shortfall
-from autoscaler.solver.problem import NODE, NodeCap, PlannedNode, Problem
+from autoscaler.solver.problem import NO_DOMAIN, NODE, NodeCap, PlannedNode, Problem
 from cloud.offerings import ON_DEMAND, SPOT, Offering
 from scheduler.model.node import INSTANCE_TYPE, ZONE
 from scheduler.state.arrays import Ints, Mask
@@ -65,15 +65,32 @@ class Alternatives:
         chosen = [node.kind, *self._close(kinds[alike], own.offering.capacity_type, node.kind)]
         if own.offering.capacity_type == SPOT and not alike.all():
             chosen += self._close(kinds[~alike], ON_DEMAND, kinds[~alike][0])
-        while missing := shortfall(sites.shelf, own.pool, list(map(sites.number, chosen))):
-            values = sites.domains(missing[0]).of_kind
-            others = np.concatenate([kinds[alike], kinds[~alike]])
-            others = others[(values[others] >= 0) & ~np.isin(values[others], values[chosen])]
-            if not len(others):
-                return None
-            chosen.append(int(others[0]))
+        if own.pool.min_values and not self._widen(node, chosen):
+            return None
         rest = [sites.template(kind).offering for kind in dict.fromkeys(chosen) if kind != node.kind]
         return tuple(sorted(rest, key=lambda each: each.capacity_type != own.offering.capacity_type))
+
+    def _widen(self, node: PlannedNode, chosen: list[int]) -> bool:
+        """Adds what minValues asks for, however dear or little preferred, as far as limits allow.
+
+        False if too few offerings could serve even with no limit.
+        """
+        sites, pool = self._sites, self._sites.template(node.kind).pool
+        able = self._holding(node) & self._interchangeable(node)
+        able[node.kind] = True
+        if shortfall(sites.shelf, pool, sites.templates[able[sites.first_new :]]):
+            return False
+        others = self._by_price[(able & self._permitted(node))[self._by_price]]
+        capacity_type = sites.domains(CAPACITY_TYPE).of_kind
+        others = others[np.argsort(capacity_type[others] != capacity_type[node.kind], kind="stable")]
+        for key, least in pool.min_values:
+            values = sites.domains(key).of_kind
+            seen = set(values[chosen].tolist()) - {NO_DOMAIN}
+            for kind in others.tolist():
+                if len(seen) < least and values[kind] != NO_DOMAIN and values[kind] not in seen:
+                    seen.add(values[kind])
+                    chosen.append(kind)
+        return True
 
     def _close(self, kinds: Ints, capacity_type: str, reference: int) -> list[int]:
         cost = self._problem.kinds.cost
@@ -86,7 +103,10 @@ class Alternatives:
         """The kinds that could stand in for the node's, itself included, cheapest first."""
         key = (node.kind, *node.pods.items())
         if key not in self._known:
-            mask = self._holding(node) & self._interchangeable(node)
+            mask = self._holding(node) & self._interchangeable(node) & self._permitted(node)
+            for number in node.pods:
+                if (penalty := self._problem.groups[number].penalty) is not None:
+                    mask &= penalty <= penalty[node.kind]
             mask[node.kind] = True
             self._known[key] = self._by_price[mask[self._by_price]].astype(np.int32)
         return self._known[key]
@@ -97,9 +117,7 @@ class Alternatives:
         load = np.zeros(len(self._capacity), np.int64)
         for number, count in node.pods.items():
             load += np.multiply(groups[number].demand, count)
-            mask &= self._draft.allowed[number]
-            if (penalty := groups[number].penalty) is not None:
-                mask &= penalty <= penalty[node.kind]
+            mask &= self._draft.suitable[number]
         for free, amount in zip(self._capacity, load, strict=True):
             mask &= free >= amount
         for cap in {cap: None for number in node.pods for cap in self._caps_of.get(number, ())}:
@@ -111,14 +129,21 @@ class Alternatives:
             mask &= limit >= min(held, limit[node.kind])
         return mask
 
+    def _permitted(self, node: PlannedNode) -> Mask:
+        """The kinds that the pool's limits, and all else that was stated to the solver, leave."""
+        mask = self._sites.is_new.copy()
+        for number in node.pods:
+            mask &= self._draft.allowed[number]
+        for limit, slack in zip(self._problem.limits, self._slack, strict=True):
+            mask &= limit.usage <= limit.usage[node.kind] + slack
+        return mask
+
     def _interchangeable(self, node: PlannedNode) -> Mask:
         """The kinds that look the same as the node's to the rest of the plan."""
         draft, problem, mask = self._draft, self._problem, self._sites.is_new.copy()
         for label in draft.frozen_keys.union(*(draft.tied_to[number] for number in node.pods)):
             domains = self._sites.domains(label).of_kind
             mask &= domains == domains[node.kind]
-        for limit, slack in zip(problem.limits, self._slack, strict=True):
-            mask &= limit.usage <= limit.usage[node.kind] + slack
         for division in problem.compartments:
             if any(number in division.needs for number in node.pods):
                 mask &= division.layout_of == division.layout_of[node.kind]

@@ -1,7 +1,9 @@
 import pytest
 
 from autoscaler.templates.nodes import node_for
+from scheduler.model.constraints import NodePreference
 from scheduler.model.node import INSTANCE_TYPE
+from scheduler.model.selectors import equal_to
 from tests.support.builders import pod, spread
 from tests.support.planning import planned, pods_by_zone, pool, reason, replicas, where, world
 
@@ -57,3 +59,19 @@ def test_min_values_leaves_no_pod_out_when_the_largest_types_would_be_cheapest(s
     assert not plan.unplaced
     for launch in plan.launches:
         assert len({each.instance_type.name for each in (launch.offering, *launch.fallbacks)}) >= 3
+
+
+def test_min_values_neither_breaks_a_limit_nor_keeps_a_pool_from_reaching_it():
+    wide = pool("wide", where(INSTANCE_TYPE, operator="Exists", minValues=6), limits={"cpu": 16})
+    plan = planned(world(wide), replicas(4, "web", cpu="3"))
+    assert not plan.unplaced
+    choices = [(launch.offering, *launch.fallbacks) for launch in plan.launches]
+    assert sum(max(each.instance_type.vcpus for each in offerings) for offerings in choices) <= 16
+
+
+def test_min_values_is_met_with_offerings_that_the_pod_likes_less():
+    wide = pool("wide", where(FAMILY, operator="Exists", minValues=3))
+    picky = pod(cpu="1", node_preferences=(NodePreference(1, equal_to({FAMILY: "r5"})),))
+    (launch,) = planned(world(wide), [picky]).launches
+    assert launch.offering.instance_type.name == "r5.large"
+    assert len({each.instance_type.family for each in (launch.offering, *launch.fallbacks)}) == 3
