@@ -164,7 +164,8 @@ def _about_neighbours(batch: Batch, pool: Pool) -> str:
     ]
     if gang_of(batch.ask.pod):
         return "it could launch a node for this pod, but not for enough of its gang"
-    fixed = [each.topology_key for each in (*batch.hard_spread, *shape.affinity, *shape.anti_affinity)]
+    fixed = {each.topology_key for each in shape.affinity + shape.anti_affinity}
+    fixed |= {each.topology_key for each in batch.hard_spread}
     if tied := next((key for key, least in pool.min_values if least > 1 and key in fixed), None):
         return f"its minValues asks for a choice of {tied}, and the pod's spread or affinity leaves none"
     if constraints:

@@ -8,7 +8,7 @@ from autoscaler.pool import Pool
 from autoscaler.provisioning.draft import Draft
 from autoscaler.templates.shelf import Shelf
 from scheduler.model.resources import CPU, MEMORY, PODS
-from scheduler.state.arrays import Mask, Rows
+from scheduler.state.arrays import Ints, Mask, Rows
 
 
 def state(draft: Draft) -> None:
@@ -38,7 +38,7 @@ def shortfall(shelf: Shelf, pool: Pool, numbers: Rows | Sequence[int]) -> tuple[
     return None
 
 
-def _matched(shelf: Shelf, pool: Pool, suitable: Rows) -> Mask:
+def _matched(shelf: Shelf, pool: Pool, suitable: Ints) -> Mask:
     """Those of the templates for which the ones that are alike and at least as large reach minValues."""
 
     def build() -> Mask:

@@ -60,7 +60,7 @@ def _within_reach(draft: Draft, groups: tuple[int, ...], label: str) -> Mask:
     reached = np.zeros(len(of_kind), np.bool_)
     for group in groups:
         reached |= draft.fitting(group)
-    return np.isin(of_kind, of_kind[reached]) & (of_kind != NO_DOMAIN)
+    return np.isin(of_kind, of_kind[reached & (of_kind != NO_DOMAIN)])
 
 
 def _matching(selector: Selector, view: View) -> Mask:
