@@ -12,7 +12,7 @@ from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, 
 from kubestow.cli.snapshots import FilesOption, TimeLimitOption, planning_configuration, read_snapshot
 
 if TYPE_CHECKING:
-    from kubestow.snapshot import Snapshot
+    from kubestow.snapshot.model import Snapshot
     from scheduler.model.pod import Pod
 
 _NODE_PREFIXES = ("node/", "nodes/", "nodeclaim/")

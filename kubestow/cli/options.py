@@ -10,7 +10,6 @@ from kubestow.cli.errors import user_errors
 
 if TYPE_CHECKING:
     from cloud.offerings import Catalog
-    from kubestow.snapshot import Snapshot
 
 
 class Output(StrEnum):
@@ -41,19 +40,3 @@ def offline_catalog(path: Path | None) -> "Catalog":
 
     with user_errors(CatalogError):
         return builtin_catalog() if path is None else read_catalog(path)
-
-
-def live_snapshot(kubeconfig: Path | None) -> "Snapshot":
-    """The cluster that --kubeconfig names, or the current one."""
-    import asyncio
-
-    from kubestow.kube.client import Client
-    from kubestow.kube.errors import KubeError
-    from kubestow.live import read_cluster
-
-    async def read() -> "Snapshot":
-        async with Client.from_kubeconfig(kubeconfig) as client:
-            return await read_cluster(client)
-
-    with user_errors(KubeError):
-        return asyncio.run(read())

@@ -14,7 +14,7 @@ from kubestow.cli.snapshots import FilesOption, TimeLimitOption, planning_config
 
 if TYPE_CHECKING:
     from kubestow.report.plan import PlanReport
-    from kubestow.snapshot import Snapshot
+    from kubestow.snapshot.model import Snapshot
 
 _SHORTEST_REPACK = 2.0
 _DEFAULTS = Options()

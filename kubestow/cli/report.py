@@ -79,9 +79,9 @@ async def _list(client: "Client") -> list["ConsolidationReport"]:
 
 
 async def _page(client: "Client", reports: list["ConsolidationReport"], featured: str | None) -> "Page":
-    from kubestow.live import read_cluster
     from kubestow.page.gather import cluster_page
     from kubestow.page.model import finished
+    from kubestow.snapshot.live import read_cluster
 
     snapshot = await read_cluster(client)
     for warning in snapshot.warnings:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubestow.cli.errors import UserError, user_errors
-from kubestow.cli.options import live_snapshot
 
 if TYPE_CHECKING:
-    from kubestow.snapshot import Snapshot
+    from kubestow.snapshot.model import Snapshot
     from scheduler.config.profile import Configuration
 
 
@@ -38,7 +37,7 @@ def read_snapshot(files: list[str], kubeconfig: Path | None) -> "Snapshot":
     from kubestow.manifests.errors import ManifestError
     from kubestow.manifests.load import load_manifests
 
-    snapshot = live_snapshot(kubeconfig) if kubeconfig or not files else None
+    snapshot = _live_snapshot(kubeconfig) if kubeconfig or not files else None
     if snapshot is not None and not files:
         return snapshot
     with user_errors(ManifestError):
@@ -60,3 +59,19 @@ def planning_configuration(
     if any(profile.metrics_source for profile in loaded.configuration.profiles):
         snapshot.assume("No metrics are read for a plan, so load-aware scores go by requests.")
     return loaded.configuration
+
+
+def _live_snapshot(kubeconfig: Path | None) -> "Snapshot":
+    """The cluster that --kubeconfig names, or the current one."""
+    import asyncio
+
+    from kubestow.kube.client import Client
+    from kubestow.kube.errors import KubeError
+    from kubestow.snapshot.live import read_cluster
+
+    async def read() -> "Snapshot":
+        async with Client.from_kubeconfig(kubeconfig) as client:
+            return await read_cluster(client)
+
+    with user_errors(KubeError):
+        return asyncio.run(read())

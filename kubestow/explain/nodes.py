@@ -12,7 +12,7 @@ from autoscaler.repack.planner import repack
 from kubestow.explain.insides import insides
 from kubestow.explain.sections import Section, amounts_in_words
 from kubestow.report.wording import by_workload, counted, hourly, listed
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster
 

@@ -11,7 +11,7 @@ from kubestow.explain.nodes import about_claim
 from kubestow.explain.sections import Section, amounts_in_words
 from kubestow.planning.proposal import Proposal, propose
 from kubestow.report.wording import by_workload, counted, hourly, listed
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.config.profile import Configuration, Profile
 from scheduler.model.pod import Pod
 from scheduler.placement import without

@@ -26,7 +26,7 @@ from kubestow.manifests.workloads import (
     decode_workload,
     require_containers,
 )
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.admission import admitted
 from scheduler.gangs.groups import PodGroup
 from scheduler.model.node import Node

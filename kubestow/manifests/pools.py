@@ -13,7 +13,7 @@ from cloud.aws.nodeclass import EC2NodeClassSpec
 from cloud.offerings import GIB, NodeSettings
 from kubestow.kube import resources
 from kubestow.manifests.documents import Document
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 
 POOL_RESOURCES = (
     resources.KARPENTER_EC2_NODE_CLASSES,

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubestow.kube.decode.objects import NAMESPACE_NAME
 from kubestow.report.wording import listed
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.admission import SYSTEM_CLASSES
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, Node

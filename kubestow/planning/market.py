@@ -9,7 +9,7 @@ from autoscaler.labels import CAPACITY_TYPE, KARPENTER_NODE_POOL, NODE_POOL
 from autoscaler.pool import Pool
 from cloud.offerings import ON_DEMAND, Catalog, Offering
 from kubestow.report.wording import listed
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 
 _AWS_ZONE = re.compile(r"([a-z]{2}(?:-[a-z]+)+-\d)[a-z]")

@@ -14,7 +14,7 @@ from autoscaler.repack.outcome import Removal, Repack, Stay
 from autoscaler.share import within_share
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.gangs.groups import PodGroup, gang_of
 from scheduler.gangs.together import Spot, place_together
 from scheduler.gangs.wording import no_room_together

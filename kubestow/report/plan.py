@@ -8,7 +8,7 @@ from autoscaler.fleet import Machine, Market
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.pool import Pool
 from kubestow.planning.proposal import Proposal
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 from scheduler.model.frozen import Resources
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 from scheduler.model.pod import Pod

@@ -18,7 +18,7 @@ from kubestow.manifests.documents import Document
 from kubestow.manifests.errors import ManifestError
 from kubestow.manifests.pools import POOL_RESOURCES, add_pool_object
 from kubestow.report.wording import listed
-from kubestow.snapshot import Snapshot
+from kubestow.snapshot.model import Snapshot
 
 
 class _Named(Fields):
