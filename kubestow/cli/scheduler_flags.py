@@ -9,7 +9,7 @@ from typing import Any
 from kubestow.cli.errors import UserError
 from kubestow.cli.go_flags import Flag, boolean, count, entries, number, take_flags
 from kubestow.controller.listeners import Listeners
-from kubestow.observability.tls_settings import cipher_names, tls_version
+from kubestow.tls.go_names import cipher_names, tls_version
 from scheduler.config.durations import seconds
 from scheduler.config.profile import ClientConnection, LeaderElection
 

@@ -16,7 +16,7 @@ import msgspec
 
 from kubestow.kube.errors import KubeconfigError
 from kubestow.kube.kubeconfig import Access, ClusterEntry, UserEntry
-from kubestow.tls import load_key_pair
+from kubestow.tls.keys import load_key_pair
 
 log = logging.getLogger(__name__)
 

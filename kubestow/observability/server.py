@@ -15,7 +15,7 @@ from kubestow.observability.addresses import cannot_listen, parse_address
 from kubestow.observability.authorizer import Authorizer
 from kubestow.observability.errors import ListenError
 from kubestow.observability.health import Health
-from kubestow.tls import load_key_pair
+from kubestow.tls.keys import load_key_pair
 
 PROBES = ("/healthz", "/livez", "/readyz")
 
@@ -32,7 +32,7 @@ def serving_context(certificate: Path | None = None, key: Path | None = None) ->
     elif key is not None:
         raise ListenError(f"The key {key} was given without its certificate")
     else:
-        from kubestow.certificates import issue  # cryptography is slow to import.
+        from kubestow.tls.certificates import issue  # cryptography is slow to import.
 
         pair = issue("kubestow", hosts=["localhost", "127.0.0.1", "::1"])
         load_key_pair(context, pair.certificate_pem + pair.key_pem)

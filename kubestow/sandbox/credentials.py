@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import yaml
 
-from kubestow.certificates import issue
+from kubestow.tls.certificates import issue
 
 
 class Credentials:

@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 
 from cryptography import x509
 
-from kubestow.certificates import issue
 from kubestow.kube.client import Client, Object
 from kubestow.kube.errors import Conflict
 from kubestow.kube.resources import MUTATING_WEBHOOK_CONFIGURATIONS, SECRETS
+from kubestow.tls.certificates import issue
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from kubestow.controller.listeners import Webhook
 from kubestow.controller.tasks import surviving
 from kubestow.kube.client import Client
 from kubestow.observability.server import open_site
-from kubestow.tls import load_key_pair
+from kubestow.tls.keys import load_key_pair
 from kubestow.webhook.certificate import current_pair
 from kubestow.webhook.review import answer
 

@@ -37,7 +37,7 @@ async def test_replicas_that_start_together_serve_one_certificate(api, kube_clie
 
 async def test_one_that_is_about_to_expire_is_renewed_and_stays_trusted(api, kube_client, name, monkeypatch):
     with monkeypatch.context() as short_lived:
-        short_lived.setattr("kubestow.certificates._LIFETIME", timedelta(days=1))
+        short_lived.setattr("kubestow.tls.certificates._LIFETIME", timedelta(days=1))
         old = await current_pair(kube_client, name, name)
 
     new = await current_pair(kube_client, name, name)

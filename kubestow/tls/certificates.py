@@ -1,4 +1,4 @@
-"""Makes X.509 certificates: for the HTTPS listener, and for the sandbox's servers and users."""
+"""Makes X.509 certificates: for the HTTPS listener, the webhook, and the sandbox."""
 
 import ipaddress
 from collections.abc import Sequence

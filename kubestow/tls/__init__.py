@@ -1,0 +1,1 @@
+"""Certificates, keys and TLS settings, for the client, the listeners and the sandbox."""
