@@ -29,8 +29,8 @@ def rbac(
     import yaml
 
     from kubestow.controller.settings import Settings
-    from kubestow.kube.rbac import grants
-    from kubestow.permissions import features_of, permissions_for
+    from kubestow.rbac.permissions import features_of, permissions_for
+    from kubestow.rbac.roles import grants
 
     if not user.strip():
         raise UserError("USER is empty")

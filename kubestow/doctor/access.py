@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kubestow.doctor.findings import Finding, Patient
 from kubestow.kube.reviews import Permission, missing_permissions
-from kubestow.permissions import features_of, permissions_for
+from kubestow.rbac.permissions import features_of, permissions_for
 
 SUBJECT = "Permissions"
 

@@ -1,0 +1,1 @@
+"""What the controller must be allowed, and the roles that allow it."""
