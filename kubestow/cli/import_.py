@@ -8,8 +8,8 @@ import typer
 from kubestow.cli.errors import UserError, say, user_errors
 
 if TYPE_CHECKING:
-    from kubestow.importing import Converted
     from kubestow.manifests.documents import Document
+    from kubestow.manifests.karpenter import Converted
 
 NEEDS_EDITING = 1
 _KINDS = ("NodePool", "EC2NodeClass")
@@ -69,8 +69,8 @@ def _documents(files: list[str]) -> list["Document"]:
 
 def _convert(document: "Document") -> "Converted":
     from autoscaler.api.base import InvalidResource
-    from kubestow.importing import convert
     from kubestow.manifests.errors import ManifestError
+    from kubestow.manifests.karpenter import convert
 
     with user_errors(ManifestError):
         body = document.decode(lambda _: document.body())
