@@ -92,7 +92,7 @@ class Controller:
                 await start(leases.autoscaler.run())
                 await start(self._autoscaler.run())
             if any(profile.metrics_source for profile in context.settings.configuration.profiles):
-                from kubestow.load.refresh import follow_load
+                from kubestow.node_load.refresh import follow_load
 
                 await start(follow_load(context.cluster, context.settings.configuration, self._client))
             await start(during(leases.scheduler, self._schedule))

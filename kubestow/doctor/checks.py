@@ -7,7 +7,7 @@ from kubestow.doctor.findings import Finding, Patient
 from kubestow.kube.decode.kinds import KINDS
 from kubestow.kube.discovery import check_version
 from kubestow.kube.errors import Forbidden, KubeError, Unauthorized, UnsupportedCluster
-from kubestow.load.check import check_sources
+from kubestow.node_load.check import check_sources
 
 
 async def examine(patient: Patient) -> list[Finding]:

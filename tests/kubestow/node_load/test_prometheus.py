@@ -7,8 +7,8 @@ from dataclasses import astuple
 
 import pytest
 
-from kubestow.load.errors import LoadError
-from kubestow.load.sources import measure
+from kubestow.node_load.errors import LoadError
+from kubestow.node_load.sources import measure
 from kubestow.sandbox.api import wait_until
 from kubestow.sandbox.processes import Processes, free_port
 from kubestow.sandbox.programs import fetch_program

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kubestow.kube.client import Client
-from kubestow.load.check import check_sources
-from kubestow.load.refresh import Refresher
+from kubestow.node_load.check import check_sources
+from kubestow.node_load.refresh import Refresher
 from scheduler.scores.load.snapshot import Load, LoadSnapshot
 from tests.support.builders import cluster, node
 from tests.support.configs import config_text, load, plugins, written_profile

@@ -5,8 +5,8 @@ from collections.abc import Container
 
 import msgspec
 
-from kubestow.load.errors import LoadError
-from kubestow.load.web import get_json
+from kubestow.node_load.errors import LoadError
+from kubestow.node_load.web import get_json
 from scheduler.config.settings import MetricsSource
 from scheduler.scores.load.snapshot import Load, LoadSnapshot
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from kubestow.kube.client import Client
-from kubestow.load import metrics_server, prometheus, watcher
-from kubestow.load.errors import LoadError
+from kubestow.node_load import metrics_server, prometheus, watcher
+from kubestow.node_load.errors import LoadError
 from scheduler.config.profile import Configuration
 from scheduler.config.settings import MetricsProvider, MetricsSource
 from scheduler.model.frozen import Resources

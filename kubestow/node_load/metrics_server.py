@@ -9,7 +9,7 @@ import msgspec
 from kubestow.kube.client import Client
 from kubestow.kube.errors import Forbidden, KubeError, NotFound
 from kubestow.kube.resources import NODE_METRICS
-from kubestow.load.errors import LoadError
+from kubestow.node_load.errors import LoadError
 from scheduler.config.settings import MetricsSource
 from scheduler.model.frozen import Resources
 from scheduler.model.quantity import parse_quantity

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import msgspec
 
-from kubestow.load.errors import LoadError
+from kubestow.node_load.errors import LoadError
 from scheduler.config.settings import MetricsProvider, MetricsSource
 
 T = TypeVar("T")

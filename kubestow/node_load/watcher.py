@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from kubestow.load.web import get_json
+from kubestow.node_load.web import get_json
 from scheduler.config.settings import MetricsSource
 from scheduler.scores.load.snapshot import Load, LoadSnapshot
 

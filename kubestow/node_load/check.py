@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from kubestow.kube.client import Client
 from kubestow.kube.resources import NODES
-from kubestow.load.errors import LoadError
-from kubestow.load.sources import measure, sources_of, unmeasured_nodes
+from kubestow.node_load.errors import LoadError
+from kubestow.node_load.sources import measure, sources_of, unmeasured_nodes
 from kubestow.report.wording import listed
 from scheduler.config.profile import Configuration
 from scheduler.config.settings import MetricsSource
