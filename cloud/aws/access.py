@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable
-from dataclasses import dataclass
-from typing import Literal
 
 from cloud.aws.api import Api, Json
 from cloud.aws.errors import NO_REGION, AwsError
@@ -13,6 +11,7 @@ from cloud.aws.interruptions import InterruptionQueue
 from cloud.aws.options import AwsOptions
 from cloud.aws.prices import product_query
 from cloud.aws.tags import tag_specifications
+from cloud.findings import Finding, Level
 from cloud.provider import CLUSTER_TAG, AccessError, CloudError
 
 _POLICY = "Give the controller's role the policy in deploy/aws/controller-policy.json."
@@ -20,16 +19,6 @@ _READS = (
     *("AvailabilityZones", "Fleets", "Images", "InstanceTypeOfferings", "InstanceTypes", "Instances"),
     *("LaunchTemplates", "SecurityGroups", "SpotPriceHistory", "Subnets"),
 )
-
-Level = Literal["ok", "warning", "error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    level: Level
-    subject: str
-    message: str
-    remedy: str = ""
 
 
 async def check_access(options: AwsOptions) -> list[Finding]:

@@ -24,7 +24,7 @@ from kubestow.cli.errors import user_errors
 from kubestow.cli.options import ConfigOption, KubeconfigOption
 
 if TYPE_CHECKING:
-    from kubestow.doctor.findings import Finding
+    from cloud.findings import Finding
 
 
 class Output(StrEnum):
@@ -53,7 +53,7 @@ def doctor(
     """
     from kubestow.controller.settings import Settings
     from kubestow.doctor.checks import examine
-    from kubestow.doctor.findings import Patient
+    from kubestow.doctor.patient import Patient
     from kubestow.kube.client import Client
     from kubestow.kube.discovery import Discovery
     from kubestow.kube.errors import KubeError

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
-from kubestow.doctor.findings import Finding, Patient
+from cloud.findings import Finding
+from kubestow.doctor.patient import Patient
 from kubestow.kube.reviews import Permission, missing_permissions
 from kubestow.rbac.permissions import features_of, permissions_for
 

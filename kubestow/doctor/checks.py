@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable
 
+from cloud.findings import Finding
 from kubestow.doctor import access, definitions, pools, rivals
-from kubestow.doctor.findings import Finding, Patient
+from kubestow.doctor.patient import Patient
 from kubestow.kube.decode.kinds import KINDS
 from kubestow.kube.discovery import check_version
 from kubestow.kube.errors import Forbidden, KubeError, Unauthorized, UnsupportedCluster
@@ -57,7 +58,7 @@ async def _aws(patient: Patient) -> AsyncIterator[Finding]:
         from cloud.aws.access import check_access
 
         for each in await check_access(patient.aws):
-            yield Finding(each.level, each.subject, each.message, each.remedy)
+            yield each
 
 
 _CHECKS: tuple[tuple[str, Callable[[Patient], AsyncIterator[Finding]]], ...] = (

@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
+from cloud.findings import Finding, Level
 from kubestow.custom_resources import definitions
-from kubestow.doctor.findings import Finding, Level, Patient
+from kubestow.doctor.patient import Patient
 from kubestow.kube.resources import CUSTOM_RESOURCE_DEFINITIONS, Resource
 from kubestow.report.wording import listed
 

@@ -2,7 +2,8 @@
 
 from collections.abc import AsyncIterator
 
-from kubestow.doctor.findings import Finding, Patient
+from cloud.findings import Finding
+from kubestow.doctor.patient import Patient
 from kubestow.kube.client import Object
 from kubestow.kube.resources import EC2_NODE_CLASSES, NODE_POOLS, Resource
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from cloud.findings import Finding
 from kubestow.controller.leases import IDENTITY_PREFIX, scheduler_lease
-from kubestow.doctor.findings import Finding, Patient
+from kubestow.doctor.patient import Patient
 from kubestow.kube.client import Object
 from kubestow.kube.resources import KARPENTER_NODE_POOLS, LEASES, PODS
 from kubestow.kube.timestamps import unix_time

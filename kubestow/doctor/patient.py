@@ -1,7 +1,7 @@
-"""What the checks are asked about, and what they answer."""
+"""What the checks are asked about."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from kubestow.controller.settings import Settings
 from kubestow.kube.client import Client
@@ -9,16 +9,6 @@ from kubestow.kube.discovery import Discovery
 
 if TYPE_CHECKING:
     from cloud.aws.options import AwsOptions
-
-Level = Literal["ok", "warning", "error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    level: Level
-    subject: str
-    message: str
-    remedy: str = ""
 
 
 @dataclass(frozen=True, slots=True)
