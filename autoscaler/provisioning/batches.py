@@ -1,11 +1,11 @@
 """Gathers the pods that no rule can tell apart."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from autoscaler.pool import Pool
-from scheduler.config.profile import Profile
+from scheduler.config.profile import ProfileFor
 from scheduler.gangs.groups import POD_GROUP
 from scheduler.model.constraints import Spread
 from scheduler.model.pod import Pod
@@ -16,8 +16,6 @@ from scheduler.rules.spread import constraints_of
 from scheduler.rules.volumes.needs import VolumeNeeds, volume_needs
 from scheduler.state.cluster import Cluster
 from scheduler.state.terms import PlacedTerms
-
-ProfileFor = Callable[[Pod], Profile]
 
 _READ_BY_RULES = frozenset({POD_GROUP})
 """Labels that matter although no selector names them."""

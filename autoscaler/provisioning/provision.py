@@ -7,7 +7,7 @@ from dataclasses import replace
 from autoscaler.headroom import headroom_pods, is_headroom
 from autoscaler.holdings import missing_nodes, staying
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
-from autoscaler.provisioning.batches import Batch, ProfileFor, batches_of
+from autoscaler.provisioning.batches import Batch, batches_of
 from autoscaler.provisioning.bounds import bounds_of
 from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.reasons import short_of_headroom, short_of_minimum, why_unplaced
@@ -15,7 +15,7 @@ from autoscaler.provisioning.rounds import Rounds, open_node
 from autoscaler.provisioning.settling import settle
 from autoscaler.provisioning.sites import open_rows
 from autoscaler.templates.shelf import shelf_for
-from scheduler.config.profile import Profile, packing_profile
+from scheduler.config.profile import Profile, ProfileFor, packing_profile
 from scheduler.gangs.groups import gang_of
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask

@@ -16,10 +16,11 @@ from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.repack.enact import close_node, evict
 from autoscaler.repack.movable import needs_moving, replacement_of
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.problem import UNLIMITED, Problem, Solution
 from autoscaler.templates.shelf import shelf_for
+from scheduler.config.profile import ProfileFor
 from scheduler.model.frozen import NO_RESOURCES
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement

@@ -9,7 +9,7 @@ from autoscaler.pool import Pool
 from autoscaler.provisioning.batches import batches_of
 from autoscaler.repack.guards import Guards
 from autoscaler.repack.movable import needs_moving, replacement_of
-from autoscaler.repack.options import ProfileFor
+from scheduler.config.profile import ProfileFor
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement

@@ -10,12 +10,13 @@ from autoscaler.provisioning.provision import provision
 from autoscaler.repack import movable
 from autoscaler.repack.candidates import Candidate, candidates_of, pods_to_move
 from autoscaler.repack.enact import evict
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.ordering import Places
 from autoscaler.repack.outcome import Removal, Repack, Step, Wave
 from autoscaler.repack.overdue import overdue
 from autoscaler.repack.steps import split, with_parts
 from autoscaler.repack.target import Layout, Target
+from scheduler.config.profile import ProfileFor
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster

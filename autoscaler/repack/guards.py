@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from autoscaler.labels import NODE_POOL
 from autoscaler.pool import Pool
-from autoscaler.repack.options import ProfileFor
+from scheduler.config.profile import ProfileFor
 from scheduler.model.constraints import AffinityTerm, Spread
 from scheduler.model.node import HOSTNAME, Node
 from scheduler.model.pod import Pod

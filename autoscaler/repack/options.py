@@ -4,11 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from scheduler.config.profile import Profile
-from scheduler.model.pod import Pod
-
-ProfileFor = Callable[[Pod], Profile]
-
 
 @dataclass(frozen=True, slots=True)
 class RepackOptions:

@@ -8,9 +8,9 @@ from autoscaler.plan import Launch
 from autoscaler.provisioning.rounds import open_node
 from autoscaler.repack.candidates import Mover
 from autoscaler.repack.enact import evict
-from autoscaler.repack.options import ProfileFor
 from autoscaler.repack.outcome import Move
 from autoscaler.repack.target import Layout
+from scheduler.config.profile import ProfileFor
 from scheduler.model.node import ZONE
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask

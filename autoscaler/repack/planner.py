@@ -12,7 +12,7 @@ from autoscaler.repack.fallbacks import with_affordable_fallbacks
 from autoscaler.repack.guards import Guards
 from autoscaler.repack.movable import needs_moving
 from autoscaler.repack.naming import renumbered
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Blocker, Cause, Obstacle, Repack, Stay, Wave
 from autoscaler.repack.search import Search
 from autoscaler.repack.shortlist import Shortlist, shortlist
@@ -22,6 +22,7 @@ from autoscaler.repack.tolls import tolls
 from autoscaler.repack.waves import Route, Router
 from autoscaler.repack.worth import worth_by_shape
 from autoscaler.solver.deadline import Deadline
+from scheduler.config.profile import ProfileFor
 from scheduler.model.shape import Shape
 from scheduler.state.cluster import Cluster
 

@@ -10,8 +10,9 @@ from autoscaler.repack.candidates import pods_to_move
 from autoscaler.repack.enact import evict
 from autoscaler.repack.holds import Holds
 from autoscaler.repack.movable import needs_moving, stand_in_key
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Cause, Move, Removal, Step
+from scheduler.config.profile import ProfileFor
 from scheduler.model.frozen import NO_LABELS
 from scheduler.model.node import HOSTNAME
 from scheduler.model.objects import Namespace

@@ -7,9 +7,10 @@ from autoscaler.holdings import missing_nodes, staying
 from autoscaler.plan import Options, Plan
 from autoscaler.pool import Pool
 from autoscaler.provisioning.provision import provision
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Blocker, Obstacle, Removal
 from autoscaler.repack.target import Target
+from scheduler.config.profile import ProfileFor
 from scheduler.state.cluster import Placement
 
 _ONCE_STARTED = 0.5

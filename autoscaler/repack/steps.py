@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from autoscaler.plan import Launch
-from autoscaler.repack.options import ProfileFor
 from autoscaler.repack.outcome import Move, Removal, Step, Wave
+from scheduler.config.profile import ProfileFor
 from scheduler.model.node import HOSTNAME
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask

@@ -15,9 +15,9 @@ from autoscaler.pool import Pool
 from autoscaler.provisioning.rounds import open_node
 from autoscaler.repack.candidates import Candidate, Mover
 from autoscaler.repack.enact import close_node, evict
-from autoscaler.repack.options import ProfileFor
 from autoscaler.repack.outcome import Cause, Removal
 from cloud.offerings import SPOT
+from scheduler.config.profile import ProfileFor
 from scheduler.model.node import ZONE
 from scheduler.model.pod import Pod
 from scheduler.rules.ask import Ask

@@ -11,11 +11,12 @@ from autoscaler.pool import Pool
 from autoscaler.repack.budgets import allowance
 from autoscaler.repack.candidates import Candidate
 from autoscaler.repack.enact import close_node
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.ordering import Ordered, Places
 from autoscaler.repack.outcome import Cause, Move, Removal, Step, Wave
 from autoscaler.repack.steps import split, with_parts
 from autoscaler.repack.target import Layout
+from scheduler.config.profile import ProfileFor
 from scheduler.state.cluster import Cluster, Expected
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autoscaler.fleet import Machine
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Repack, Step
 from autoscaler.repack.overdue import overdue
 from autoscaler.repack.planner import repack
@@ -13,6 +13,7 @@ from kubestow.explain.insides import insides
 from kubestow.explain.sections import Section, amounts_in_words
 from kubestow.report.wording import by_workload, counted, hourly, listed
 from kubestow.snapshot.model import Snapshot
+from scheduler.config.profile import ProfileFor
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from autoscaler.gpu_guard import harmless_rows
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.pool import Pool
-from autoscaler.provisioning.batches import ProfileFor
 from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.rounds import open_node
@@ -15,6 +14,7 @@ from autoscaler.share import within_share
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.snapshot.model import Snapshot
+from scheduler.config.profile import ProfileFor
 from scheduler.gangs.groups import PodGroup, gang_of
 from scheduler.gangs.together import Spot, place_together
 from scheduler.gangs.wording import no_room_together

@@ -6,10 +6,11 @@ from autoscaler.fleet import Machine
 from autoscaler.plan import Assignment
 from autoscaler.pool import Pool
 from autoscaler.repack.enact import carry_out
-from autoscaler.repack.options import ProfileFor, RepackOptions
+from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Obstacle
 from autoscaler.repack.planner import repack
 from kubestow.planning.proposal import Proposal, Removed
+from scheduler.config.profile import ProfileFor
 from scheduler.state.cluster import Cluster, Expected
 
 _NOT_BLOCKED = (Obstacle.NOT_WORTH_IT, Obstacle.NOT_SEARCHED)

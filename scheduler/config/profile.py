@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from scheduler.config.settings import (
@@ -119,6 +120,9 @@ class LeaderElection:
     retry_period_seconds: float = 2.0
     resource_name: str | None = None
     resource_namespace: str | None = None
+
+
+ProfileFor = Callable[[Pod], Profile]
 
 
 @dataclass(frozen=True, slots=True)

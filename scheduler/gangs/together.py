@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from scheduler.config.profile import Profile
+from scheduler.config.profile import ProfileFor
 from scheduler.gangs.groups import PodGroup, gang_of, placed_members, still_needed
 from scheduler.gpu.request import gpu_resource
 from scheduler.model.pod import Pod
@@ -18,7 +18,6 @@ from scheduler.rules.registry import feasible
 from scheduler.state.arrays import Mask
 from scheduler.state.cluster import Cluster, Placement
 
-ProfileFor = Callable[[Pod], Profile]
 Allowed = Callable[[Pod], Mask | None]
 
 _MOST_DOMAINS_TO_PREEMPT_IN = 16
