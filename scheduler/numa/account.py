@@ -28,6 +28,8 @@ class Account:
     """The pods for which room is reserved. Their zones depend on the order in which they are bound."""
     needs_report: bool
     """Whether something has happened that only the next report can settle."""
+    lacks_cards: bool
+    """Whether the report is without the node's GPUs: it is older than their plugin, or they name no zones."""
 
     @property
     def layout(self) -> Layout:
@@ -112,7 +114,8 @@ def _draw_up(cluster: Cluster, view: View, node: Node, match: Match | None) -> A
         Doubt(tuple(sorted(idle.items())), cores_known),
         tuple(held),
         tuple((pod, demands[pod.key]) for pod in pods if pod.key in waiting),
-        match is not None and (changed or not match.confirmed or _lacks_cards(node, layout, match)),
+        match is not None and (changed or not match.confirmed),
+        match is not None and _lacks_cards(node, layout, match),
     )
 
 

@@ -16,6 +16,7 @@ from scheduler.numa.order import commute, hardest_first, working_order, zones_ma
 from scheduler.state.cluster import Cluster, Placement
 
 AWAITS_REPORT = "its next NodeResourceTopology"
+AWAITS_CARDS = "a NodeResourceTopology that lists its GPUs"
 AWAITS_KUBELET = "its kubelet to admit the pods before it"
 AWAITS_TURN = "pods that must take their NUMA zones first"
 
@@ -34,6 +35,8 @@ def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
             return AWAITS_KUBELET
         if account.needs_report:
             return AWAITS_REPORT
+        if account.lacks_cards:
+            return AWAITS_CARDS
     return AWAITS_TURN if cluster.reservations and _is_out_of_turn(cluster, pod, node, demand) else ""
 
 
@@ -49,7 +52,8 @@ def stamped(cluster: Cluster, pod: Pod, node: str, *, in_turn: bool = False) -> 
     if not isinstance(holding, Holding):
         return pod
     unadmitted = [] if in_turn else _unadmitted(cluster, account)
-    if account.needs_report or (unadmitted and not _commutes(account, unadmitted, demand, holding)):
+    unreported = account.needs_report or account.lacks_cards
+    if unreported or (unadmitted and not _commutes(account, unadmitted, demand, holding)):
         holding = holding._replace(sure=False, idle_known=not demand.has_init)
     record = spelt(holding, account.layout, node)
     return replace(pod, annotations=FrozenMap({**pod.annotations, HOLDING: record}))

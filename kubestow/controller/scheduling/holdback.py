@@ -1,42 +1,97 @@
 """Holds a pod back from a node that it fits, while binding it now could make the kubelet get it wrong."""
 
 import logging
-from collections.abc import Callable
+from dataclasses import dataclass
 
+from autoscaler.gpu_guard import harmless_rows
+from autoscaler.share import within_share
+from kubestow.controller.context import Context, Divergence, about
 from scheduler.gpu import race
 from scheduler.model.pod import Pod
 from scheduler.numa import binding
+from scheduler.numa.demand import demand_of
+from scheduler.placement import choose, without
 from scheduler.state.cluster import Cluster
 
 log = logging.getLogger(__name__)
-
-WAITS: tuple[Callable[[Cluster, Pod, str], str], ...] = (binding.awaited, race.awaited)
-"""Each says what the node must be waiting for before it gets the pod, or nothing."""
 
 # Longer than two reports at the publishers' default interval.
 _PATIENCE_SECONDS = 300.0
 
 
+@dataclass(slots=True)
+class _Wait:
+    pod: Pod
+    node: str
+    situation: tuple[str, int]
+    since: float
+
+
 class Holdback:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._since: dict[str, tuple[str, float]] = {}
+    def __init__(self, context: Context) -> None:
+        self._context, self._cluster = context, context.cluster
+        self._waits: dict[str, _Wait] = {}
 
     def holds(self, pod: Pod, node: str, now: float) -> str:
-        """What the pod waits for. A node that has fallen silent holds no pod up for ever."""
-        for wait in WAITS:
-            if awaited := wait(self._cluster, pod, node):
-                break
-        else:
+        """What the pod waits for, or nothing if it may be bound."""
+        if not (awaited := _awaited(self._cluster, pod, node)):
+            self.forget(pod.key)
             return ""
-        # Each pod that gets through changes the node's pods, so a long line does not count as silence.
-        situation = f"{node} {sum(1 for _ in self._cluster.bound.pods_on(node))}"
-        known, since = self._since.get(pod.key, ("", now))
-        self._since[pod.key] = (situation, since if known == situation else now)
-        if now - self._since[pod.key][1] < _PATIENCE_SECONDS:
+        # Each pod that gets through changes this count, so a long line is not taken for a silent node.
+        situation = (awaited, sum(1 for each in self._cluster.bound.pods_on(node) if demand_of(each)))
+        wait = self._waits.get(pod.key)
+        if wait is None or (wait.node, wait.situation) != (node, situation):
+            wait = self._waits[pod.key] = _Wait(pod, node, situation, now)
+        if now - wait.since < _PATIENCE_SECONDS or not _lapses(awaited, pod):
             return awaited
-        log.warning("Binding %s although %s is still waiting for %s", pod.key, node, awaited)
+        log.warning("%s no longer waits on %s for %s", pod.key, node, awaited)
         return ""
 
     def forget(self, key: str) -> None:
-        self._since.pop(key, None)
+        self._waits.pop(key, None)
+
+    def tend(self, now: float) -> None:
+        """Moves the pods of nodes that have fallen silent to other nodes, or else says why they wait."""
+        for wait in [each for each in self._waits.values() if now - each.since >= _PATIENCE_SECONDS]:
+            pod, held = wait.pod, self._cluster.reservations.get(wait.pod.key)
+            awaited = _awaited(self._cluster, pod, wait.node)
+            if not awaited or not (pod.is_daemon or (held is not None and held.node == wait.node)):
+                self.forget(pod.key)
+            elif not _lapses(awaited, pod):
+                wait.since = now
+                self._move_or_tell(pod, f"{wait.node} has long been waiting for {awaited}")
+
+    def _move_or_tell(self, pod: Pod, note: str) -> None:
+        if not pod.is_daemon and (node := self._other_node(pod)) is not None:
+            self._context.diverged(Divergence.RULES_BROKEN, about(pod), f"it goes to {node}, because {note}")
+            self._cluster.reserve(pod, node)
+        else:
+            log.warning("%s is held back, because %s", pod.key, note)
+            self._context.events.record(about(pod), "Warning", "HeldBack", "Binding", note)
+
+    def _other_node(self, pod: Pod) -> str | None:
+        """No node is launched instead, since it might fall silent in the same way, and so might the next."""
+        cluster = self._cluster
+        with without(cluster, pod.key):
+            harmless = harmless_rows(cluster, pod)
+            allowed = within_share(cluster, pod) & (True if harmless is None else harmless)
+            while (node := choose(cluster, pod, self._context.profile_for(pod), allowed)) is not None:
+                if not _awaited(cluster, pod, node):
+                    return node
+                allowed[cluster.planned.nodes.row_of[node]] = False
+        return None
+
+
+def _awaited(cluster: Cluster, pod: Pod, node: str) -> str:
+    """NUMA is asked last, so that a wait of its that lapses hides no other."""
+    return race.awaited(cluster, pod, node) or binding.awaited(cluster, pod, node)
+
+
+def _lapses(awaited: str, pod: Pod) -> bool:
+    """Whether the pod may be bound once it has waited for this in vain.
+
+    Going out of turn costs other pods only their room. GPUs that no report lists in time name no zones.
+    And the DaemonSet whose pod waits for a report may be the very one that writes it.
+    """
+    lapsing = (binding.AWAITS_TURN, binding.AWAITS_CARDS)
+    return awaited in lapsing or (pod.is_daemon and awaited == binding.AWAITS_REPORT)

@@ -277,6 +277,7 @@ class Scheduler:
         while True:
             with surviving("scheduling", "upkeep"):
                 self._reservations.reconsider_blocked()
+                self._reservations.holdback.tend(time.monotonic())
                 self._gangs.tend(time.monotonic())
                 served = self._demand.is_served()
                 if served != was_served or time.monotonic() - retried > _RETRY_ALL_SECONDS:

@@ -28,7 +28,7 @@ class Reservations:
         self._due: dict[str, None] = {}
         self._blocked_since: dict[str, float] = {}
         self._retry_blocked = False
-        self.holdback = Holdback(context.cluster)
+        self.holdback = Holdback(context)
         self.nominated: set[str] = set()
         """Pods whose reservation comes from preemption. They stay in the queue, free to go elsewhere."""
 

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+from kubestow.controller.context import Context
+from kubestow.controller.scheduling.queue import Queue
+from kubestow.controller.scheduling.reservations import Reservations
+from kubestow.controller.settings import Settings
+from scheduler.config.profile import Configuration, stock_profile
+from scheduler.gpu.annotations import ASSIGNED
+from scheduler.numa.binding import stamped
+from tests.support.builders import cluster
+from tests.support.gpus import shared_node, sharer
+from tests.support.numa import Box, pinned
+
+LONG = 400.0
+
+
+class Bench:
+    """The reservations of a scheduler, with a binder that only assumes."""
+
+    def __init__(self, state):
+        self.state, self.queue, self.events = state, Queue(1, 10), []
+        settings = Settings(Configuration((stock_profile(),)))
+        self.held = Reservations(Context(None, state, settings, self, None, lambda: True), self.queue)
+
+    def record(self, regarding, type, reason, *_):
+        self.events.append(reason)
+
+    def reserve(self, pod, node):
+        self.state.put(pod)
+        self.queue.add(pod, 0.0, gated=False)
+        self.state.reserve(pod, node)
+        self.held.consider(pod.key)
+
+    def bind(self, now):
+        """The node of each pod that is bound at this time, by the pod's name."""
+        self.held.reconsider_blocked()
+        self.held.holdback.tend(now)
+        bound = {}
+        for _, each in filter(None, self.held.bindable(now)):
+            self.state.assume(stamped(self.state, each.pod, each.node), each.node)
+            bound[each.pod.name] = each.node
+        return bound
+
+
+def test_a_pinned_pod_is_never_bound_past_a_silent_kubelet():
+    bench = Bench((box := Box(cluster())).state)
+    first = box.bind(pinned(6), started=False)
+    bench.reserve(pinned(4, name="next"), box.name)
+    assert bench.bind(0.0) == bench.bind(LONG) == bench.bind(LONG + 1) == {}
+    assert bench.events == ["HeldBack"]
+    box.state.put(replace(first, started=1.0))
+    assert bench.bind(LONG + 2) == {"next": box.name}
+
+
+def test_it_moves_to_a_node_that_answers():
+    bench = Bench(state := cluster())
+    for name in ("silent", "mute"):
+        Box(state, name).bind(pinned(6), started=False)
+    Box(state, "awake").bind(pinned(8))
+    bench.reserve(pinned(4, name="next"), "silent")
+    assert bench.bind(0.0) == {}
+    assert bench.bind(LONG) == {"next": "awake"}
+    assert bench.events == ["PlanDiverged"]
+
+
+def test_a_share_never_joins_an_equal_one_that_the_plugin_has_not_served():
+    unserved = sharer(9, card=0, on="n", annotations={ASSIGNED: "false"})
+    bench = Bench(cluster(shared_node("n"), replace(unserved, phase="Pending")))
+    bench.reserve(sharer(9), "n")
+    assert bench.bind(0.0) == bench.bind(LONG) == {}
