@@ -1,13 +1,13 @@
 """Keeps the members of a gang on their reservations until enough of them can be bound at once."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from enum import Enum, auto
 
 from kubestow.controller.context import Context
 from scheduler.gangs.groups import gang_of, placed_members, still_needed
 from scheduler.gangs.together import unbindable
 from scheduler.model.pod import Pod
-from scheduler.state.cluster import Expected
+from scheduler.state.cluster import Expected, Placement
 
 
 class Turn(Enum):
@@ -21,8 +21,10 @@ class Turn(Enum):
 class GangGate:
     """Judges each gang once, so make a new one for each pass over the reservations."""
 
-    def __init__(self, context: Context, nominated: Container[str]) -> None:
-        self._context, self._nominated = context, nominated
+    def __init__(
+        self, context: Context, nominated: Container[str], is_held_back: Callable[[Placement], bool]
+    ) -> None:
+        self._context, self._nominated, self._is_held_back = context, nominated, is_held_back
         self._closed_by: dict[str, set[str] | None] = {}
 
     def turn_of(self, pod: Pod) -> Turn:
@@ -45,6 +47,8 @@ class GangGate:
             if (held := cluster.reservations.get(key)) is not None
             and not ("@" in key or key in self._nominated or held.node in cluster.all(Expected))
         ]
+        if len(ready) >= needed:
+            ready = [each for each in ready if not self._is_held_back(each)]
         if len(ready) < needed:
             return set()
         refused = unbindable(cluster, ready, self._context.profile_for)

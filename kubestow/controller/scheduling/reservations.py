@@ -11,6 +11,7 @@ from kubestow.controller.scheduling.queue import Entry, Queue
 from kubestow.controller.tasks import note_failure
 from scheduler.model.node import Node
 from scheduler.model.pod import Owner, Pod
+from scheduler.numa.binding import AWAITS_TURN
 from scheduler.placement import can_bind
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import active_rules
@@ -58,7 +59,8 @@ class Reservations:
         if self._retry_blocked:
             keys.update(dict.fromkeys(self._blocked_since))
             self._retry_blocked = False
-        cluster, gate = self._context.cluster, GangGate(self._context, self.nominated)
+        cluster = self._context.cluster
+        gate = GangGate(self._context, self.nominated, lambda held: self._awaits_node(held, now))
         for key in keys:
             held, entry = cluster.reservations.get(key), self._queue.entries.get(key)
             if held is None or entry is None or key in self.nominated or held.node in cluster.all(Expected):
@@ -85,6 +87,10 @@ class Reservations:
         else:
             self._wait_or_give_up(held, now)
         return False
+
+    def _awaits_node(self, held: Placement, now: float) -> bool:
+        """The turn that a member of a gang waits for may be another member's, so that does not count."""
+        return self.holdback.holds(held.pod, held.node, now) not in ("", AWAITS_TURN)
 
     def _wait_or_give_up(self, held: Placement, now: float) -> None:
         cluster = self._context.cluster

@@ -5,6 +5,7 @@ from kubestow.controller.scheduling.queue import Queue
 from kubestow.controller.scheduling.reservations import Reservations
 from kubestow.controller.settings import Settings
 from scheduler.config.profile import Configuration, stock_profile
+from scheduler.gangs.groups import POD_GROUP, PodGroup
 from scheduler.gpu.annotations import ASSIGNED
 from scheduler.numa.binding import stamped
 from tests.support.builders import cluster
@@ -68,3 +69,14 @@ def test_a_share_never_joins_an_equal_one_that_the_plugin_has_not_served():
     bench = Bench(cluster(shared_node("n"), replace(unserved, phase="Pending")))
     bench.reserve(sharer(9), "n")
     assert bench.bind(0.0) == bench.bind(LONG) == {}
+
+
+def test_no_member_of_a_gang_is_bound_while_another_is_held_back():
+    bench = Bench(state := cluster(PodGroup("default/g", 2)))
+    free, busy = Box(state, "free"), Box(state, "busy")
+    stranger = busy.bind(pinned(6), started=False)
+    for box in (free, busy):
+        bench.reserve(pinned(4, name=f"on-{box.name}", labels={POD_GROUP: "g"}), box.name)
+    assert bench.bind(0.0) == {}
+    state.put(replace(stranger, started=1.0))
+    assert bench.bind(1.0) == {"on-free": "free", "on-busy": "busy"}
