@@ -10,6 +10,7 @@ from scheduler.gpu.request import gpu_resource
 from scheduler.model.pod import Pod
 from scheduler.model.resources import CPU, MEMORY
 from scheduler.model.selectors import equal_to
+from scheduler.numa.binding import is_out_of_turn, stamped
 from scheduler.placement import can_bind, choose
 from scheduler.preemption.outcome import Preemption
 from scheduler.preemption.search import preempt
@@ -62,17 +63,21 @@ def unbindable(cluster: Cluster, reserved: Sequence[Placement], profile_for: Pro
     """The keys of those that could not be bound if all were bound now, in the best order."""
     left = list(reserved)
     with cluster.trial():
-        while left:
-            refused = []
-            for each in left:
-                if can_bind(cluster, each.pod, each.node, profile_for(each.pod)):
-                    cluster.assume(each.pod, each.node)
-                else:
-                    refused.append(each)
-            if len(refused) == len(left):
-                break
-            left = refused
+        # First only in the turns that NUMA zones call for. A turn that is left may be a stranger's.
+        for in_turn in (True, False):
+            before = None
+            while len(left) != before:
+                before = len(left)
+                left = [each for each in left if not _bind(cluster, each, profile_for, in_turn)]
     return {each.key for each in left}
+
+
+def _bind(cluster: Cluster, held: Placement, profile_for: ProfileFor, in_turn: bool) -> bool:
+    pod, node = held.pod, held.node
+    if (in_turn and is_out_of_turn(cluster, pod, node)) or not can_bind(cluster, pod, node, profile_for(pod)):
+        return False
+    cluster.assume(stamped(cluster, pod, node, in_turn=True), node)
+    return True
 
 
 class _Attempt:

@@ -37,7 +37,7 @@ def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
             return AWAITS_REPORT
         if account.lacks_cards:
             return AWAITS_CARDS
-    return AWAITS_TURN if cluster.reservations and _is_out_of_turn(cluster, pod, node, demand) else ""
+    return AWAITS_TURN if is_out_of_turn(cluster, pod, node) else ""
 
 
 def stamped(cluster: Cluster, pod: Pod, node: str, *, in_turn: bool = False) -> Pod:
@@ -96,10 +96,12 @@ def _given_back(stock: Stock, holding: Holding) -> Stock:
     )
 
 
-def _is_out_of_turn(cluster: Cluster, pod: Pod, node: str, demand: Demand) -> bool:
+def is_out_of_turn(cluster: Cluster, pod: Pod, node: str) -> bool:
     """Whether the pod would spoil the zones for others with room on the node, and one of those can go."""
+    if not cluster.reservations or pod.is_daemon or demand_of(pod) is None:
+        return False
     plan = account_of(cluster, cluster.planned, node)
-    if plan is None or pod.is_daemon:
+    if plan is None or (demand := tied_demand(pod, plan.layout)) is None:
         return False
     others = [(each, its) for each, its in plan.waiting if each.key != pod.key]
     rest, stock = hardest_first(its for _, its in others), leanest(plan.stock, plan.doubt)

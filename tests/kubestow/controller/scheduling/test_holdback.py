@@ -8,6 +8,7 @@ from scheduler.config.profile import Configuration, stock_profile
 from scheduler.gangs.groups import POD_GROUP, PodGroup
 from scheduler.gpu.annotations import ASSIGNED
 from scheduler.numa.binding import stamped
+from scheduler.state.cluster import Placement
 from tests.support.builders import cluster
 from tests.support.gpus import shared_node, sharer
 from tests.support.numa import Box, pinned
@@ -80,3 +81,14 @@ def test_no_member_of_a_gang_is_bound_while_another_is_held_back():
     assert bench.bind(0.0) == {}
     state.put(replace(stranger, started=1.0))
     assert bench.bind(1.0) == {"on-free": "free", "on-busy": "busy"}
+
+
+def test_a_gang_of_pinned_pods_that_fit_in_only_some_orders_is_bound():
+    bench = Bench((box := Box(cluster(PodGroup("default/g", 6)), cpus=10)).state)
+    for number, cpus in enumerate((4, 5, 3, 3, 3, 2)):
+        bench.reserve(pinned(cpus, name=f"g-{number}", labels={POD_GROUP: "g"}), box.name)
+    for second in range(6):
+        for name in bench.bind(float(second)):
+            assumed = box.state.get(Placement, f"default/{name}").pod
+            box.state.put(replace(assumed, node_name=box.name, started=1.0 + second))
+    assert not box.state.reservations and box.free() == [0, 0]
