@@ -21,7 +21,7 @@ def demo(
     from rich.text import Text
 
     from kubestow.demo.story import Story
-    from kubestow.report.consolidation import console
+    from kubestow.report.terminal import console
     from kubestow.sandbox.cluster import Sandbox
     from kubestow.sandbox.errors import SandboxError
 

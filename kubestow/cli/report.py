@@ -91,7 +91,7 @@ async def _page(client: "Client", reports: list["ConsolidationReport"], featured
 
 
 def _show(reports: list["ConsolidationReport"], name: str | None, output: Output) -> None:
-    from kubestow.report import consolidation
+    from kubestow.report import consolidation, terminal
 
     if output is Output.JSON:
         items = [each.to_json() for each in reports]
@@ -101,7 +101,7 @@ def _show(reports: list["ConsolidationReport"], name: str | None, output: Output
     else:
         if name is None:
             print(consolidation.HEADING, *map(consolidation.summary_row, reports), "", sep="\n")
-        screen = consolidation.console()
+        screen = terminal.console()
         for part in consolidation.details(reports[-1]):
             screen.print(part)
 

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from autoscaler.api.base import parse
 from autoscaler.api.nodeclaim import NodeClaim, Phase
-from kubestow.report.consolidation import grid
 from kubestow.report.plan import HOURS_PER_MONTH
+from kubestow.report.terminal import grid
 from kubestow.report.wording import counted
 from kubestow.sandbox.api import Api, Object
 

@@ -1,15 +1,14 @@
 """ConsolidationReports as text for a terminal or a log."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from rich.console import Console, RenderableType
-from rich.padding import Padding
-from rich.table import Table
+from rich.console import RenderableType
 from rich.text import Text
 
 from autoscaler.api.report import ConsolidationReport, Outcome, ReportedNode, ReportedStep
 from kubestow.report.plan import HOURS_PER_MONTH
+from kubestow.report.terminal import grid
 from kubestow.report.wording import counted, hourly, printable
 
 _COLOURS = {Outcome.COMPLETED: "green", Outcome.PARTIAL: "yellow", Outcome.ROLLED_BACK: "red"}
@@ -18,12 +17,6 @@ _ROW = "{:<29} {:<15} {:>10} {:>10} {:>10} {:>7} {:>5} {:>5}  {}"
 HEADING = _ROW.format(
     "NAME", "OUTCOME", "BEFORE/H", "AFTER/H", "SAVED/H", "REMOVED", "ADDED", "MOVED", "CAUSE"
 )
-
-
-def console() -> Console:
-    """Wide when the output is not a terminal, so that a log keeps its rows whole."""
-    plain = Console(highlight=False, markup=False, emoji=False)
-    return plain if plain.is_terminal else Console(highlight=False, markup=False, emoji=False, width=120)
 
 
 def summary_row(report: ConsolidationReport) -> str:
@@ -60,16 +53,6 @@ def details(report: ConsolidationReport) -> Iterator[RenderableType]:
         )
         yield Text("\nAll that stayed, by reason", "bold")
         yield grid(("REASON", "NODES", "$/HOUR", "UNUSED"), totals)
-
-
-def grid(header: Sequence[str] | None, rows: Iterable[Sequence[str]]) -> RenderableType:
-    """An indented table whose cells are plain text, and whose last column wraps."""
-    table = Table(box=None, show_header=header is not None, header_style="dim", pad_edge=False)
-    for number, name in enumerate(header or ()):
-        table.add_column(Text(name), no_wrap=number < len(header or ()) - 1)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return Padding(table, (0, 0, 0, 2), expand=False)
 
 
 def _figures(report: ConsolidationReport) -> Iterator[tuple[str, str]]:
