@@ -74,6 +74,7 @@ class GpuSetup:
     mig_strategy: Literal["single", "mixed"] = "mixed"
     replicas: int = 1
     renamed: bool = False
+    one_replica_each: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,6 +110,8 @@ class TimeSlicing(Model):
     """How many times each card or slice is advertised."""
     rename_by_default: bool = False
     """Whether the resource's name gains .shared."""
+    fail_requests_greater_than_one: bool = False
+    """Whether the plugin fails a container that asks for more than one replica."""
 
 
 class Gpu(Model):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from autoscaler.labels import GPU_CARD_MEMORY, GPU_CARDS, GPU_PRODUCT
 from autoscaler.pool import GpuSetup
 from cloud.offerings import InstanceType
-from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
+from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY, ONE_REPLICA_EACH
 from scheduler.model.resources import NVIDIA_GPU
 
 _MIG_CAPABLE = ("a30", "a100", "h100", "h200", "gh200", "b200", "b300", "gb200", "gb300")
@@ -44,7 +44,12 @@ def devices(machine: InstanceType, setup: GpuSetup) -> dict[str, int]:
     return found | {name + suffix: cards * count * setup.replicas for name, count in per_card.items()}
 
 
-def discovered_labels(machine: InstanceType, setup: GpuSetup) -> dict[str, str]:
+def gpu_labels(machine: InstanceType, setup: GpuSetup) -> dict[str, str]:
+    strict = {ONE_REPLICA_EACH: "true"} if setup.one_replica_each and machine.gpu_count else {}
+    return _discovered_labels(machine, setup) | strict
+
+
+def _discovered_labels(machine: InstanceType, setup: GpuSetup) -> dict[str, str]:
     """The model, count and memory as GPU Feature Discovery will label them, for the models that are known."""
     known = _DISCOVERED.get((machine.gpu_name.lower(), machine.gpu_memory_mib)) if machine.gpu_count else None
     if known is None:

@@ -16,7 +16,7 @@ from autoscaler.labels import (
 )
 from autoscaler.pool import Pool
 from autoscaler.templates.choices import choose
-from autoscaler.templates.gpus import discovered_labels
+from autoscaler.templates.gpus import gpu_labels
 from autoscaler.wording import spell_requirement
 from cloud.offerings import SPOT, Catalog, NodeSettings, Offering
 from scheduler.model.node import INSTANCE_TYPE
@@ -29,8 +29,8 @@ _NAMES_METAL = (INSTANCE_TYPE, INSTANCE_SIZE)
 
 def labels_of(pool: Pool, settings: NodeSettings, offering: Offering) -> dict[str, str]:
     """All of a node's labels but its hostname and those that the pool leaves open."""
-    discovered = discovered_labels(offering.instance_type, pool.gpu)
-    labels = {**discovered, **pool.labels, **settings.labels, **offering.labels()}
+    of_gpus = gpu_labels(offering.instance_type, pool.gpu)
+    labels = {**of_gpus, **pool.labels, **settings.labels, **offering.labels()}
     labels.update({alias: labels[key] for alias, key in ALIASES.items()})
     labels[NODE_POOL] = labels[KARPENTER_NODE_POOL] = pool.name
     return labels

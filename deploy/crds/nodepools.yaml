@@ -320,6 +320,9 @@ spec:
                               renameByDefault:
                                 description: Whether the resource's name gains .shared.
                                 type: boolean
+                              failRequestsGreaterThanOne:
+                                description: Whether the plugin fails a container that asks for more than one replica.
+                                type: boolean
                             x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                     x-kubernetes-preserve-unknown-fields: true

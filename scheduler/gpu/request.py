@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from scheduler.model.frozen import Resources
 from scheduler.model.resources import NVIDIA_GPU, Role
 from scheduler.model.shape import Shape
 
 GPU_MEMORY = "aliyun.com/gpu-mem"
 GPU_COUNT = "aliyun.com/gpu-count"
+ONE_REPLICA_EACH = "kubestow.io/gpu-one-replica-each"
+"""A label on nodes whose device plugin has failRequestsGreaterThanOne."""
 
-_COUNTED = (NVIDIA_GPU, "nvidia.com/mig-", "amd.com/gpu", "habana.ai/gaudi")
+_OF_NVIDIA = (NVIDIA_GPU, "nvidia.com/mig-")
+_COUNTED = (*_OF_NVIDIA, "amd.com/gpu", "habana.ai/gaudi")
 _BY_CARD = (GPU_MEMORY, GPU_COUNT)
 
 
@@ -37,6 +41,15 @@ def needs_single_card_node(shape: Shape) -> bool:
     """The plugin finds a container's pod by the pod's total share, so only one container may have any."""
     asking = [each.role for each in shape.containers if each.requests.get(GPU_MEMORY)]
     return asking not in ([], [Role.REGULAR])
+
+
+def wants_several_units(shape: Shape) -> bool:
+    """Whether one container asks NVIDIA's device plugin for more than one unit."""
+    return _several(shape.requests) and any(_several(each.requests) for each in shape.containers)
+
+
+def _several(requests: Resources) -> bool:
+    return any(amount > 1 and name.startswith(_OF_NVIDIA) for name, amount in requests.items())
 
 
 def is_counted(resource: str) -> bool:

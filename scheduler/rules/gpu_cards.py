@@ -1,9 +1,16 @@
-"""On a shared node, a share must fit one card, and whole cards must be idle."""
+"""On a shared node, a share must fit one card, whole cards must be idle, and replicas may come singly."""
 
 from collections.abc import Iterable, Iterator
 
-from scheduler.gpu.request import card_request, needs_single_card_node, uses_cards
+from scheduler.gpu.request import (
+    ONE_REPLICA_EACH,
+    card_request,
+    needs_single_card_node,
+    uses_cards,
+    wants_several_units,
+)
 from scheduler.gpu.table import card_table
+from scheduler.model.selectors import equal_to
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.state.arrays import Rows
 
@@ -14,12 +21,20 @@ TOO_FEW = Reason("node(s) had fewer GPU cards than the pod asks for")
 SEVERAL_CARDS = Reason(
     "node(s) had several GPU cards, where the device plugin serves a share only to one regular container"
 )
+ONE_REPLICA = Reason("node(s) give a container only one replica of a shared GPU")
 NO_ROOM = Reason("node(s) had no GPU card with enough free memory", preemption_helps=True)
 NOT_IDLE = Reason("node(s) had too few idle GPU cards", preemption_helps=True)
 
+# Under MPS the plugin always fails a request for several.
+_SINGLY = (equal_to({ONE_REPLICA_EACH: "true"}), equal_to({"nvidia.com/gpu.sharing-strategy": "mps"}))
+
 
 def check(ask: Ask, rows: Rows) -> Iterable[Refusal]:
-    return _refusals(ask, rows) if uses_cards(ask.pod.shape) else ()
+    if uses_cards(ask.pod.shape):
+        return _refusals(ask, rows)
+    if wants_several_units(ask.pod.shape):
+        return [(ONE_REPLICA, ask.view.nodes.matching(each)[rows]) for each in _SINGLY]
+    return ()
 
 
 def _refusals(ask: Ask, rows: Rows) -> Iterator[Refusal]:

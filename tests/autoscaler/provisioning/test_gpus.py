@@ -11,7 +11,7 @@ from scheduler.gpu.annotations import cards_named
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import INSTANCE_TYPE
-from tests.support.builders import pod
+from tests.support.builders import fitting, node, pod
 from tests.support.gpus import check_cards, shared_node, sharer, whole
 from tests.support.planning import CATALOG, owned, planned, pool, reason, types, where, world
 from tests.support.repacking import launched, open_pool, removed, repacked, run
@@ -89,6 +89,14 @@ def test_slices_that_the_card_cannot_be_cut_into_launch_nothing(profiles):
     asked = {f"nvidia.com/mig-{name}": 1 for name in profiles}
     plan = planned(world(pool(nodes={"gpu": {"mig": {"profiles": profiles}}})), [pod(resources=asked)])
     assert not plan.launches and "has nvidia.com/mig-" in reason(plan)
+
+
+def test_a_container_that_wants_several_replicas_stays_off_plugins_that_would_fail_it():
+    strict = pool(nodes={"gpu": {"timeSlicing": {"replicas": 4, "failRequestsGreaterThanOne": True}}})
+    plan = planned(world(strict), [pod("one", gpu=1), pod("two", gpu=2)])
+    assert [each.pod.name for each in plan.placements] == ["one"] and "only one replica" in reason(plan)
+    state = world(node("mps", gpu=4, labels={"nvidia.com/gpu.sharing-strategy": "mps"}), node("plain", gpu=4))
+    assert list(fitting(state, pod(gpu=2))) == ["plain"]
 
 
 def half_used(*pools):
