@@ -1,5 +1,7 @@
 """The ConfigMaps that list a node's unhealthy GPU cards."""
 
+import re
+
 import msgspec
 
 from kubestow.kube.decode.fields import ABSENT, Fields, Json, Scalar, at, parse, parse_optional
@@ -24,4 +26,6 @@ def decode_unhealthy_cards(raw: Json) -> UnhealthyCards:
         return UnhealthyCards(key)
     with at("data"):
         data = parse_optional(given.data, _Data) or _Data()
-    return UnhealthyCards(key, frozenset(parse_indexes(str(data.gpus))))
+    # However they are set apart: to pass one over would put pods on a broken card.
+    numbers = re.findall("[0-9]+", str(data.gpus))
+    return UnhealthyCards(key, frozenset(parse_indexes(",".join(numbers))))

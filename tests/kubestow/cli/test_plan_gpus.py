@@ -43,7 +43,9 @@ def test_existing_nodes_take_whole_gangs_only(capsys, tmp_path):
     assert "spec.minResources is not implemented" in errors + json.dumps(result)
 
 
-@pytest.mark.parametrize(("listed", "card"), [("0, 1", 2), (0, 1), ("", 0), ("x,0,", 1)])
+@pytest.mark.parametrize(
+    ("listed", "card"), [("0, 1", 2), (0, 1), ("", 0), ("x,0,", 1), ("0 1", 2), ("0\n1\n", 2), ("[0;1]", 2)]
+)
 def test_unhealthy_cards_are_read_from_manifests(capsys, tmp_path, listed, card):
     node, pod = manifests.node("n"), manifests.pod()
     for room in node["status"].values():
