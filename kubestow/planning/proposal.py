@@ -165,15 +165,19 @@ def _likeness(pod: Pod) -> Hashable:
 
 def _diagnosed(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Unplaced]:
     alike = {_likeness(pod): pod for pod in pods}
-    reasons = {
-        likeness: diagnose(Ask(cluster, cluster.planned, pod, profile_for(pod))).message()
+    diagnoses = {
+        likeness: diagnose(Ask(cluster, cluster.planned, pod, profile_for(pod)))
         for likeness, pod in alike.items()
     }
+    messages = {likeness: each.message() for likeness, each in diagnoses.items()}
     quorums = Quorums(cluster, pods)
 
     def reason(pod: Pod) -> str:
-        group = cluster.get(PodGroup, gang_of(pod))
-        return reasons[_likeness(pod)] if group is None else quorums.why_short(pod) or no_room_together(group)
+        likeness, group = _likeness(pod), cluster.get(PodGroup, gang_of(pod))
+        if group is None:
+            return messages[likeness]
+        own = "" if diagnoses[likeness].feasible.any() else f" {messages[likeness]}"
+        return quorums.why_short(pod) or no_room_together(group) + own
 
     return [Unplaced(pod, reason(pod)) for pod in pods]
 

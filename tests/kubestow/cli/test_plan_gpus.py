@@ -64,3 +64,12 @@ def test_a_bad_minimum_is_named(capsys, tmp_path, minimum):
     path = manifests.written(tmp_path, group("g", minMember=minimum))
     status, _, errors = manifests.run(capsys, "plan", "-f", str(path))
     assert status == 2 and "spec.minMember" in errors
+
+
+def test_a_member_that_fits_no_node_even_alone_is_told_why(capsys, tmp_path):
+    node, pods = manifests.node("n"), gang("g", 2)
+    for room in node["status"].values():
+        room.update({GPU_MEMORY: 48, GPU_COUNT: 3})
+    pods[1]["spec"]["containers"][0]["resources"]["limits"] = {GPU_MEMORY: 20}
+    result, _ = plan(capsys, manifests.written(tmp_path, node, group("g", minMember=2), *pods))
+    assert ["cards smaller than" in each["reason"] for each in result["unschedulable"]] == [False, True]
