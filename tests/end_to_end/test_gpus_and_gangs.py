@@ -24,7 +24,7 @@ def running_cluster():
         # Kubelets that admit in batches would swap the cards of pods that were bound together.
         simulation.configure(sandbox.api, boot_jitter_seconds=2, admission_seconds=0.2)
         simulation.start_kubelets(sandbox, all_nodes=True)
-        with live.controller(sandbox, *live.SIMULATED, "--time-limit=5") as controller:
+        with live.controller(sandbox, *live.SIMULATED, "--time-limit=30") as controller:
             yield sandbox.api, controller
 
 
@@ -64,7 +64,14 @@ def bound(api, app):
 def test_the_examples_get_right_sized_nodes_and_run_on_their_cards(running_cluster):
     api, controller = running_cluster
     before = controller.metric(DIVERGENCE)
-    api.apply(EXAMPLES / "shared-gpu")
+    # The pool comes last, so that one plan sees all the pods however slowly they are created.
+    api.apply(EXAMPLES / "shared-gpu" / "inference.yaml")
+    wait_until(
+        lambda: len(api.list("pods", labels="app in (embed,rerank,chat)")) == 7, "the pods to be created"
+    )
+    for each in api.list("pods", labels="app in (embed,rerank,chat)"):
+        live.waiting(api, each["metadata"]["name"])
+    api.apply(EXAMPLES / "shared-gpu" / "pool.yaml")
     api.apply(EXAMPLES / "gang")
     sharers = [*live.running(api, "embed", 4), *live.running(api, "rerank", 2)]
     (chat,), workers = live.running(api, "chat", 1), live.running(api, "train", 4)

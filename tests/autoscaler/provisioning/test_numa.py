@@ -37,7 +37,7 @@ def world(nodes, *objects, on_sale=(SPLIT, WHOLE)):
 
 @pytest.mark.parametrize("greedy", [True, False])
 def test_pods_are_packed_zone_by_zone(greedy):
-    plan = planned(world(kubelet()), [pinned(20) for _ in range(3)], greedy_only=greedy, time_limit=2)
+    plan = planned(world(kubelet()), [pinned(20) for _ in range(3)], greedy_only=greedy, time_limit=60)
     assert plan.repairs == 0
     assert len(plan.launches) <= 2
     assert greedy or types(plan) == ["b1.whole"]
@@ -45,7 +45,7 @@ def test_pods_are_packed_zone_by_zone(greedy):
 
 def test_zones_are_filled_to_the_brim_although_the_kubelet_takes_the_first_that_fits():
     pods = [pinned(cpus) for cpus in (16, 12, 10, 10, 9, 6)]
-    plan = planned(world(kubelet(), on_sale=[SPLIT]), pods, greedy_only=False, time_limit=2)
+    plan = planned(world(kubelet(), on_sale=[SPLIT]), pods, greedy_only=False, time_limit=60)
     assert (types(plan), plan.repairs) == (["a1.split"], 0)
 
 

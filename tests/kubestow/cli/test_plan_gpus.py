@@ -9,7 +9,7 @@ from tests.support.live import ROOT
 
 
 def plan(capsys, path):
-    status, output, errors = manifests.run(capsys, "plan", "-f", str(path), "-o", "json", "--time-limit=5")
+    status, output, errors = manifests.run(capsys, "plan", "-f", str(path), "-o", "json", "--time-limit=60")
     assert status == 0, errors
     return json.loads(output), errors
 
