@@ -125,9 +125,14 @@ def test_a_follower_serves_the_cost_the_nodes_and_the_reasons(cluster):
         live.controller(cluster, *live.SIMULATED, name="follower") as follower,
     ):
         api.apply([live.pool(types=["m5.large"]), live.pod("fits", cpu="1"), live.pod("huge", cpu="500")])
-        node, reason = live.node_of(api, "fits"), live.waiting(api, "huge")
+        node = live.node_of(api, "fits")
         wanted = (f'id="node-{node}"', "$0.096 an hour, ", "Unschedulable")
         wait_until(lambda: all(each in follower.get("/") for each in wanted), "the follower's page")
-        with chromium() as browser, opened(browser, f"http://{follower.address}/") as tab:
-            assert tab.locator("#figure-cost .big").inner_text() == "$70 a month"
-            assert reason in tab.locator("#pending").inner_text()
+
+        def shows_the_reason(browser):  # The reason changes when the new node joins.
+            with opened(browser, f"http://{follower.address}/") as tab:
+                assert tab.locator("#figure-cost .big").inner_text() == "$70 a month"
+                return live.waiting(api, "huge") in tab.locator("#pending").inner_text()
+
+        with chromium() as browser:
+            wait_until(lambda: shows_the_reason(browser), "the pod's reason on the page")
