@@ -80,7 +80,7 @@ async def _list(client: "Client") -> list["ConsolidationReport"]:
 
 async def _page(client: "Client", reports: list["ConsolidationReport"], featured: str | None) -> "Page":
     from kubestow.page.gather import cluster_page
-    from kubestow.page.model import finished
+    from kubestow.page.work import finished
     from kubestow.snapshot.live import read_cluster
 
     snapshot = await read_cluster(client)

@@ -9,8 +9,9 @@ from autoscaler.fleet import Machine
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.repack.outcome import Repack
 from kubestow.page.history import CARRIED_OUT, report_time
-from kubestow.page.model import Change, Tenant, Tile, Work
+from kubestow.page.model import Change, Tenant, Tile
 from kubestow.page.tiles import Measure, tenant, tile
+from kubestow.page.work import Work
 from kubestow.planning.proposal import Proposal
 from scheduler.model.frozen import FrozenMap, Resources
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node

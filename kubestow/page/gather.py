@@ -7,9 +7,10 @@ from autoscaler.api.report import ConsolidationReport
 from kubestow.page.blockers import planned_blockers, reported_blockers
 from kubestow.page.changes import planned_change, reported_change
 from kubestow.page.history import last_search, point_now, report_time, timeline
-from kubestow.page.model import Page, Point, Timeline, Work, finished
+from kubestow.page.model import Page, Point, Timeline
 from kubestow.page.tiles import cluster_tiles
 from kubestow.page.waiting import UNSCHEDULABLE, grouped, pending_in
+from kubestow.page.work import Work, finished
 from kubestow.report.plan import PlanReport
 from scheduler.state.cluster import Cluster
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kubestow.page.figures import STEPS, cores, size
-from kubestow.page.model import Gauge, Page, Tenant, Tile, Work
+from kubestow.page.model import Gauge, Page, Tenant, Tile
+from kubestow.page.work import Work
 from scheduler.gpu.request import GPU_MEMORY
 
 COLOURS = 8

@@ -3,26 +3,14 @@
 Money is in dollars an hour, and times are Unix seconds.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import msgspec
 
-T = TypeVar("T")
-Work: TypeAlias = Generator[None, None, T]
-"""A computation that can be paused wherever it yields."""
 Amounts: TypeAlias = tuple[int, int, int]
 """Milli-CPU, bytes of memory, and units of the node's GPU resource."""
-
-
-def finished(work: Work[T]) -> T:
-    while True:
-        try:
-            next(work)
-        except StopIteration as end:
-            result: T = end.value
-            return result
 
 
 class Tenant(msgspec.Struct, frozen=True, gc=False):

@@ -13,8 +13,9 @@ from markupsafe import Markup
 
 from kubestow.page import blockers, figures, layout
 from kubestow.page.chart import chart
-from kubestow.page.model import Page, Work, finished
+from kubestow.page.model import Page
 from kubestow.page.waiting import UNSCHEDULABLE
+from kubestow.page.work import Work, finished
 from kubestow.report.wording import counted, printable
 
 _CHUNK = 400

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from aiohttp import web
 
 from kubestow.controller.tasks import surviving
-from kubestow.page.model import Work
+from kubestow.page.work import Work
 from scheduler.state.cluster import Cluster
 
 if TYPE_CHECKING:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from autoscaler.fleet import Machine
 from autoscaler.labels import CAPACITY_TYPE
-from kubestow.page.model import Amounts, Part, Tenant, Tile, Work
+from kubestow.page.model import Amounts, Part, Tenant, Tile
 from kubestow.page.parts import parts_of
+from kubestow.page.work import Work
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY, is_counted
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 from scheduler.model.pod import Pod

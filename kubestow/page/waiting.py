@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from kubestow.page.model import Waiting, Work
+from kubestow.page.model import Waiting
 from kubestow.page.tiles import workload_name
+from kubestow.page.work import Work
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Hold, Placement
 

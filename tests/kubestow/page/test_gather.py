@@ -3,8 +3,8 @@
 import pytest
 
 from kubestow.page.gather import cluster_page
-from kubestow.page.model import finished
 from kubestow.page.render import html
+from kubestow.page.work import finished
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.node import Node
 from scheduler.model.pod import Owner, Pod

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from kubestow.page.figures import STEPS
 from kubestow.page.layout import lay_out
-from kubestow.page.model import finished
+from kubestow.page.work import finished
 from tests.support.builders import cluster, node, pod
 from tests.support.pages import large_cluster, machine, page_of
 
