@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from benchmarks.backlog.audit import Audit
 from benchmarks.backlog.checker import faults
 from benchmarks.backlog.scenarios import Scenario, nodes_of, pods_of
+from benchmarks.harness.command import progress
 from kubestow.sandbox.cluster import Sandbox
 from kubestow.sandbox.controller import ControllerProcess
 from kubestow.sandbox.programs import cache_directory, kubernetes_program
@@ -46,7 +46,7 @@ def race(
         audit = Audit(Path(folder), with_pods=bool(scenario.rate))
         with Sandbox(api_server_flags=audit.flags) as sandbox:
             _warm_up(sandbox, kubestow_flags)
-            _progress(f"{scenario.title}: creating {scenario.nodes:,} nodes and {scenario.pods:,} pods")
+            progress(f"{scenario.title}: creating {scenario.nodes:,} nodes and {scenario.pods:,} pods")
             sandbox.api.create_all(nodes_of(scenario))
             sandbox.api.create_all(() if scenario.rate else pods_of(scenario))
             sandbox.save()
@@ -55,7 +55,7 @@ def race(
                 sandbox.restore()  # for the first too, so that both meet a new API server
                 _wait_until_idle(sandbox.processes.running["kube-apiserver"])
                 results[name] = _run(sandbox, audit, scenario, name, kubestow_flags)
-                _progress(f"  {name}: last bind after {results[name].last_bind:.1f} s")
+                progress(f"  {name}: last bind after {results[name].last_bind:.1f} s")
             return results
 
 
@@ -145,7 +145,3 @@ def _cpu_seconds(process: _Process) -> float | None:
     except OSError:
         return None
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def _progress(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.backlog.race import KUBE_SCHEDULER, KUBESTOW, Result
 from benchmarks.backlog.scenarios import Scenario
+from benchmarks.harness.table import markdown_table
 
 Race = tuple[Scenario, Mapping[str, Result]]
 
@@ -17,7 +18,7 @@ def markdown(races: Sequence[Race]) -> str:
     backlogs = [row for race in races if not race[0].rate for row in _backlog_rows(*race)]
     latencies = [row for race in races if race[0].rate for row in _latency_rows(*race)]
     return "\n\n".join(
-        _table(head, rows) for head, rows in ((_BACKLOG, backlogs), (_LATENCY, latencies)) if rows
+        markdown_table(head, rows) for head, rows in ((_BACKLOG, backlogs), (_LATENCY, latencies)) if rows
     )
 
 
@@ -53,7 +54,3 @@ def _who(scenario: Scenario, name: str) -> list[str]:
 
 def _verdict(result: Result) -> str:
     return f"NO: {result.faults[0]} ({len(result.faults)} in all)" if result.faults else "yes"
-
-
-def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))

@@ -1,1 +1,1 @@
-"""What the benchmarks of cost and repacking share: flags, tables, a cache, and the way into the product."""
+"""What the benchmarks share: flags, tables, a cache, and the way into the product."""

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 
+def markdown_table(head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+
+
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     """The first row's keys are the headings."""
     if rows:
-        lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(map(str, row.values())) for row in rows)]
-        print("", *(f"| {' | '.join(cells)} |" for cells in lines), sep="\n")
+        print("\n" + markdown_table(list(rows[0]), (map(str, row.values()) for row in rows)))
 
 
 def dollars(amount: float) -> str:
