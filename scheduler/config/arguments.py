@@ -40,11 +40,11 @@ def _rising(shape: list[ShapePoint]) -> list[ShapePoint]:
     return shape
 
 
-Shape = Annotated[list[ShapePoint], AfterValidator(_rising)]
+Curve = Annotated[list[ShapePoint], AfterValidator(_rising)]
 
 
 class Ratio(Strict):
-    shape: Shape
+    shape: Curve
 
 
 class ScoringStrategy(Strict):
@@ -89,7 +89,7 @@ class BalancedAllocation(ResourceList):
 
 
 class RequestedToCapacityRatio(ResourceList):
-    shape: Shape
+    shape: Curve
 
 
 class InterPodAffinity(Arguments):
@@ -197,7 +197,7 @@ class VolumeBinding(Arguments):
     }
 
     bind_timeout_seconds: Count = 600
-    shape: Shape | None = None
+    shape: Curve | None = None
 
 
 class DynamicResources(Arguments):

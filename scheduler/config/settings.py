@@ -9,7 +9,7 @@ from scheduler.model.selectors import NodeSelector
 # (resource name, weight)
 ResourceWeights = tuple[tuple[str, int], ...]
 # (utilisation from 0 to 100, score from 0 to 10), by rising utilisation
-Shape = tuple[tuple[int, int], ...]
+Curve = tuple[tuple[int, int], ...]
 
 CPU_AND_MEMORY: ResourceWeights = (("cpu", 1), ("memory", 1))
 
@@ -24,7 +24,7 @@ class Strategy(StrEnum):
 class FitScoring:
     strategy: Strategy = Strategy.LEAST_ALLOCATED
     resources: ResourceWeights = CPU_AND_MEMORY
-    shape: Shape = ()
+    shape: Curve = ()
 
 
 @dataclass(frozen=True, slots=True)

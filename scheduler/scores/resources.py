@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from scheduler.config.settings import Shape, Strategy
+from scheduler.config.settings import Curve, Strategy
 from scheduler.model.frozen import NO_RESOURCES, Resources
 from scheduler.model.resources import scoring_requests
 from scheduler.rules.ask import Ask
@@ -62,7 +62,7 @@ def _percent(requested: Floats, allocatable: Floats, *, free: bool) -> Floats:
 
 
 @cache
-def _shape_table(shape: Shape) -> Floats:
+def _shape_table(shape: Curve) -> Floats:
     """The points for each whole percent of utilisation."""
     corners = [(utilization, points * 10) for utilization, points in shape]
     table = np.full(BEST + 1, float(corners[0][1]))
