@@ -50,7 +50,7 @@ def _as_cloud_errors() -> Iterator[None]:
 
 
 class SimulatedProvider:
-    """Sells what the catalog lists. Its machines become nodes only while a `Simulation` runs somewhere."""
+    """Sells what the catalog lists. Its machines become nodes only while `simulate` runs somewhere."""
 
     def __init__(self, api: Api, catalog: Catalog, clock: Clock = time.time) -> None:
         self._api = api
