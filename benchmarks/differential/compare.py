@@ -11,7 +11,7 @@ import yaml
 
 from benchmarks.differential import scenario
 from benchmarks.differential.referee import CONFIGURATION, Decision, decisions, quiet_identity
-from kubestow.cli.config import load_configuration
+from kubestow.cli.config_file import load_configuration
 from kubestow.kube.decode.kinds import KINDS
 from kubestow.sandbox.api import Api
 from kubestow.sandbox.cluster import Sandbox

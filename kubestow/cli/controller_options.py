@@ -48,7 +48,7 @@ def served_configuration(
 
     if path is None:
         return default_configuration(scheduler_name or OWN_SCHEDULER)
-    from kubestow.cli.config import load_configuration
+    from kubestow.cli.config_file import load_configuration
     from scheduler.config.errors import ConfigError
 
     with user_errors(ConfigError):

@@ -47,7 +47,7 @@ def read_snapshot(files: list[str], kubeconfig: Path | None) -> "Snapshot":
 def planning_configuration(
     path: Path | None, kubeconfig: Path | None, snapshot: "Snapshot"
 ) -> "Configuration":
-    from kubestow.cli.config import load_configuration
+    from kubestow.cli.config_file import load_configuration
     from scheduler.config.errors import ConfigError
     from scheduler.config.profile import default_configuration
 
