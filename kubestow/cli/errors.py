@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from kubestow.report.wording import printable
+
 BAD_INPUT = 2
 
 
@@ -22,5 +24,4 @@ def user_errors(*kinds: type[Exception]) -> Iterator[None]:
 
 def say(message: str) -> None:
     """Writes to standard error. Control characters from the user's files must not reach the terminal."""
-    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in message)
-    print(shown, file=sys.stderr)
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from scheduler.model.pod import Pod
+if TYPE_CHECKING:
+    from scheduler.model.pod import Pod
 
 
 def counted(number: int, noun: str) -> str:
@@ -20,7 +22,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def by_workload(pods: Iterable[Pod]) -> list[str]:
+def by_workload(pods: Iterable["Pod"]) -> list[str]:
     """Replicas as one entry, such as `shop/web ×3`, the most numerous first. `default/` is left out."""
     counts: Counter[tuple[str, str, str]] = Counter()
     first: dict[tuple[str, str, str], Pod] = {}
