@@ -8,6 +8,8 @@ RUN /opt/kubestow/bin/pip install --no-cache-dir --no-deps /src
 RUN /opt/kubestow/bin/pip check
 
 FROM python:3.11-slim-bookworm
+# The base image has no bytecode for the standard library, and a read-only pod could not keep any.
+RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2)"
 COPY --from=build /opt/kubestow /opt/kubestow
 ENV PATH=/opt/kubestow/bin:$PATH PYTHONDONTWRITEBYTECODE=1
 USER 65532:65532
