@@ -9,6 +9,7 @@ from scheduler.gpu.annotations import WHOLE_CARDS
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
+from scheduler.numa.holding import HOLDING
 
 __all__ = [
     "do_not_disrupt",
@@ -31,7 +32,7 @@ _ON_NODES = (
     "karpenter.sh/do-not-consolidate",
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
 )
-_WRITTEN_AT_BINDING = ("ALIYUN_COM_", WHOLE_CARDS, "kubestow.io/numa-zones")
+_WRITTEN_AT_BINDING = ("ALIYUN_COM_", WHOLE_CARDS, HOLDING)
 """Prefixes of the annotations that record a pod's seat within its node, which a replacement lacks."""
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}

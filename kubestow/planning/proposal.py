@@ -2,15 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
-from autoscaler.gpu_guard import harmless_rows
+from autoscaler.gpu_guard import rows_open_to
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.pool import Pool
 from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.rounds import open_node
 from autoscaler.repack.outcome import Removal, Repack, Stay
-from autoscaler.share import within_share
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.snapshot.model import Snapshot
@@ -25,7 +25,6 @@ from scheduler.numa.binding import stamped
 from scheduler.placement import choose
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
-from scheduler.state.arrays import Mask
 from scheduler.state.cluster import Cluster, Placement
 
 
@@ -136,10 +135,7 @@ def _units(pods: list[Pod]) -> list[list[Pod]]:
 
 
 def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
-    def allowed(pod: Pod) -> Mask:
-        harmless = harmless_rows(cluster, pod)
-        return within_share(cluster, pod) & (True if harmless is None else harmless)
-
+    allowed = partial(rows_open_to, cluster)
     if gang_of(first := pods[0]):
         spots = place_together(cluster, pods, profile_for, allowed)
     else:

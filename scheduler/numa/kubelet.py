@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from functools import lru_cache
 
+from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.resources import CPU, is_extended
 from scheduler.numa.affinity import Affinity, Wish, fewest_zones, settle, zone_sets
 from scheduler.numa.cores import pick, touched_cores
 from scheduler.numa.demand import Demand, aligned
 from scheduler.numa.holding import Holding, difference
 from scheduler.numa.layout import ByZone, Layout, Policy, Source, Stock, is_memory, members, within
+from scheduler.numa.settings import CARD_VENDORS
 
-_CARD_VENDORS = ("nvidia.com/", "amd.com/", "aliyun.com/")
+_ANY_CARD = (*CARD_VENDORS, GPU_MEMORY, GPU_COUNT)
 
 
 class Verdict(Enum):
@@ -48,7 +50,7 @@ def _keeps_to_one_zone(layout: Layout, demand: Demand) -> bool:
     if len(layout.ids) == 1 and layout.source is not Source.UNKNOWN:
         return True
     tied = aligned(demand, layout).lasting()
-    cards = [name for name in demand.lasting() if name.startswith(_CARD_VENDORS)]
+    cards = [name for name in demand.lasting() if name.startswith(_ANY_CARD)]
     cards_tied = all(name in tied and layout.devices_placed for name in cards)
     return layout.managers.policy is not Policy.NONE and CPU in tied and cards_tied
 

@@ -3,8 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from autoscaler.gpu_guard import harmless_rows
-from autoscaler.share import within_share
+from autoscaler.gpu_guard import rows_open_to
 from kubestow.controller.context import Context, Divergence, about
 from scheduler.gpu import race
 from scheduler.model.pod import Pod
@@ -42,6 +41,7 @@ class Holdback:
         wait = self._waits.get(pod.key)
         if wait is None or (wait.node, wait.situation) != (node, situation):
             wait = self._waits[pod.key] = _Wait(pod, node, situation, now)
+        wait.pod = pod
         if now - wait.since < _PATIENCE_SECONDS or not _lapses(awaited, pod):
             return awaited
         log.warning("%s no longer waits on %s for %s", pod.key, node, awaited)
@@ -73,8 +73,7 @@ class Holdback:
         """No node is launched instead, since it might fall silent in the same way, and so might the next."""
         cluster = self._cluster
         with without(cluster, pod.key):
-            harmless = harmless_rows(cluster, pod)
-            allowed = within_share(cluster, pod) & (True if harmless is None else harmless)
+            allowed = rows_open_to(cluster, pod)
             while (node := choose(cluster, pod, self._context.profile_for(pod), allowed)) is not None:
                 if not _awaited(cluster, pod, node):
                     return node
