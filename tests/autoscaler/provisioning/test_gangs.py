@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from autoscaler.repack.outcome import Obstacle
 from scheduler.gangs.groups import PodGroup, gang_of
+from scheduler.gpu.request import GPU_MEMORY
 from scheduler.model.node import HOSTNAME, ZONE
 from tests.support.builders import node, pod, term
-from tests.support.gpus import members
+from tests.support.gpus import check_cards, members
 from tests.support.planning import planned, pods_by_zone, pool, reason, types, world
 from tests.support.repacking import obstacles, open_pool, repacked, run
 
@@ -25,6 +26,13 @@ def test_a_gang_in_one_zone_gets_nodes_and_fallbacks_only_there(greedy_only):
 def test_a_gang_can_ask_for_one_node():
     plan = planned(world(pool(), PodGroup("default/g", 4, HOSTNAME)), members("g", 4, cpu="3"))
     assert (len(plan.launches), len(plan.placements)) == (1, 4)
+
+
+def test_a_gang_of_shares_is_seated_card_by_card():
+    state = world(pool(nodes={"gpu": {"memorySharing": {}}}), PodGroup("default/g", 3, ZONE))
+    plan = planned(state, members("g", 3, resources={GPU_MEMORY: 25}))
+    assert sorted(len(check_cards(each.node, each.pods)) for each in plan.launches) == [1, 2]
+    assert len(pods_by_zone(plan)) == 1
 
 
 def test_nothing_is_launched_or_held_for_a_gang_that_a_limit_would_cut():

@@ -7,7 +7,8 @@ from kubestow.controller.settings import Settings
 from scheduler.config.profile import Configuration, stock_profile
 from scheduler.gangs.groups import POD_GROUP, PodGroup
 from scheduler.gpu.annotations import ASSIGNED
-from scheduler.numa.binding import stamped
+from scheduler.model.pod import Owner
+from scheduler.numa.binding import AWAITS_REPORT, stamped
 from scheduler.state.cluster import Placement
 from tests.support.builders import cluster
 from tests.support.gpus import shared_node, sharer
@@ -63,6 +64,14 @@ def test_it_moves_to_a_node_that_answers():
     assert bench.bind(0.0) == {}
     assert bench.bind(LONG) == {"next": "awake"}
     assert bench.events == ["PlanDiverged"]
+
+
+def test_only_a_daemon_stops_waiting_for_a_report_which_it_may_have_to_write():
+    holdback = Bench((box := Box(cluster())).state).held.holdback
+    box.state.put(replace(pinned(2, on=box.name), phase="Running", started=1.0))
+    pods = [pinned(1), replace(pinned(1), owner=Owner("DaemonSet", "agent", "uid"))]
+    assert [holdback.holds(each, box.name, 0.0) for each in pods] == [AWAITS_REPORT] * 2
+    assert [holdback.holds(each, box.name, LONG) for each in pods] == [AWAITS_REPORT, ""]
 
 
 def test_a_share_never_joins_an_equal_one_that_the_plugin_has_not_served():
