@@ -1,11 +1,11 @@
 """Named conditions on single pods and nodes that decide whether they may be disturbed."""
 
-import re
 from dataclasses import replace
 
 from autoscaler.share import workload_of
 from scheduler.gangs.groups import gang_of
 from scheduler.gpu.annotations import WHOLE_CARDS
+from scheduler.model import durations
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -34,9 +34,6 @@ _ON_NODES = (
 )
 _WRITTEN_AT_BINDING = ("ALIYUN_COM_", WHOLE_CARDS, HOLDING)
 """Prefixes of the annotations that record a pod's seat within its node, which a replacement lacks."""
-
-_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
-_SPAN = re.compile(r"(\d{1,12}(?:\.\d{1,12})?)(ns|us|µs|ms|s|m|h)")
 
 
 def needs_moving(pod: Pod) -> bool:
@@ -98,6 +95,7 @@ def stand_in_key(pod: Pod) -> str:
 
 def _duration(text: str) -> float:
     """Seconds, of a duration as Go writes it. Anything else is 0."""
-    if _SPAN.sub("", text):
+    try:
+        return durations.seconds(text) if text else 0.0
+    except ValueError:
         return 0.0
-    return sum(float(number) * _UNITS[unit] for number, unit in _SPAN.findall(text))

@@ -10,8 +10,8 @@ from kubestow.cli.errors import UserError
 from kubestow.cli.go_flags import Flag, boolean, count, entries, number, take_flags
 from kubestow.controller.listeners import Listeners
 from kubestow.tls.go_names import cipher_names, tls_version
-from scheduler.config.durations import seconds
 from scheduler.config.profile import ClientConnection, LeaderElection
+from scheduler.model.durations import seconds
 
 _SECURE_PORT = 10259
 _PLAIN_ADDRESS = "127.0.0.1:8080"

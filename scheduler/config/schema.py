@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from scheduler.config.durations import checked_duration, seconds
 from scheduler.config.strict import Strict
+from scheduler.model.durations import checked_duration, seconds
 
 GROUP = "kubescheduler.config.k8s.io"
 KIND = "KubeSchedulerConfiguration"
