@@ -16,7 +16,7 @@ from kubestow.controller.numa.watch import NumaWatch
 from kubestow.controller.scheduling.loop import Scheduler
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.settings import Settings
-from kubestow.controller.tasks import surviving
+from kubestow.controller.tasks import comes_true, surviving
 from kubestow.controller.traffic import exported
 from kubestow.controller.watches import Watches
 from kubestow.kube.client import Client
@@ -118,10 +118,9 @@ class Controller:
     async def _first_word_on_lease(self) -> None:
         """Lists that begin once the lease is ours show all that the last leader did, with no catching up."""
         elector = self._leases.scheduler
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(2.0):
-                while not (self._leases.schedules() or elector.holder or elector.error):  # noqa: ASYNC110
-                    await asyncio.sleep(0.005)
+        await comes_true(
+            lambda: self._leases.schedules() or elector.holder or elector.error, 2.0, every=0.005
+        )
         if isinstance(elector.error, Forbidden):
             raise Forbidden(403, f"{elector.error}. `kubestow doctor` lists what is missing")
         if self._leases.schedules():

@@ -97,6 +97,17 @@ def surviving(loop_name: str, subject: str, *expected: type[Exception]) -> Itera
         note_failure(loop_name, subject, error, *expected)
 
 
+async def comes_true(condition: Callable[[], object], timeout: float, *, every: float) -> bool:
+    """Polls the condition, and says whether it held before the timeout."""
+    try:
+        async with asyncio.timeout(timeout):
+            while not condition():  # noqa: ASYNC110
+                await asyncio.sleep(every)
+    except TimeoutError:
+        return False
+    return True
+
+
 async def persist(call: Callable[[], Awaitable[T]], *also: type[Exception]) -> T:
     """Repeats a call that is safe to repeat while the API server is away. Losing the lease ends it."""
     passing: tuple[type[Exception], ...] = (Unreachable, ServerError, TooManyRequests, *also)

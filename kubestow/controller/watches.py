@@ -1,13 +1,13 @@
 """Keeps the cluster state in step with the API server."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from kubestow.controller import metrics
+from kubestow.controller.tasks import comes_true
 from kubestow.kube.client import Client
 from kubestow.kube.decode.kinds import KINDS, Kind
 from kubestow.kube.discovery import Discovery
@@ -102,10 +102,7 @@ class Watches:
             known = self._cluster.get(Pod, pod.key)
             return known is not None and known.uid == pod.uid and not known.node_name
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_CATCH_UP_SECONDS):
-                while any(map(looks_unbound, stale)):  # noqa: ASYNC110
-                    await asyncio.sleep(0.05)
+        await comes_true(lambda: not any(map(looks_unbound, stale)), _CATCH_UP_SECONDS, every=0.05)
         # A watch that is down has also missed the pods that were both created and bound meanwhile.
         if informer.error is not None or any(map(looks_unbound, stale)):
             await informer.relist()

@@ -14,7 +14,7 @@ from cloud.provider import CloudError, Provider, ResolvedClass
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.objects import set_finalizer, set_status
 from kubestow.controller.fleet.store import FINALIZER, Claims
-from kubestow.controller.tasks import Bell, Errands, note_failure, surviving
+from kubestow.controller.tasks import Bell, Errands, comes_true, note_failure, surviving
 from kubestow.kube.client import Object
 from kubestow.kube.errors import Conflict, NotFound
 from kubestow.kube.events import Reference
@@ -73,10 +73,11 @@ class NodeClasses:
 
     async def first_look(self) -> None:
         """Returns once every class has been tried, so that a restart makes no pod unschedulable."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_FIRST_LOOK_SECONDS):
-                while any(each.tried_generation is None for each in self._classes.values()):  # noqa: ASYNC110
-                    await asyncio.sleep(0.05)
+        await comes_true(
+            lambda: all(each.tried_generation is not None for each in self._classes.values()),
+            _FIRST_LOOK_SECONDS,
+            every=0.05,
+        )
 
     async def run(self) -> None:
         try:

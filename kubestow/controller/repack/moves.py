@@ -13,7 +13,7 @@ from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.evictor import members, replica_count, replicas_wanted
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.scheduling.stand_ins import StandIns
-from kubestow.controller.tasks import persist
+from kubestow.controller.tasks import comes_true, persist
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import matches
@@ -31,12 +31,8 @@ class StepFailed(Exception):
 
 
 async def until(condition: Callable[[], object], timeout: float, what: str) -> None:
-    try:
-        async with asyncio.timeout(timeout):
-            while not condition():  # noqa: ASYNC110
-                await asyncio.sleep(_POLL_SECONDS)
-    except TimeoutError:
-        raise StepFailed(f"waited {timeout:g} s for {what}") from None
+    if not await comes_true(condition, timeout, every=_POLL_SECONDS):
+        raise StepFailed(f"waited {timeout:g} s for {what}")
 
 
 class Mover:
@@ -155,8 +151,9 @@ class Mover:
         await until(lambda: handed_over() or not self._original(move), leaving, f"{move.pod.key} to end")
         if steered:
             coming = _JOB_HEIR_SECONDS if _kind(move.pod) == "Job" else _HEIR_SECONDS
-            with contextlib.suppress(StepFailed):
-                await until(lambda: handed_over() or self._is_complete(move.pod), coming, "")
+            await comes_true(
+                lambda: handed_over() or self._is_complete(move.pod), coming, every=_POLL_SECONDS
+            )
         if key not in self._stand_ins.heirs:
             await self._await_recovery(move.pod, ready_before)
         self._cluster.release(key)

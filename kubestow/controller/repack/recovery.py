@@ -3,7 +3,6 @@
 Its evicted pods still go where the report said. The rest is rolled back, for the next repack to find.
 """
 
-import contextlib
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -13,10 +12,10 @@ from autoscaler.repack.movable import replacement_of, stand_in_key
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.planned import owner_name
 from kubestow.controller.repack import settle
-from kubestow.controller.repack.moves import Mover, StepFailed, until
+from kubestow.controller.repack.moves import Mover, StepFailed
 from kubestow.controller.repack.reports import Progress, Reports
 from kubestow.controller.scheduling.stand_ins import awaits_replacement
-from kubestow.controller.tasks import surviving
+from kubestow.controller.tasks import comes_true, surviving
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.pod import Pod
 from scheduler.model.shape import digest
@@ -60,8 +59,7 @@ async def let_evicted_land(fleet: Fleet, mover: Mover) -> None:
     """Call it before any step begins. It then gives up the room that nobody has come for."""
     held = fleet.context.cluster.reservations
     keys = [key for key, each in held.items() if awaits_replacement(each.pod)]
-    with contextlib.suppress(StepFailed):
-        await until(partial(held.keys().isdisjoint, keys), _LANDING_SECONDS, "")
+    await comes_true(partial(held.keys().isdisjoint, keys), _LANDING_SECONDS, every=0.1)
     mover.call_off(keys)
 
 

@@ -7,7 +7,7 @@ import logging
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, Divergence, about
 from kubestow.controller.settings import Preempt
-from kubestow.controller.tasks import Errands
+from kubestow.controller.tasks import Errands, comes_true
 from kubestow.kube.errors import Conflict, Invalid, NotFound
 from kubestow.kube.resources import PODS
 from kubestow.kube.timestamps import second_time
@@ -117,7 +117,4 @@ class Preemptor:
             known = self._context.cluster.get(Pod, victim.key)
             return known is not None and known.uid == victim.uid and not known.terminating
 
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_WATCH_LAG_SECONDS):
-                while any(map(stays, victims)):  # noqa: ASYNC110
-                    await asyncio.sleep(0.02)
+        await comes_true(lambda: not any(map(stays, victims)), _WATCH_LAG_SECONDS, every=0.02)
