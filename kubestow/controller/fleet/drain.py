@@ -45,6 +45,7 @@ async def evict_next_wave(fleet: Fleet, pods: list[Pod], since: float, deadline:
     first = min(map(_wave, pods))
     wave = (pod for pod in pods if _wave(pod) == first and not pod.terminating and pod not in overdue)
     # Where the replicas that left have no place to go, waiting for one to be ready would never end.
+    # The evictor's own clock is not enough: it may have run out on this pod before the drain began.
     spare_last = now < since + context.settings.move_timeout
     blockers = await asyncio.gather(*(fleet.evictor.evict(pod, spare_last=spare_last) for pod in wave))
     return [each for each in blockers if each]
