@@ -54,9 +54,6 @@ class Leases:
     def schedules(self) -> bool:
         return not self._elects_scheduler or self.scheduler.held()
 
-    def plans(self) -> bool:
-        return self.schedules() and self.autoscaler.held()
-
     async def campaign_to_schedule(self) -> None:
         if self._elects_scheduler:
             await self.scheduler.run()

@@ -39,9 +39,9 @@ class Watches:
     def informers(self) -> Mapping[str, Informer[Any]]:
         return self._informers
 
-    async def discover(self, *more: Resource) -> None:
+    async def discover(self) -> None:
         """Raises UnsupportedCluster if a kind that is required is not served."""
-        await self.discovery.prefetch([*(kind.resource for kind in KINDS), *more])
+        await self.discovery.prefetch(kind.resource for kind in KINDS)
         self._absent = [kind for kind in KINDS if not await self._follow_kind(kind)]
 
     def follow(

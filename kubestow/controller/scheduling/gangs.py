@@ -14,6 +14,7 @@ from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
 from kubestow.controller.demand import Demand
 from kubestow.controller.scheduling.conditions import UNSCHEDULABLE, Conditions
+from kubestow.controller.scheduling.hints import ALL_RULES
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue, Stage
 from scheduler.config.settings import Coscheduling
@@ -25,12 +26,10 @@ from scheduler.placement import without
 from scheduler.rules import gangs
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
-from scheduler.rules.registry import RULES
 from scheduler.state.cluster import Placement
 
 log = logging.getLogger(__name__)
 
-_ANY_RULE = frozenset(rule.name for rule in RULES)
 _SHORTEST_BACKOFF = 1.0
 
 
@@ -73,7 +72,7 @@ class Gangs:
         elif spots or not needed:
             self._hold(group, spots, loose)
         elif any(map(self._awaits_victims, nominated)):
-            self._park(loose, "", _ANY_RULE, tell=False)
+            self._park(loose, "", ALL_RULES, tell=False)
         else:
             for pod in nominated:
                 self._preemptor.withdraw(pod)
@@ -125,7 +124,7 @@ class Gangs:
             log.warning("PodGroup %s sets spec.minResources, which Kubestow does not implement", group.key)
         extras = [each for each in loose if each.pod.key not in self._cluster.reservations]
         # Once the others are bound, these are scheduled like any other pod.
-        self._park(extras, "", _ANY_RULE, tell=False)
+        self._park(extras, "", ALL_RULES, tell=False)
         for each in extras:
             if self._demand.is_served() and each.pod.key not in self._demand.refused:
                 self._demand.ask(each.pod)
@@ -140,7 +139,7 @@ class Gangs:
             for spot in spots:
                 self._preemptor.nominate(spot.pod, spot.node, spot.preemption)
             waiting = self._loose(group.key)
-            self._park(waiting, f"{message} It is preempting other pods.", _ANY_RULE, tell=True)
+            self._park(waiting, f"{message} It is preempting other pods.", ALL_RULES, tell=True)
         elif may_get_nodes:
             self._park(loose, message, refused_by, tell=False)
             for each in loose:
@@ -160,7 +159,7 @@ class Gangs:
             if not found.feasible.any():
                 rules = frozenset({gangs.NAME, *(each.rule for each in found.findings)})
                 return f"{no_room_together(group)} For {pod.name}: {found.message()}", rules
-        return no_room_together(group), _ANY_RULE
+        return no_room_together(group), ALL_RULES
 
     def _awaits_victims(self, pod: Pod) -> bool:
         others = self._cluster.bound.pods_on(self._cluster.reservations[pod.key].node)

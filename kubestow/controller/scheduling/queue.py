@@ -3,7 +3,6 @@
 import heapq
 import itertools
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -105,9 +104,6 @@ class Queue:
         for entry in woken:
             self.retry(entry, now)
         return woken
-
-    def parked(self) -> Iterable[Entry]:
-        return (entry for group in self._parked.values() for entry in group.values())
 
     def _delay(self, entry: Entry) -> float:
         return min(self._initial * 2.0 ** min(entry.attempts - 1, 30), self._longest)
