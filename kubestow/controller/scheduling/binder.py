@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from kubestow.controller import metrics
 from kubestow.controller.context import Context, about
 from kubestow.controller.scheduling.queue import Entry
+from kubestow.controller.scheduling.volumes import VolumeBindingError, VolumeWork, bind_volumes, volume_work
 from kubestow.controller.tasks import Bell, Errands
-from kubestow.controller.volumes import VolumeBindingError, VolumeWork, bind_volumes, volume_work
 from kubestow.kube.errors import Conflict, KubeError, NotFound, ServerError, Unreachable
 from kubestow.kube.resources import PODS
 from scheduler.gpu.annotations import with_assume_time

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from kubestow.controller.volumes import (
+from kubestow.controller.scheduling.volumes import (
     ProvisioningFailed,
     VolumeBindingError,
     VolumeTimeout,
