@@ -73,7 +73,7 @@ def _convert(document: "Document") -> "Converted":
     from kubestow.manifests.karpenter import convert
 
     with user_errors(ManifestError):
-        body = document.decode(lambda _: document.body())
+        body = document.body()
         try:
             # The items of a typed list have no version or kind of their own.
             return convert({"apiVersion": document.api_version, "kind": document.kind, **body})

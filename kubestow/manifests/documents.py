@@ -70,7 +70,10 @@ class Document:
 
     def body(self) -> Any:
         """The object as plain values, without its nulls."""
-        return self._without_nulls(parse(self.raw, dict[str, Any]), 0)
+        try:
+            return self._without_nulls(parse(self.raw, dict[str, Any]), 0)
+        except DecodeError as error:
+            raise self.error(error) from None
 
     def _without_nulls(self, value: Any, depth: int) -> Any:
         if depth > MOST_DEPTH:

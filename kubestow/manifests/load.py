@@ -97,7 +97,7 @@ class _Loader:
     def add(self, document: Document) -> None:
         kind = (document.group, document.kind)
         if kind in _MAKES_PODS and not document.stored:
-            for message in document.decode(lambda _: list(misspellings(document.body()))):
+            for message in misspellings(document.body()):
                 self._snapshot.warn(f"{document.where}: {message}")
         if kind in _WORKLOADS:
             self._workloads.append((document.decode(partial(decode_workload, document.kind)), document))

@@ -40,7 +40,7 @@ def is_karpenters(document: Document) -> bool:
 
 def add_pool_object(snapshot: Snapshot, document: Document) -> None:
     """Raises ManifestError for an object that is not valid."""
-    body = document.decode(lambda _: document.body())
+    body = document.body()
     try:
         if document.kind == "NodePool":
             snapshot.cluster.put(read_pool(body))

@@ -159,6 +159,9 @@ MISTAKES = {
     r"not ASCII": dumped({**pod(), "kind": "Ｐｏｄ"}),
     r"remove the lines with": f"```yaml\n{CLEAN}```",
     r"'NaN' is not a quantity": json.dumps(pod(cpu=float("nan"))),
+    r"Pod job-: .*number out of range": (
+        '{"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "job-"}, "x": 1e999}'
+    ),
     r"JSON has no comments": "// mine\n{}",
     r"unrendered template": POD.format("  namespace: {{ .Release.Namespace }}\n", ""),
     r"yaml:2: not valid JSON": '{"kind": "List",\n "items": [',
