@@ -11,15 +11,10 @@ import typer
 
 from cloud.catalog.csvfile import write_catalog
 from cloud.offerings import MIB, Catalog, Offering
+from kubestow.cli.controller_options import CloudName
 from kubestow.cli.errors import UserError, say, user_errors
 from kubestow.cli.options import CatalogOption, offline_catalog
 from scheduler.model.quantity import QuantityError, parse_amount
-
-
-class Cloud(StrEnum):
-    AWS = "aws"
-    SIMULATED = "simulated"
-    NONE = "none"
 
 
 class Architecture(StrEnum):
@@ -44,8 +39,8 @@ def catalog(
         typer.Argument(metavar="[TYPE]...", help="Names, families or patterns: m5.large c7g 'g6*'."),
     ] = None,
     cloud: Annotated[
-        Cloud, typer.Option(help="With aws, ask the account; otherwise work offline.")
-    ] = Cloud.NONE,
+        CloudName, typer.Option(help="With aws, ask the account; otherwise work offline.")
+    ] = CloudName.NONE,
     catalog_file: CatalogOption = None,
     region: Annotated[str | None, typer.Option(help="The AWS region, in place of AWS_REGION.")] = None,
     zone: Annotated[list[str] | None, typer.Option(help="Only this zone. May be repeated.")] = None,
@@ -63,9 +58,9 @@ def catalog(
 ) -> None:
     """List instance types and their prices, cheapest first."""
     memory_bytes = _memory(min_memory)
-    if region and cloud != Cloud.AWS:
+    if region and cloud != CloudName.AWS:
         raise UserError("--region needs --cloud aws; the offline catalog is that of us-east-1")
-    if cloud == Cloud.AWS:
+    if cloud == CloudName.AWS:
         found = _ask_aws(region, offline_catalog(catalog_file) if catalog_file else None)
     else:
         found = offline_catalog(catalog_file)
