@@ -1,6 +1,6 @@
 """The NodeClaims as last seen or written. Every write is conditional on the version that was read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -49,13 +49,13 @@ class Claims:
         return claim
 
     async def write_spec(self, client: Client, claim: NodeClaim, **changes: Any) -> NodeClaim:
-        return await self._update(client, claim, {"spec": claim.spec.model_copy(update=changes)})
+        return await self._update(client, claim, "spec", claim.spec.model_copy(update=changes))
 
     async def write_status(self, client: Client, claim: NodeClaim, **changes: Any) -> NodeClaim:
         status = claim.status.model_copy(update=changes)
         step = (claim.status.phase, status.phase)
         assert step[0] is step[1] or step in TRANSITIONS, f"a claim cannot go from {step[0]} to {step[1]}"
-        return claim if status == claim.status else await self._update(client, claim, {"status": status})
+        return claim if status == claim.status else await self._update(client, claim, "status", status)
 
     async def delete(self, client: Client, claim: NodeClaim) -> None:
         if not claim.deleting:
@@ -77,9 +77,8 @@ class Claims:
             self._set(name, None if found is None else parse(NodeClaim, found))
 
     async def _update(
-        self, client: Client, claim: NodeClaim, parts: Mapping[str, NodeClaimSpec | NodeClaimStatus]
+        self, client: Client, claim: NodeClaim, part: str, value: NodeClaimSpec | NodeClaimStatus
     ) -> NodeClaim:
-        ((part, value),) = parts.items()
         patch = [
             {"op": "replace", "path": "/metadata/resourceVersion", "value": claim.metadata.resource_version},
             {"op": "add", "path": f"/{part}", "value": value.to_json()},
