@@ -1,6 +1,5 @@
 """The one list of rules, in kube-scheduler's order, and the questions that are put to it."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 
 from scheduler.rules import (
@@ -16,7 +15,7 @@ from scheduler.rules import (
     supported,
     taints,
 )
-from scheduler.rules.ask import Ask, Refusal, Rule
+from scheduler.rules.ask import Ask, Rule
 from scheduler.rules.volumes import binding, limits, restrictions, zone
 from scheduler.state.arrays import Mask, Rows
 
@@ -50,11 +49,6 @@ def active_rules(ask: Ask) -> tuple[Rule, ...]:
 def _enabled(filters: frozenset[str], has_volumes: bool) -> tuple[Rule, ...]:
     relevant = (rule for rule in RULES if has_volumes or not rule.about_volumes)
     return tuple(rule for rule in relevant if rule.always or rule.name in filters)
-
-
-def refusals(ask: Ask, rows: Rows = EVERY_ROW) -> Iterator[Refusal]:
-    for rule in active_rules(ask):
-        yield from rule.reported(ask, rows)
 
 
 def feasible(ask: Ask, rows: Rows = EVERY_ROW) -> Mask:

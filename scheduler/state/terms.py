@@ -1,6 +1,6 @@
 """The affinity terms of the pods already on nodes, which also bear on a newcomer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from scheduler.model.constraints import AffinityTerm
 from scheduler.model.pod import Pod
@@ -42,9 +42,6 @@ class TermTally:
 
     def __len__(self) -> int:
         return len(self._counts)
-
-    def __iter__(self) -> Iterator[AffinityTerm]:
-        return iter(self._counts)
 
 
 class PlacedTerms:
