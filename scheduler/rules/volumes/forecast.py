@@ -16,7 +16,7 @@ _ZONE_LABELS = {plugin.driver: plugin.zone_label for plugin in IN_TREE.values() 
 
 
 class StorageForecast:
-    """Learns from the cluster's nodes and CSINodes as they are now. Make one for each plan."""
+    """Learns from the cluster's nodes and CSINodes as they are now, and follows no later change."""
 
     def __init__(self, cluster: Cluster) -> None:
         nodes, reports = cluster.all(Node), cluster.all(CSINode)
