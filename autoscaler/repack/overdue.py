@@ -22,7 +22,7 @@ UNHEALTHY_AFTER = 30 * 60.0
 _MOST_UNHEALTHY_SHARE = 0.2
 
 
-def overdue(cluster: Cluster, now: float, unhealthy_after: float = UNHEALTHY_AFTER) -> list[Removal]:
+def overdue(cluster: Cluster, now: float) -> list[Removal]:
     """Oldest first within each pool. Nodes that are starting or leaving already are left out."""
     found, crowded = [], _without_room_for_a_daemon(cluster)
     for pool in cluster.all(Pool).values():
@@ -31,8 +31,8 @@ def overdue(cluster: Cluster, now: float, unhealthy_after: float = UNHEALTHY_AFT
         unready = sum(not node.ready for _, node in running)
         isolated = unready <= math.ceil(len(running) * _MOST_UNHEALTHY_SHARE)
         for machine, node in running:
-            if isolated and _is_unhealthy(machine, node, now - unhealthy_after):
-                cause, detail = Cause.UNHEALTHY, f"it has not been ready for {unhealthy_after / 60:g} minutes"
+            if isolated and _is_unhealthy(machine, node, now - UNHEALTHY_AFTER):
+                cause, detail = Cause.UNHEALTHY, f"it has not been ready for {UNHEALTHY_AFTER / 60:g} minutes"
             elif life_left(machine, pool, now) <= 0:
                 cause, detail = Cause.EXPIRED, "it is older than its pool's expireAfter"
             elif detail := _drift(cluster, pool, machine, node) or crowded.get(node.name, ""):

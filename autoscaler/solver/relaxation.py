@@ -11,7 +11,7 @@ from autoscaler.solver.problem import NODE, UNLIMITED, Ints, Kinds, Limit, NodeC
 _MOST_SCARCE_KINDS: Final = 64
 
 
-def without_domains(problem: Problem, placed: Ints, used: Ints | None = None) -> Problem:
+def without_domains(problem: Problem, placed: Ints, used: Ints) -> Problem:
     """The cost alone of placing exactly these pods, under the rules that hold node by node.
 
     With zones gone, the copies of a kind collapse into one. `used` is a valid plan's node count by kind,
@@ -30,16 +30,16 @@ def without_domains(problem: Problem, placed: Ints, used: Ints | None = None) ->
         tuple(replace(group, count=count, penalty=None) for group, count in groups),
         caps=tuple(caps),
         anti_affinities=tuple(rule for rule in conflicts if rule.key == NODE),
-        limits=tuple(limit for limit in problem.limits if _may_bind(limit, problem, used)),
+        limits=tuple(limit for limit in problem.limits if _may_bind(limit, used)),
         minimums=tuple(
-            replace(minimum, count=min(minimum.count, 0 if used is None else int(used[minimum.kinds].sum())))
+            replace(minimum, count=min(minimum.count, int(used[minimum.kinds].sum())))
             for minimum in problem.minimums
         ),
         compartments=problem.compartments,
     )
 
 
-def domain_ceiling(spread: Spread, placed: Ints) -> int:
+def _domain_ceiling(spread: Spread, placed: Ints) -> int:
     """The most that a domain can end with if it receives a pod that obeys the spread."""
     total = sum(spread.existing.values()) + int(placed[list(spread.counted)].sum())
     domains = max(len(spread.existing), 1)
@@ -51,12 +51,12 @@ def domain_ceiling(spread: Spread, placed: Ints) -> int:
 def _implied_cap(spread: Spread, placed: Ints) -> Iterator[NodeCap]:
     both = tuple(sorted(set(spread.groups) & set(spread.counted)))
     if spread.price is None and both:
-        yield NodeCap(both, domain_ceiling(spread, placed) - min(spread.existing.values(), default=0))
+        yield NodeCap(both, _domain_ceiling(spread, placed) - min(spread.existing.values(), default=0))
 
 
-def _may_bind(limit: Limit, problem: Problem, used: Ints | None) -> bool:
+def _may_bind(limit: Limit, used: Ints) -> bool:
     """A limit that a good plan is far from only keeps more kinds alive. Dropping one is always sound."""
-    return used is None or 2 * float(limit.usage @ used) >= limit.maximum
+    return 2 * float(limit.usage @ used) >= limit.maximum
 
 
 def _fewer_kinds(kinds: Kinds) -> Kinds:

@@ -9,12 +9,13 @@ from autoscaler.solver.problem import Floats
 
 _GROUPS_AT_ONCE: Final = 256
 _LEAST: Final = 1e-6
+_CROWDING: Final = 0.15
 
 
-def fair_prices(model: Model, crowding: float = 0.15) -> Floats:
+def fair_prices(model: Model) -> Floats:
     """[groups]: a pod's share of the node on which that share is cheapest.
 
-    Pods that caps keep apart need many nodes, however small they are. They get `crowding` times the
+    Pods that caps keep apart need many nodes, however small they are. They get `_CROWDING` times the
     price of a node on top, so that every node takes some along.
     """
     kinds = np.flatnonzero(model.cost > 0)
@@ -31,7 +32,7 @@ def fair_prices(model: Model, crowding: float = 0.15) -> Floats:
     hosted = np.isfinite(price)
     premium = np.zeros_like(price)
     premium[hosted] = np.maximum(alone[hosted] - price[hosted], 0) * (nodes_needed[hosted] > 1)
-    price += crowding * premium * nodes_needed / nodes_needed.max(initial=1)
+    price += _CROWDING * premium * nodes_needed / nodes_needed.max(initial=1)
     # Pods that only existing nodes can hold have the first claim on them, the largest first.
     size = (model.demand / model.demand.max(axis=0, initial=1)).sum(axis=1)
     price[~hosted] = (price[hosted].max(initial=1) * (1 + size))[~hosted]
