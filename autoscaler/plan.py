@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from autoscaler.fleet import Machine
 from cloud.offerings import Offering
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -46,6 +47,10 @@ class Launch:
     fallbacks: tuple[Offering, ...] = ()
     """Others that serve as well, the same capacity type first and then by price."""
     purpose: Literal["pods", "headroom", "minNodes"] = "pods"
+
+    def as_machine(self) -> Machine:
+        """As it counts towards its pool's limits and minimum."""
+        return Machine(self.name, self.name, self.pool, self.offering, self.price, self.node.capacity)
 
 
 @dataclass(frozen=True, slots=True)

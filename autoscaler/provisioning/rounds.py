@@ -184,8 +184,6 @@ def _may_need_no_launch(draft: Draft) -> bool:
 def open_node(cluster: Cluster, launch: Launch) -> None:
     """Enters a launch in the cluster, with its DaemonSet pods and without its others."""
     cluster.expect(launch.node)
-    cluster.put(
-        Machine(launch.name, launch.name, launch.pool, launch.offering, launch.price, launch.node.capacity)
-    )
+    cluster.put(launch.as_machine())
     for daemon in launch.daemons:
         cluster.reserve(daemon, launch.name)

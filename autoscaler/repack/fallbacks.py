@@ -5,17 +5,14 @@ from dataclasses import replace
 
 from autoscaler.plan import Launch
 from autoscaler.pool import Pool
-from autoscaler.repack.outcome import Cause, Step, Wave
+from autoscaler.repack.outcome import Cause, Step, Wave, steps_by_part
 from scheduler.state.cluster import Cluster
 
 _SHARE_AT_RISK = 0.5
 
 
 def with_affordable_fallbacks(cluster: Cluster, waves: Sequence[Wave]) -> list[Wave]:
-    parts: dict[int, list[Step]] = {}
-    for step in (step for wave in waves for step in wave.steps):
-        parts.setdefault(step.part, []).append(step)
-    margins = {part: _margin(steps) for part, steps in parts.items()}
+    margins = {part: _margin(steps) for part, steps in steps_by_part(waves).items()}
 
     def of_launch(launch: Launch, margin: float) -> Launch:
         pool = cluster.all(Pool)[launch.pool]

@@ -1,6 +1,6 @@
 """What a repack answers. Money is in dollars an hour of instance price."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -111,6 +111,13 @@ class Wave:
     steps: tuple[Step, ...]
     overspend: float = 0.0
     """How far the cost is above `Repack.cost_before` when its launches are up and its nodes not yet gone."""
+
+
+def steps_by_part(waves: Iterable[Wave]) -> dict[int, list[Step]]:
+    parts: dict[int, list[Step]] = {}
+    for step in (step for wave in waves for step in wave.steps):
+        parts.setdefault(step.part, []).append(step)
+    return parts
 
 
 @dataclass(frozen=True, slots=True)

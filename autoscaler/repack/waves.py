@@ -13,7 +13,7 @@ from autoscaler.repack.candidates import Candidate
 from autoscaler.repack.enact import close_node
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.ordering import Ordered, Places
-from autoscaler.repack.outcome import Cause, Move, Removal, Step, Wave
+from autoscaler.repack.outcome import Cause, Move, Removal, Step, Wave, steps_by_part
 from autoscaler.repack.steps import split, with_parts
 from autoscaler.repack.target import Layout
 from scheduler.config.profile import ProfileFor
@@ -52,11 +52,8 @@ class Router:
             removals = [each for each in removals if each.node not in losing | stuck]
 
     def _losing(self, waves: Sequence[Wave]) -> set[str]:
-        parts: dict[int, list[Step]] = {}
-        for step in (step for wave in waves for step in wave.steps):
-            parts.setdefault(step.part, []).append(step)
         losing: set[str] = set()
-        for steps in parts.values():
+        for steps in steps_by_part(waves).values():
             removals = [each for step in steps for each in step.removals]
             if sum(step.saving for step in steps) <= 0 and all(
                 r.cause is not Cause.DRIFTED for r in removals
@@ -140,11 +137,7 @@ class _Walk:
             if not (limits := limits_of(pool)):
                 continue
             before, going = staying(self._cluster, pool), {each.node for each in group}
-            new = [
-                Machine(each.name, each.name, name, each.offering, each.price, each.node.capacity)
-                for each in launches
-                if each.pool == name
-            ]
+            new = [each.as_machine() for each in launches if each.pool == name]
             after = Holdings([each for each in before.machines if each.key not in going] + new)
             for what, most in limits.items():
                 if after.amount(pool, what) > max(most, before.amount(pool, what)) + 1e-9:
