@@ -11,7 +11,7 @@ from scheduler.model.pod import Pod
 from scheduler.model.resources import CPU, MEMORY
 from scheduler.model.selectors import NodeSelector, Selector
 from scheduler.model.shape import Shape
-from scheduler.scores.points import Floats
+from scheduler.state.arrays import Floats
 from scheduler.state.view import View
 
 _MOST_KINDS = 32

@@ -4,8 +4,7 @@ import numpy as np
 
 from scheduler.gpu.request import GPU_MEMORY, is_counted
 from scheduler.gpu.table import card_table
-from scheduler.scores.points import Floats
-from scheduler.state.arrays import Mask
+from scheduler.state.arrays import Floats, Mask
 from scheduler.state.cluster import Cluster
 from scheduler.state.nodes import NodeTable
 from scheduler.state.usage import Usage

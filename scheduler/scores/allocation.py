@@ -6,8 +6,7 @@ import numpy as np
 
 from scheduler.model.frozen import Resources
 from scheduler.model.resources import CPU, EPHEMERAL_STORAGE, MEMORY
-from scheduler.scores.points import Floats
-from scheduler.state.arrays import Mask
+from scheduler.state.arrays import Floats, Mask
 from scheduler.state.nodes import NodeTable
 
 

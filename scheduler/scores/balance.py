@@ -5,8 +5,8 @@ import numpy as np
 from scheduler.rules.ask import Ask
 from scheduler.scores.allocation import counts_for, supply
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import BEST, Candidates, Floats, Points, floored
-from scheduler.state.arrays import Ints, Mask, Rows
+from scheduler.scores.points import BEST, Candidates, Points, floored
+from scheduler.state.arrays import Floats, Ints, Mask, Rows
 from scheduler.state.usage import Usage
 
 

@@ -16,8 +16,8 @@ from scheduler.gpu.table import card_table, health_token
 from scheduler.model.resources import CPU, MEMORY
 from scheduler.rules.ask import Ask
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import BEST, Candidates, Floats, Points, rounded
-from scheduler.state.arrays import Mask, Rows
+from scheduler.scores.points import BEST, Candidates, Points, rounded
+from scheduler.state.arrays import Floats, Mask, Rows
 from scheduler.state.nodes import NodeTable
 from scheduler.state.usage import Usage
 

@@ -7,9 +7,8 @@ several times faster, and which floors to the same integer for amounts below 90 
 import numpy as np
 from numpy.typing import NDArray
 
-from scheduler.state.arrays import Ints
+from scheduler.state.arrays import Floats, Ints
 
-Floats = NDArray[np.float64]
 Candidates = NDArray[np.intp]
 """The rows of the nodes that a pod fits. Several scores are relative to the best and worst of them."""
 Points = Ints | int

@@ -11,8 +11,8 @@ from scheduler.model.resources import scoring_requests
 from scheduler.rules.ask import Ask
 from scheduler.scores.allocation import counts_for, supply
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import BEST, Candidates, Floats, Points, floored, rounded
-from scheduler.state.arrays import Ints, Rows
+from scheduler.scores.points import BEST, Candidates, Points, floored, rounded
+from scheduler.state.arrays import Floats, Ints, Rows
 from scheduler.state.usage import Usage
 
 

@@ -10,8 +10,7 @@ from scheduler.model.resources import CPU
 from scheduler.rules.ask import Ask
 from scheduler.scores.load.snapshot import LoadSnapshot
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import Floats
-from scheduler.state.arrays import Ints, Mask
+from scheduler.state.arrays import Floats, Ints, Mask
 from scheduler.state.view import Columns, View
 
 # A pod that started less than this long before a measurement hardly shows in it.

@@ -11,8 +11,8 @@ from scheduler.rules.ask import Ask
 from scheduler.scores.allocation import supply
 from scheduler.scores.load.measured import PodSums, measured, snapshot_for
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import BEST, Candidates, Floats, Points, rounded
-from scheduler.state.arrays import Ints, Rows
+from scheduler.scores.points import BEST, Candidates, Points, rounded
+from scheduler.state.arrays import Floats, Ints, Rows
 from scheduler.state.usage import Usage
 
 

@@ -10,8 +10,8 @@ from scheduler.scores.allocation import supply
 from scheduler.scores.load.measured import measured, snapshot_for, unmeasured
 from scheduler.scores.load.snapshot import LoadSnapshot
 from scheduler.scores.memo import Memo
-from scheduler.scores.points import BEST, Candidates, Floats, Points, rounded
-from scheduler.state.arrays import Ints, Rows
+from scheduler.scores.points import BEST, Candidates, Points, rounded
+from scheduler.state.arrays import Floats, Ints, Rows
 from scheduler.state.usage import Usage
 
 
