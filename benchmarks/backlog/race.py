@@ -1,6 +1,5 @@
 """Runs one scenario for each scheduler in turn, from the same stored cluster."""
 
-import os
 import subprocess
 import tempfile
 import time
@@ -9,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.backlog.audit import Audit
 from benchmarks.backlog.checker import faults
 from benchmarks.backlog.scenarios import Scenario, nodes_of, pods_of
+from benchmarks.harness.audit import Audit
 from benchmarks.harness.command import progress
+from benchmarks.harness.usage import cpu_seconds
 from kubestow.sandbox.cluster import Sandbox
 from kubestow.sandbox.controller import ControllerProcess
 from kubestow.sandbox.programs import cache_directory, kubernetes_program
@@ -141,7 +141,6 @@ def _wait_until_idle(process: _Process) -> None:
 
 def _cpu_seconds(process: _Process) -> float | None:
     try:
-        fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+        return cpu_seconds(process.pid)
     except OSError:
         return None
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

@@ -1,1 +1,1 @@
-"""What the benchmarks share: flags, tables, a cache, and the way into the product."""
+"""What the benchmarks share: flags, tables, a cache, meters, and the way into the product."""

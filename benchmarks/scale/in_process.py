@@ -11,10 +11,10 @@ from statistics import median
 from autoscaler.pool import Pool
 from autoscaler.repack.overdue import overdue
 from autoscaler.status import pool_status
+from benchmarks.harness.usage import cpu_seconds, resident_mib
 from benchmarks.scale import pods
 from benchmarks.scale.pods import LONG_AGO, REPLICAS, Object
 from benchmarks.scale.rig import Rig
-from benchmarks.scale.usage import cpu_seconds, resident_mib
 from benchmarks.scale.world import POOL, World
 from kubestow.cli.process import tune_process
 from scheduler.model.pod import Pod

@@ -10,10 +10,10 @@ from itertools import count
 from pathlib import Path
 
 from autoscaler.api.report import ConsolidationReport
-from benchmarks.backlog.audit import Audit
+from benchmarks.harness.audit import Audit
+from benchmarks.harness.usage import children, cpu_seconds, resident_mib
 from benchmarks.scale import pods
 from benchmarks.scale.pods import REPLICAS, Object
-from benchmarks.scale.usage import children, cpu_seconds, resident_mib
 from benchmarks.scale.world import POOL, World
 from cloud.simulated.machine import Machine
 from cloud.simulated.records import Record, record_manifest
