@@ -9,9 +9,10 @@ from autoscaler.holdings import missing_nodes, staying
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.provisioning.batches import Batch, batches_of
 from autoscaler.provisioning.bounds import bounds_of
+from autoscaler.provisioning.opening import open_node
 from autoscaler.provisioning.quorums import Quorums
 from autoscaler.provisioning.reasons import short_of_headroom, short_of_minimum, why_unplaced
-from autoscaler.provisioning.rounds import Rounds, open_node
+from autoscaler.provisioning.rounds import Rounds
 from autoscaler.provisioning.settling import settle
 from autoscaler.provisioning.sites import open_rows
 from autoscaler.templates.shelf import shelf_for

@@ -12,6 +12,7 @@ from autoscaler.plan import Assignment, Launch, Options
 from autoscaler.provisioning.alternatives import Alternatives
 from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.draft import Draft, Fidelity
+from autoscaler.provisioning.opening import open_node
 from autoscaler.provisioning.replay import Seating, replay
 from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.provisioning.steps.registry import STEPS
@@ -179,11 +180,3 @@ def _may_need_no_launch(draft: Draft) -> bool:
     """Whether the greedy answer may be the best, which would spare the import of OR-Tools."""
     fitting = map(draft.fitting, range(len(draft.batches)))
     return all(each[: draft.sites.first_new].any() or not each.any() for each in fitting)
-
-
-def open_node(cluster: Cluster, launch: Launch) -> None:
-    """Enters a launch in the cluster, with its DaemonSet pods and without its others."""
-    cluster.expect(launch.node)
-    cluster.put(launch.as_machine())
-    for daemon in launch.daemons:
-        cluster.reserve(daemon, launch.name)

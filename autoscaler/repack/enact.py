@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from autoscaler.fleet import Machine
-from autoscaler.provisioning.rounds import open_node
+from autoscaler.provisioning.opening import open_node
 from autoscaler.repack.outcome import Step
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from autoscaler.plan import Launch
-from autoscaler.provisioning.rounds import open_node
+from autoscaler.provisioning.opening import open_node
 from autoscaler.repack.candidates import Mover
 from autoscaler.repack.enact import evict
 from autoscaler.repack.outcome import Move

@@ -12,7 +12,7 @@ from autoscaler.fleet import Machine
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.plan import Launch, Plan
 from autoscaler.pool import Pool
-from autoscaler.provisioning.rounds import open_node
+from autoscaler.provisioning.opening import open_node
 from autoscaler.repack.candidates import Candidate, Mover
 from autoscaler.repack.enact import close_node, evict
 from autoscaler.repack.outcome import Cause, Removal

@@ -7,9 +7,9 @@ from functools import partial
 from autoscaler.gpu_guard import rows_open_to
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.pool import Pool
+from autoscaler.provisioning.opening import open_node
 from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.quorums import Quorums
-from autoscaler.provisioning.rounds import open_node
 from autoscaler.repack.outcome import Removal, Repack, Stay
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key

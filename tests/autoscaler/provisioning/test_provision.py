@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.fleet import Market
-from autoscaler.provisioning.rounds import open_node
+from autoscaler.provisioning.opening import open_node
 from autoscaler.templates.allocatable import corrections_after
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import INSTANCE_TYPE, ZONE
