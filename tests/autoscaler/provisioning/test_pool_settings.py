@@ -82,7 +82,8 @@ def test_a_pod_takes_the_headroom_and_new_headroom_follows():
 
 
 def test_no_node_holds_more_than_its_share_of_a_workload():
-    state = world(pool(maxWorkloadShare="25%"), *owned("old"), *(pod(app="web", on="old") for _ in "12"))
+    running = [pod(f"running-{number}", app="web", on="old") for number in range(2)]
+    state = world(pool(maxWorkloadShare="25%"), *owned("old"), *running)
     plan = planned(state, [*replicas(6, "web", cpu="10m"), pod("bare")])
     web = Counter(each.node for each in plan.placements if each.pod.owner)
     assert list(web.values()) == [2, 2, 2]
