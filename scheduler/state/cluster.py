@@ -191,6 +191,7 @@ def _counts_alike(one: Pod, other: Pod) -> bool:
     return (
         one.shape == other.shape
         and one.uid == other.uid
+        and one.owner == other.owner
         and one.labels == other.labels
         and one.annotations == other.annotations
         and one.terminating == other.terminating
