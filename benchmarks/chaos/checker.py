@@ -10,6 +10,7 @@ from kubestow.sandbox.api import Object
 
 _UNITS = {"m": 1e-3, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
 _LONGEST_WAIT = 180.0
+_THAW_SECONDS = 5.0
 _FOR_SCHEDULERS = ("/binding", "/status")
 
 
@@ -64,7 +65,7 @@ class Checker:
         """Whether a bind has been seen since the placements were last judged."""
         self._waiting: dict[str, float] = {}
         self._unclaimed: dict[str, float] = {}
-        self._excused: set[Proxy] = set()
+        self._excused: dict[Proxy, float] = {}
 
     def violation(self, what: str) -> None:
         self.violations[what] = None
@@ -98,7 +99,7 @@ class Checker:
 
     def excuse_one_write(self, proxy: Proxy) -> None:
         """A process can be frozen between asking its lease and sending, but with only one request in hand."""
-        self._excused.add(proxy)
+        self._excused[proxy] = time.monotonic() + _THAW_SECONDS
 
     def saw_write(self, proxy: Proxy, write: Write) -> None:
         # Events only tell of the past. The simulated cloud's records stand for calls to a real one.
@@ -111,9 +112,7 @@ class Checker:
         lease = "kubestow" if schedules else "kubestow-autoscaler"
         if write.at - proxy.renewed.get(lease, 0.0) <= self._lease_seconds:
             return
-        if proxy in self._excused:
-            self._excused.remove(proxy)
-        else:
+        if write.at > self._excused.pop(proxy, 0.0):
             self.violation(f"{write.method} {write.path} was begun without the lease {lease}")
 
     def check_patience(self, instances: set[str], claimed: set[str]) -> None:

@@ -65,11 +65,11 @@ class Faults:
         held = leader.proxy.held
         await until(lambda: leader.proxy.held > held + 3, 4.0)
         leader.process.process.send_signal(signal.SIGSTOP)
-        self.checker.excuse_one_write(leader.proxy)
         try:
             await self._time_failover()
             await asyncio.sleep(self.dice.uniform(0, 2))
         finally:
+            self.checker.excuse_one_write(leader.proxy)
             leader.proxy.passing.set()
             leader.process.process.send_signal(signal.SIGCONT)
         self.checker.counts["late writes delivered"] += leader.proxy.held - held
