@@ -38,7 +38,7 @@ webhook:
     matchLabels:
       kubestow.io/default-scheduler: "true"
   port: 9443
-  # An https:// address that reaches the webhook, for API servers that cannot reach its Service.
+  # An https:// address of the webhook, ending in /mutate, for API servers that cannot reach its Service.
   url: ""
 
 # The probes, the metrics and the page.

@@ -16,7 +16,7 @@ _HEADER = """\
 
 
 def chart_rules() -> str:
-    # The scheduler's lease is named after the release, so the template grants that itself.
+    # The scheduler's lease is named after a value, so the template grants that itself.
     settings = Settings(replace(default_configuration(), leader_election=LeaderElection(enabled=False)))
     rules = {}
     for feature in Feature:

@@ -22,3 +22,8 @@ labels: {{- include "kubestow.labels" . | nindent 2 }}
 {{- define "kubestow.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
+
+{{- /* The controller's own default, so that `kubestow doctor` looks at the same lease. */}}
+{{- define "kubestow.lease" -}}
+{{ ternary "kubestow" (print "kubestow-" .Values.schedulerName) (eq .Values.schedulerName "kubestow") }}
+{{- end -}}

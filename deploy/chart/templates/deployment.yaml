@@ -67,8 +67,8 @@ spec:
             - --scheduler-name={{ .Values.schedulerName }}
             - {{ printf "--listen=%s:%d" .Values.listen.address (int .Values.listen.port) | quote }}
             - --log-level={{ .Values.logLevel }}
-            - --leader-elect-resource-namespace={{ .Release.Namespace }}
-            - --leader-elect-resource-name={{ include "kubestow.name" . }}
+            - --leader-elect-resource-namespace=kube-system
+            - --leader-elect-resource-name={{ include "kubestow.lease" . }}
             {{- if not .Values.serveOtherSchedulers }}
             - --no-serve-other-schedulers
             {{- end }}

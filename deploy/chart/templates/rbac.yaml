@@ -12,11 +12,11 @@ metadata: {{- include "kubestow.metadata" . | nindent 2 }}
 
 {{- /* The rules by namespace, where * stands for the cluster. */}}
 {{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
-{{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list $name)) $leases) }}
-{{- $rules := dict "*" list .Release.Namespace $own }}
+{{- $own := list (merge (dict "verbs" (list "create")) $leases) (merge (dict "verbs" (list "get" "update") "resourceNames" (list (include "kubestow.lease" .))) $leases) }}
+{{- $rules := dict "*" list "kube-system" $own }}
 {{- if .Values.webhook.enabled }}
 {{- $itself := dict "resourceNames" (list (print $name "-webhook")) "verbs" (list "get" "update") }}
-{{- $_ := set $rules .Release.Namespace (append $own (merge (dict "apiGroups" (list "") "resources" (list "secrets")) $itself)) }}
+{{- $_ := set $rules .Release.Namespace (append (get $rules .Release.Namespace | default list) (merge (dict "apiGroups" (list "") "resources" (list "secrets")) $itself)) }}
 {{- $_ := set $rules "*" (list (merge (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations")) $itself)) }}
 {{- end }}
 {{- $needs := .Files.Get "files/rules.yaml" | fromYaml }}
