@@ -1,6 +1,7 @@
 """Keeps every test away from the user's cluster and cloud account, and shares the sandbox fixtures."""
 
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +21,9 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     KUBECONFIG=os.devnull,  # An empty file. An empty variable would mean ~/.kube/config.
 )
+
+# A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
