@@ -1,5 +1,7 @@
 """The whole path, from an empty cluster to a repacked one, for any cloud and Kubernetes version."""
 
+import json
+
 from kubestow.sandbox.api import wait_until
 from tests.support import live
 from tests.support.history import History
@@ -108,7 +110,7 @@ def launch_bind_and_repack(sandbox, controller, scheduler="kubestow", **template
 
         saved = sum(each["status"]["achievedSavings"] for each in reports)
         assert abs(saved - (before - live.hourly_cost(api))) < 0.01
-        assert {each["status"]["outcome"] for each in reports} == {"Completed"}
+        assert {each["status"]["outcome"] for each in reports} == {"Completed"}, json.dumps(reports)
         assert_landed_as_reported(reports, history)
         for app, count in smaller.items():
             live.running(api, app, count)

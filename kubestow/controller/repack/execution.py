@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 
 from autoscaler.api.nodeclaim import Phase
 from autoscaler.api.report import Outcome, StepState
@@ -22,15 +23,18 @@ from kubestow.controller.repack import settle
 from kubestow.controller.repack.describe import describe, storable
 from kubestow.controller.repack.moves import Mover, StepFailed, until
 from kubestow.controller.repack.reports import Progress, Reports
-from kubestow.controller.tasks import note_failure
+from kubestow.controller.tasks import comes_true, note_failure
 from kubestow.kube.errors import Fenced
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.spread import constraints_of
 
 log = logging.getLogger(__name__)
 
 _LAUNCH_SLACK_SECONDS = 360.0
 _BUDGET_SECONDS = 900.0
+_SETTLING_SECONDS = 15.0
 _BUDGET_POLL_SECONDS = 1.0
 
 
@@ -118,6 +122,7 @@ class Execution:
         if step.part in self._failed_parts:
             raise StepFailed(f"a step that it depends on failed: {self._failed_parts[step.part]}")
         await self._wait_for_budgets(step)
+        await self._wait_for_domains(step)
         for source in {move.source for move in step.moves} if self._is_voluntary(step) else ():
             if (claim := self._fleet.mirror.claim_of(source)) is not None and claim.deleting:
                 raise StepFailed(f"{source} is being drained already")
@@ -126,6 +131,8 @@ class Execution:
         self._launched_at[number] = self._context.now()
         await self._give_way()
         await self._launch(step)
+        if step.launches:  # a node that has just turned Ready can be tainted not-ready once more, briefly
+            await comes_true(lambda: not self._fault(step), _SETTLING_SECONDS, _BUDGET_POLL_SECONDS)
         await self._wait_for_budgets(step)
         self._begun[number] = step.removals
         await self._give_way()
@@ -159,6 +166,20 @@ class Execution:
                 raise StepFailed(f"the budgets of NodePool {pool} let no more nodes go")
             await asyncio.sleep(_BUDGET_POLL_SECONDS)
 
+    async def _wait_for_domains(self, step: Step) -> None:
+        """A hard spread counts a zone until its last node has ended, and the plan took those for gone."""
+        asks = (
+            Ask(self._cluster, self._cluster.planned, m.pod, self._context.profile_for(m.pod))
+            for m in step.moves
+        )
+        if not any(constraints_of(ask, hard=True) for ask in asks):
+            return
+        earlier = takewhile(lambda wave: all(other is not step for other in wave.steps), self._waves)
+        removed = (self._fleet.mirror.claim_of(n.node) for w in earlier for s in w.steps for n in s.removals)
+        ending = {claim.name for claim in removed if claim is not None and claim.deleting}
+        claims = self._fleet.claims.by_name
+        await comes_true(lambda: ending.isdisjoint(claims), _BUDGET_SECONDS, _BUDGET_POLL_SECONDS)
+
     async def _launch(self, step: Step) -> None:
         """Room on a new node is held for later waves too, or it would look underused and be given away."""
         launches = {self._claims[each.name]: each for each in step.launches}
@@ -191,12 +212,15 @@ class Execution:
             await asyncio.sleep(0)
 
     def _check(self, step: Step) -> None:
+        if why := self._fault(step):
+            raise StepFailed(why)
+
+    def _fault(self, step: Step) -> str | None:
         names = {launch: self._fleet.mirror.name_of(claim) for launch, claim in self._claims.items()}
         context, moved = self._context, self._moved.values()
-        if why := still_valid(
+        return still_valid(
             self._cluster, step, context.profile_for, self._options, context.now(), names, moved
-        ):
-            raise StepFailed(why)
+        )
 
     def _hold(self, move: Move) -> None:
         pod = self._cluster.get(Pod, move.pod.key)
