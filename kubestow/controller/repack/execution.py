@@ -132,7 +132,7 @@ class Execution:
         await self._give_way()
         await self._launch(step)
         if step.launches:  # a node that has just turned Ready can be tainted not-ready once more, briefly
-            await comes_true(lambda: not self._fault(step), _SETTLING_SECONDS, _BUDGET_POLL_SECONDS)
+            await comes_true(lambda: not self._fault(step), _SETTLING_SECONDS, every=_BUDGET_POLL_SECONDS)
         await self._wait_for_budgets(step)
         self._begun[number] = step.removals
         await self._give_way()
@@ -178,7 +178,7 @@ class Execution:
         removed = (self._fleet.mirror.claim_of(n.node) for w in earlier for s in w.steps for n in s.removals)
         ending = {claim.name for claim in removed if claim is not None and claim.deleting}
         claims = self._fleet.claims.by_name
-        await comes_true(lambda: ending.isdisjoint(claims), _BUDGET_SECONDS, _BUDGET_POLL_SECONDS)
+        await comes_true(lambda: ending.isdisjoint(claims), _BUDGET_SECONDS, every=_BUDGET_POLL_SECONDS)
 
     async def _launch(self, step: Step) -> None:
         """Room on a new node is held for later waves too, or it would look underused and be given away."""
