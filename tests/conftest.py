@@ -29,3 +29,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that no worker is left alone with one at the end."""
+    items.sort(
+        key=lambda item: not any(name in item.nodeid for name in ("end_to_end/", "/demo/", "test_chaos"))
+    )
