@@ -63,6 +63,18 @@ def _seconds(help: str) -> Any:
     return typer.Option(metavar="SECONDS", min=0, callback=_finite, help=help)
 
 
+def _interval(help: str) -> Any:
+    return typer.Option(metavar="SECONDS", min=0.1, callback=_finite, help=help)
+
+
+def _dollars(help: str) -> Any:
+    return typer.Option(metavar="DOLLARS", min=0, callback=_finite, help=help)
+
+
+def _share(help: str) -> Any:
+    return typer.Option(metavar="SHARE", min=0, max=1, callback=_finite, help=help)
+
+
 def _finite(value: float) -> float:
     if not math.isfinite(value):
         raise typer.BadParameter(f"{value} is not a finite number")
@@ -90,13 +102,7 @@ def run(
         float, _seconds("How long the solver searches for each batch.")
     ] = _DEFAULTS.time_limit,
     preference_price: Annotated[
-        float,
-        typer.Option(
-            metavar="DOLLARS",
-            min=0,
-            callback=_finite,
-            help="What a pod's heaviest preference is worth an hour.",
-        ),
+        float, _dollars("What a pod's heaviest preference is worth an hour.")
     ] = _DEFAULTS.preference_price,
     batch_idle: Annotated[
         float, _seconds("A batch closes after this long without a new pod.")
@@ -108,16 +114,10 @@ def run(
         float, _seconds("A node that is not ready this long after its launch is replaced.")
     ] = _DEFAULTS.registration_timeout,
     collect_interval: Annotated[
-        float,
-        typer.Option(
-            metavar="SECONDS", min=0.1, callback=_finite, help="The pause between garbage collections."
-        ),
+        float, _interval("The pause between garbage collections.")
     ] = _DEFAULTS.collect_interval,
     node_class_interval: Annotated[
-        float,
-        typer.Option(
-            metavar="SECONDS", min=0.1, callback=_finite, help="How often EC2NodeClasses are looked up again."
-        ),
+        float, _interval("How often EC2NodeClasses are looked up again.")
     ] = _DEFAULTS.node_class_interval,
     replace_on_rebalance: Annotated[
         bool, typer.Option(help="Replace a spot node when the cloud says that its risk has risen.")
@@ -130,33 +130,13 @@ def run(
     ] = _DEFAULTS.repack.time_limit,
     repack_dry_run: Annotated[bool, typer.Option(help="Report repacks without carrying them out.")] = False,
     move_price: Annotated[
-        float,
-        typer.Option(
-            metavar="DOLLARS",
-            min=0,
-            callback=_finite,
-            help="What a repack must save an hour for each pod moved.",
-        ),
+        float, _dollars("What a repack must save an hour for each pod moved.")
     ] = _DEFAULTS.repack.move_price,
     min_saving: Annotated[
-        float,
-        typer.Option(
-            metavar="SHARE",
-            min=0,
-            max=1,
-            callback=_finite,
-            help="What it must save besides, of the removed nodes' price.",
-        ),
+        float, _share("What it must save besides, of the removed nodes' price.")
     ] = _DEFAULTS.repack.min_saving_share,
     young_saving: Annotated[
-        float,
-        typer.Option(
-            metavar="SHARE",
-            min=0,
-            max=1,
-            callback=_finite,
-            help="What it must save on top of that to move pods just started.",
-        ),
+        float, _share("What it must save on top of that to move pods just started.")
     ] = _DEFAULTS.repack.young_saving_share,
     move_timeout: Annotated[
         float, _seconds("A repack is rolled back when one pod holds it up this long.")
