@@ -43,13 +43,14 @@ class Controller:
         self, client: Client, settings: Settings, cloud: "Cloud | None", listeners: Listeners
     ) -> None:
         self._client, self._listeners, self._cloud = client, listeners, cloud
-        self._leases = leases = Leases(client, settings)
+        health = Health()
+        self._leases = leases = Leases(client, settings, health)
         self._context = context = Context(
             client.fenced(leases.schedules),
             Cluster(),
             settings,
             EventRecorder(client),
-            Health(),
+            health,
             leases.schedules,
         )
         self._watches = Watches(client, context.cluster, context.events, context.health)

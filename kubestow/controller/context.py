@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 
 from kubestow.controller import metrics
 from kubestow.controller.settings import Settings
+from kubestow.controller.tasks import surviving
 from kubestow.kube.client import Client
 from kubestow.kube.events import EventRecorder, Reference
 from kubestow.kube.resources import PODS
@@ -53,6 +55,12 @@ class Context:
 
     def profile_for(self, pod: Pod) -> Profile:
         return self.settings.configuration.profile_for(pod)
+
+    @contextmanager
+    def turn(self, loop_name: str, subject: str, *expected: type[Exception]) -> Iterator[None]:
+        """One turn of a loop, which survives its failure. The liveness probe notices if it never ends."""
+        with self.health.working(loop_name), surviving(loop_name, subject, *expected):
+            yield
 
     def diverged(self, why: Divergence, regarding: Reference, note: str) -> None:
         metrics.DIVERGENCE.labels(why.value).inc()

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from kubestow.controller import metrics
 from kubestow.controller.settings import Settings
 from kubestow.kube.client import Client
 from kubestow.kube.leader import LeaderElector, LeaseTimings, default_identity
+from kubestow.observability.health import Health
 from scheduler.config.profile import DEFAULT_SCHEDULER, OWN_SCHEDULER
 
 AUTOSCALER_LEASE = "kubestow-autoscaler"
@@ -25,7 +27,7 @@ def scheduler_lease(settings: Settings) -> tuple[str, str]:
 
 
 class Leases:
-    def __init__(self, client: Client, settings: Settings) -> None:
+    def __init__(self, client: Client, settings: Settings, health: Health) -> None:
         election = settings.configuration.leader_election
         timings = LeaseTimings(
             election.lease_duration_seconds, election.renew_deadline_seconds, election.retry_period_seconds
@@ -40,9 +42,16 @@ class Leases:
             identity=identity,
             timings=timings,
             may_campaign=self.schedules,
+            turn=partial(health.working, f"lease {AUTOSCALER_LEASE}"),
         )
         self.scheduler = LeaderElector(
-            client, name, namespace, identity=identity, timings=timings, on_started=self.autoscaler.poke
+            client,
+            name,
+            namespace,
+            identity=identity,
+            timings=timings,
+            on_started=self.autoscaler.poke,
+            turn=partial(health.working, f"lease {name}"),
         )
         if not election.enabled:
             self.scheduler.following.clear()

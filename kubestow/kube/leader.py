@@ -64,7 +64,7 @@ class LeaderElector:
         may_campaign: Callable[[], bool] = lambda: True,
         on_started: Callable[[], object] = lambda: None,
         on_stopped: Callable[[], object] = lambda: None,
-        heartbeat: Callable[[], object] = lambda: None,
+        turn: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext,
         clock: Callable[[], float] = uptime,
     ) -> None:
         self.name = name
@@ -75,7 +75,7 @@ class LeaderElector:
         self._may_campaign = may_campaign
         self._on_started = on_started
         self._on_stopped = on_stopped
-        self._heartbeat = heartbeat
+        self._turn = turn
         self._clock = clock
         self._lease: Object | None = None
         self._seen: Object = {}  # The lease's spec, and when by our own clock we first saw it so.
@@ -115,9 +115,9 @@ class LeaderElector:
         """Take part until cancelled, then release the lease. Cancel it after the work that it guards."""
         try:
             while True:
-                self._heartbeat()
                 self._wake.clear()
-                await self._attempt()
+                with self._turn():
+                    await self._attempt()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(self._pause()):
                         await self._wake.wait()

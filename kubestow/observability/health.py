@@ -1,13 +1,9 @@
 """Knows whether the controller's loops are alive, and whether it is ready."""
 
-import asyncio
-import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
-
-log = logging.getLogger(__name__)
 
 
 class Heartbeat:
@@ -43,7 +39,7 @@ class Health:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._heartbeats: dict[str, Heartbeat] = {}
-        self._deaths: dict[str, str | None] = {}
+        self._turns: Counter[str] = Counter()
         self._conditions: dict[str, Callable[[], bool]] = {}
 
     def heartbeat(self, name: str, stall_seconds: float = 300) -> Heartbeat:
@@ -51,33 +47,33 @@ class Health:
         self._heartbeats[name] = Heartbeat(stall_seconds, self._clock)
         return self._heartbeats[name]
 
-    def watch(self, name: str, task: asyncio.Task[Any]) -> None:
-        """Liveness fails once the task raises or returns. Cancelling it ends its checks instead."""
-        self._deaths[name] = None
-        heartbeat = self._heartbeats.get(name)
+    @contextmanager
+    def working(self, name: str, stall_seconds: float = 900) -> Iterator[None]:
+        """Wraps one turn of a loop. Liveness fails while turns are under way and none has ended in time.
 
-        def ended(_: object) -> None:
-            if not task.cancelled():
-                error = task.exception()
-                log.error("The loop %s has ended", name, exc_info=error)
-                self._deaths[name] = f"died of {type(error).__name__}" if error else "ended"
-            elif self._heartbeats.get(name) is heartbeat:  # Unless a successor has taken the name.
-                self._heartbeats.pop(name, None)
-
-        task.add_done_callback(ended)
+        Turns that run side by side may queue for long, as launches do for the cloud's request rate.
+        """
+        if not self._turns[name]:
+            self.heartbeat(name, stall_seconds)
+        self._turns[name] += 1
+        try:
+            yield
+        finally:
+            self._turns[name] -= 1
+            self._heartbeats[name]()
+            if not self._turns[name]:
+                self.forget(name)
 
     def forget(self, name: str) -> None:
-        """Drop the liveness checks of a loop that was stopped on purpose."""
+        """Drop the liveness check of a loop that was stopped on purpose."""
         self._heartbeats.pop(name, None)
-        self._deaths.pop(name, None)
 
     def ready_when(self, name: str, condition: Callable[[], bool]) -> None:
         """Readiness needs `condition` to hold, as in `ready_when("pods", informer.synced.is_set)`."""
         self._conditions[name] = condition
 
     def liveness(self) -> dict[str, str | None]:
-        stalls = {name: heartbeat.fault() for name, heartbeat in self._heartbeats.items()}
-        return {name: self._deaths.get(name) or stalls.get(name) for name in {**stalls, **self._deaths}}
+        return {name: heartbeat.fault() for name, heartbeat in self._heartbeats.items()}
 
     def readiness(self) -> dict[str, str | None]:
         results = self.liveness()

@@ -97,7 +97,8 @@ class NodeClasses:
             if known.resolved is None:
                 self._publish(known)
             if known.tried_generation != known.metadata.generation or time.monotonic() >= known.due:
-                await self._resolve(known)
+                with self._context.health.working("nodeclasses"):
+                    await self._resolve(known)
             self._publish(known)
             with surviving("nodeclasses", known.metadata.name), contextlib.suppress(Conflict, NotFound):
                 await self._write(known)

@@ -50,13 +50,13 @@ class Collector:
 
     async def run(self) -> None:
         while True:
-            with surviving("collection", "a pass", CloudError):
+            with self._context.turn("collection", "a pass", CloudError):
                 await self.collect()
             await asyncio.sleep(self._context.settings.collect_interval)
 
     async def keep_house(self) -> None:
         while True:
-            with surviving("housekeeping", "the cloud", CloudError):
+            with self._context.turn("housekeeping", "the cloud", CloudError):
                 await self._fleet.provider.housekeeping()
             await asyncio.sleep(_HOUSEKEEPING_SECONDS)
 

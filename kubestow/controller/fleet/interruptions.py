@@ -45,7 +45,8 @@ class Interruptions:
                 retry = min(2 * retry, _LONGEST_RETRY)
             else:
                 retry = _FIRST_RETRY
-                await self._answer_all(notices)
+                with fleet.context.health.working("interruptions"):
+                    await self._answer_all(notices)
 
     async def _answer_all(self, notices: list[Interruption]) -> None:
         claims = self._fleet.claims.by_name.values()

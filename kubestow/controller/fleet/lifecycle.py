@@ -83,7 +83,8 @@ class Lifecycle:
         try:
             while (claim := self._fleet.claims.by_name.get(name)) is not None:
                 try:
-                    pause = await self._step(claim)
+                    with self._fleet.context.health.working("nodeclaims"):
+                        pause = await self._step(claim)
                 except (Conflict, NotFound):
                     await asyncio.sleep(_GATHER_SECONDS)
                 except Exception as error:

@@ -17,7 +17,7 @@ from kubestow.controller import metrics
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.objects import set_finalizer, set_status
 from kubestow.controller.fleet.store import FINALIZER, Claims
-from kubestow.controller.tasks import Bell, surviving
+from kubestow.controller.tasks import Bell
 from kubestow.kube.client import Object
 from kubestow.kube.errors import Conflict, NotFound
 from kubestow.kube.resources import NODE_POOLS
@@ -95,7 +95,7 @@ class Pools:
         try:
             while True:
                 for seen in list(self._seen.values()):
-                    with surviving("nodepools", seen.metadata.name):
+                    with context.turn("nodepools", seen.metadata.name):
                         try:
                             await self._reconcile(context, seen)
                         except (Conflict, NotFound):

@@ -22,6 +22,7 @@ from scheduler.state.cluster import Expected, Placement
 
 log = logging.getLogger(__name__)
 
+_STALL_SECONDS = 1800.0
 _IDLE_SECONDS = 5.0
 _RECONSIDER_SECONDS = 60.0
 _INPUTS = (Pool, Market, NodeClassSettings, DaemonSet, LimitRange)
@@ -37,18 +38,19 @@ class Provisioner:
 
     async def run(self) -> None:
         self._cluster.listeners.append(self._on_change)
-        heartbeat = self._context.health.heartbeat("provisioning", 600)
+        # Finding the pod that hangs the planner takes many tries, each with its own deadline.
+        patience = _STALL_SECONDS + 30 * self._context.settings.time_limit
         try:
             self._foreign.take_stock()
             while True:
-                heartbeat()
                 await self._gather()
-                # Finding the pod that hangs the planner takes many tries, each with its own deadline.
-                with heartbeat.idle(), surviving("provisioning", "a plan", PlannerFailed):
+                with (
+                    self._context.health.working("provisioning", patience),
+                    surviving("provisioning", "a plan", PlannerFailed),
+                ):
                     await self._round()
         finally:
             self._cluster.listeners.remove(self._on_change)
-            self._context.health.forget("provisioning")
 
     async def _gather(self) -> None:
         """Waits until pods have stopped coming, because a larger batch packs better."""

@@ -12,7 +12,6 @@ from cloud.offerings import Catalog, OfferingKey
 from cloud.provider import CloudError, Provider
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
-from kubestow.controller.tasks import surviving
 from scheduler.model.frozen import FrozenMap
 
 log = logging.getLogger(__name__)
@@ -82,7 +81,7 @@ class Supply:
     async def _refresh_forever(self) -> None:
         while True:
             await asyncio.sleep(_CATALOG_SECONDS)
-            with surviving("catalog", "refresh", CloudError):
+            with self._context.turn("catalog", "refresh", CloudError):
                 await self.refresh()
 
     def _publish(self) -> None:

@@ -40,7 +40,7 @@ class Evacuator:
             await recovered.wait()
             async with self._errands:
                 while True:
-                    with surviving("evacuation", "overdue nodes"):
+                    with self._context.turn("evacuation", "overdue nodes"):
                         await self._retire_overdue()
                     if await self._departures.bell.wait(_LOOK_SECONDS):
                         await asyncio.sleep(_GATHER_SECONDS)
@@ -74,7 +74,7 @@ class Evacuator:
         settings, found = self._context.settings, None
         self._tries.update(claims)
         removals = [removal for name in claims if (removal := self._removal(name))]
-        with surviving("evacuation", "a plan", PlannerFailed):
+        with self._context.turn("evacuation", "a plan", PlannerFailed):
             job = partial(
                 evacuate_nodes, removals, settings.configuration, settings.evacuation, self._context.now()
             )

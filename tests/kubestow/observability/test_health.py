@@ -1,5 +1,3 @@
-import asyncio
-
 from kubestow.observability.health import Health
 
 
@@ -16,16 +14,16 @@ def test_a_silent_loop_is_stalled_unless_it_waits_for_work():
     assert health.liveness() == {"bind": None}
 
 
-async def test_a_loop_may_be_cancelled_but_may_not_die_or_return():
-    async def crash():
-        raise KeyError("pod")
-
-    health = Health()
-    health.heartbeat("cancelled", stall_seconds=-1)
-    loops = {"crashed": crash(), "returned": asyncio.sleep(0), "cancelled": asyncio.sleep(300)}
-    tasks = {name: asyncio.create_task(loop) for name, loop in loops.items()}
-    for name, task in tasks.items():
-        health.watch(name, task)
-    tasks["cancelled"].cancel()
-    await asyncio.wait(tasks.values())
-    assert health.liveness() == {"crashed": "died of KeyError", "returned": "ended", "cancelled": None}
+def test_turns_that_run_side_by_side_stall_only_when_none_ends():
+    now = [0]
+    health = Health(lambda: now[0])
+    with health.working("launch", stall_seconds=10):
+        with health.working("launch", stall_seconds=10):
+            now[0] = 9
+        now[0] = 18
+        assert health.liveness() == {"launch": None}
+        with health.working("launch", stall_seconds=10):
+            now[0] = 20
+            assert health.liveness() == {"launch": "stalled for 11 s"}
+    now[0] = 1000
+    assert health.liveness() == {}
