@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from benchmarks.chaos.proxy import Proxy, Write
-from benchmarks.chaos.workload import GUARDED, GUARDED_AT_LEAST, HOSTNAME, ZONE
+from benchmarks.chaos.skew import Skew
+from benchmarks.chaos.workload import GUARDED, GUARDED_AT_LEAST, HOSTNAME, SPREAD, ZONE, app_of
 from kubestow.sandbox.api import Object
 
 _UNITS = {"m": 1e-3, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30}
@@ -17,10 +18,6 @@ _FOR_SCHEDULERS = ("/binding", "/status")
 def _number(quantity: str) -> float:
     suffix = next((each for each in _UNITS if quantity.endswith(each)), "")
     return float(quantity.removesuffix(suffix)) * _UNITS.get(suffix, 1)
-
-
-def _app(pod: Object) -> str:
-    return str(pod["metadata"].get("labels", {}).get("app"))
 
 
 def is_ready(pod: Object) -> bool:
@@ -45,8 +42,8 @@ def breaches(pods: Iterable[Object], nodes: dict[str, Object]) -> Iterator[str]:
             used[name, resource] += round(_number(amount) * 1000)
         if not pod["spec"].get("nodeSelector", {}).items() <= labels.items():
             yield f"{pod['metadata']['name']} is on {name}, which it does not select"
-        if key := {"solo": HOSTNAME, "ported": HOSTNAME, "zonal": ZONE}.get(_app(pod)):
-            taken[_app(pod), labels.get(key, name)] += 1
+        if key := {"solo": HOSTNAME, "ported": HOSTNAME, "zonal": ZONE}.get(app_of(pod)):
+            taken[app_of(pod), labels.get(key, name)] += 1
     for (name, resource), total in used.items():
         if total > round(_number(nodes[name]["status"]["allocatable"][resource]) * 1000):
             yield f"{name} is overfull in {resource}"
@@ -63,6 +60,7 @@ class Checker:
         self.longest_wait = 0.0
         self.is_stale = False
         """Whether a bind has been seen since the placements were last judged."""
+        self._skew = Skew()
         self._waiting: dict[str, float] = {}
         self._unclaimed: dict[str, float] = {}
         self._excused: dict[Proxy, float] = {}
@@ -73,12 +71,16 @@ class Checker:
     def saw_pod(self, pod: Object) -> None:
         name, now = pod["metadata"]["name"], time.monotonic()
         old, self.pods[name] = self.pods.get(name), pod
+        self._note_zones()
         if not pod["spec"].get("nodeName"):
             self._waiting.setdefault(name, now)
         elif old is None or not old["spec"].get("nodeName"):
             self.counts["pods bound"] += 1
             self.longest_wait = max(self.longest_wait, now - self._waiting.pop(name, now))
             self.is_stale = True
+            if app_of(pod) == SPREAD and (node := self.nodes.get(pod["spec"]["nodeName"])):
+                self.counts["binds judged for spread"] += 1
+                self._skew.bound(now, name, node["metadata"]["labels"][ZONE])
         if pod["status"]["phase"] == "Failed":
             self.violation(f"{name} failed: {pod['status'].get('reason')}: {pod['status'].get('message')}")
         if old is not None and is_ready(old) and "deletionTimestamp" in pod["metadata"]:
@@ -87,15 +89,18 @@ class Checker:
     def pod_gone(self, key: str, uid: str) -> None:
         pod = self.pods.pop(name := key.partition("/")[2], None)
         self._waiting.pop(name, None)
+        self._note_zones()
         if pod is not None and is_ready(pod):
             self._check_budget(pod)
 
     def saw_node(self, node: Object) -> None:
         self.counts["nodes launched"] += node["metadata"]["name"] not in self.nodes
         self.nodes[node["metadata"]["name"]] = node
+        self._note_zones()
 
     def node_gone(self, name: str, uid: str) -> None:
         self.nodes.pop(name, None)
+        self._note_zones()
 
     def excuse_one_write(self, proxy: Proxy) -> None:
         """A process can be frozen between asking its lease and sending, but with only one request in hand."""
@@ -123,7 +128,12 @@ class Checker:
                 if now - since > _LONGEST_WAIT:
                     self.violation(f"{name} {what} after {_LONGEST_WAIT:g} s")
 
+    def _note_zones(self) -> None:
+        self._skew.note(now := time.monotonic(), self.pods.values(), self.nodes)
+        for breach in self._skew.breaches(now):
+            self.violation(breach)
+
     def _check_budget(self, leaving: Object) -> None:
-        ready = sum(_app(pod) == GUARDED and is_ready(pod) for pod in self.pods.values())
-        if _app(leaving) == GUARDED and ready < GUARDED_AT_LEAST:
+        ready = sum(app_of(pod) == GUARDED and is_ready(pod) for pod in self.pods.values())
+        if app_of(leaving) == GUARDED and ready < GUARDED_AT_LEAST:
             self.violation(f"{leaving['metadata']['name']} went with only {ready} of its kind ready")

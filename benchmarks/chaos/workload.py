@@ -6,8 +6,13 @@ from typing import Any
 from kubestow.sandbox.api import Api, Object
 
 GUARDED, GUARDED_REPLICAS, GUARDED_AT_LEAST = "guarded", 4, 3
+SPREAD, MAX_SKEW = "spread", 1
 HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-_MOST_REPLICAS = {"small": 30, "large": 8, "solo": 5, "zonal": 3, "ported": 4, "pinned": 6, "spread": 12}
+_MOST_REPLICAS = {"small": 30, "large": 8, "solo": 5, "zonal": 3, "ported": 4, "pinned": 6, SPREAD: 12}
+
+
+def app_of(pod: Object) -> str:
+    return str(pod["metadata"].get("labels", {}).get("app"))
 
 
 def _of(app: str) -> Object:
@@ -34,9 +39,9 @@ def _workload(kind: str, app: str, spec: Object, **more: Any) -> Object:
 def manifests() -> list[Object]:
     spread = {
         "topologyKey": ZONE,
-        "maxSkew": 1,
+        "maxSkew": MAX_SKEW,
         "whenUnsatisfiable": "DoNotSchedule",
-        "labelSelector": _of("spread"),
+        "labelSelector": _of(SPREAD),
     }
     specs = {
         "small": pod_spec("250m", "256Mi"),
@@ -45,7 +50,7 @@ def manifests() -> list[Object]:
         "zonal": pod_spec("100m", "128Mi", affinity=_apart("zonal", ZONE)),
         "ported": pod_spec("100m", "128Mi", ({"containerPort": 80, "hostPort": 8080},)),
         "pinned": pod_spec("400m", "512Mi", nodeSelector={ZONE: "us-east-1b"}),
-        "spread": pod_spec("300m", "512Mi", topologySpreadConstraints=[spread]),
+        SPREAD: pod_spec("300m", "512Mi", topologySpreadConstraints=[spread]),
     }
     on_demand = {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]}
     pool = {

@@ -3,6 +3,8 @@ import asyncio
 from benchmarks.chaos.checker import Checker, breaches
 from benchmarks.chaos.proxy import Write
 from benchmarks.chaos.run import Pace, run
+from benchmarks.chaos.skew import Skew
+from benchmarks.chaos.workload import ZONE
 from tests.support import live
 
 
@@ -38,3 +40,16 @@ def test_the_checker_sees_a_write_past_the_lease():
     assert not checker.violations
     checker.saw_write(proxy, Write(116.0, "POST", "/api/v1/namespaces/default/pods/a/binding"))
     assert len(checker.violations) == 1
+
+
+def test_the_checker_sees_a_bind_that_breaks_the_spread_but_not_one_that_overtook_another():
+    nodes = {zone: {"metadata": {"labels": {ZONE: zone}}} for zone in "ab"}
+    skew, pods = Skew(), []
+    skew.note(0, pods, nodes)
+
+    for now, zone in [(100, "a"), (100, "a"), (101, "b"), (200, "a"), (300, "b")]:
+        pods.append(bound(f"at-{now}", zone, "spread"))
+        skew.note(now, pods, nodes)
+        skew.bound(now, f"at-{now}", zone)
+
+    assert list(skew.breaches(400)) == ["at-200 made 3 in a, while b had 1"]
