@@ -60,6 +60,22 @@ def test_bad_lease_timings(cluster):
     assert said.startswith("error: --leader-elect-lease-duration (5s) must")
 
 
+def test_a_loop_that_dies_ends_the_process(cluster):
+    broken = (
+        "import runpy, kubestow.controller.scheduling.loop as loop; loop.Scheduler._tick_forever = None; "
+        "runpy.run_module('kubestow', run_name='__main__')"
+    )
+    flags = [
+        f"--kubeconfig={cluster.kubeconfig}",
+        f"--listen=127.0.0.1:{free_port()}",
+        "--scheduler-name=frail",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", broken, "run", *flags], capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, "TypeError" in done.stderr) == (1, True), done.stderr
+
+
 def test_case_17_a_cluster_that_is_too_old(new_sandbox, capsys):
     old = new_sandbox("1.22")
     assert refusal(old.kubeconfig).endswith("Kubestow needs 1.23 or newer")

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
@@ -79,7 +80,7 @@ async def test_a_leader_that_is_cut_off_stops_before_another_starts(candidate, s
 
 async def test_the_gate_holds_a_candidate_back_but_unseats_no_leader(candidate, api, namespace):
     gate, turns = asyncio.Event(), []
-    elector = candidate("a", may_campaign=gate.is_set, heartbeat=lambda: turns.append(1))
+    elector = candidate("a", may_campaign=gate.is_set, turn=lambda: nullcontext(turns.append(1)))
     async with running(elector):
         await eventually(lambda: len(turns) > 2)
         assert api.find("leases", "lead", namespace) is None
