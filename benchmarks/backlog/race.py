@@ -30,6 +30,7 @@ class Result:
 
     first_bind: float
     last_bind: float
+    last_event: float
     cpu: float | None
     """The scheduler's own, up to the last bind. None where there is no /proc."""
     events_by_then: int
@@ -84,6 +85,7 @@ def _run(sandbox: Sandbox, audit: Audit, scenario: Scenario, name: str, flags: S
     return Result(
         binds[0] - began,
         binds[-1] - began,
+        max(audit.events, default=binds[-1]) - began,
         cpu,
         sum(written <= binds[-1] for written in audit.events),
         len(audit.events),

@@ -10,7 +10,8 @@ from benchmarks.harness.table import markdown_table
 Race = tuple[Scenario, Mapping[str, Result]]
 
 _WHO = ("Scenario", "Nodes", "Pods", "Scheduler")
-_BACKLOG = (*_WHO, "First bind", "Last bind", "Speed-up", "CPU", "Events by then", "in the end", "Valid")
+_EVENTS = ("Events by then", "in the end", "Last event")
+_BACKLOG = (*_WHO, "First bind", "Last bind", "Speed-up", "CPU", *_EVENTS, "Valid")
 _LATENCY = (*_WHO, "Median", "p90", "p99", "Longest", "Events", "Valid")
 
 
@@ -36,6 +37,7 @@ def _backlog_rows(scenario: Scenario, results: Mapping[str, Result]) -> Iterator
             "" if result.cpu is None else f"{result.cpu:.1f} s",
             f"{result.events_by_then:,}",
             f"{result.events_in_the_end:,}",
+            f"{result.last_event:.1f} s",
             _verdict(result),
         ]
 
