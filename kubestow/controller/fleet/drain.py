@@ -2,10 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.stalemate import is_stalemate
 from kubestow.kube.errors import Conflict, NotFound
 from kubestow.kube.resources import PODS
 from scheduler.model.pod import Pod
@@ -35,7 +37,7 @@ def is_urgent(context: Context, pods: list[Pod], deadline: float | None) -> bool
     return deadline is not None and context.now() >= deadline - longest - _MARGIN_SECONDS
 
 
-async def evict_next_wave(fleet: Fleet, pods: list[Pod], since: float, deadline: float | None) -> list[str]:
+async def evict_next_wave(fleet: Fleet, pods: list[Pod], deadline: float | None) -> list[str]:
     """Evicts what may go now, and says what holds the rest. Each pod is gone by the deadline."""
     context, now = fleet.context, fleet.context.now()
     overdue = [pod for pod in pods if deadline is not None and now >= deadline - pod.grace_seconds]
@@ -44,10 +46,9 @@ async def evict_next_wave(fleet: Fleet, pods: list[Pod], since: float, deadline:
             await _delete(context, pod, max(1, int(deadline - now)))
     first = min(map(_wave, pods))
     wave = (pod for pod in pods if _wave(pod) == first and not pod.terminating and pod not in overdue)
-    # Where the replicas that left have no place to go, waiting for one to be ready would never end.
-    # The evictor's own clock is not enough: it may have run out on this pod before the drain began.
-    spare_last = now < since + context.settings.move_timeout
-    blockers = await asyncio.gather(*(fleet.evictor.evict(pod, spare_last=spare_last) for pod in wave))
+    blockers = await asyncio.gather(
+        *(fleet.evictor.evict(pod, partial(is_stalemate, context)) for pod in wave)
+    )
     return [each for each in blockers if each]
 
 

@@ -1,18 +1,19 @@
 """Keeps a workload from losing all of its ready replicas to evictions, whether or not it has a budget."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Any
 
 from autoscaler.repack.movable import do_not_disrupt
 from autoscaler.share import Workload, workload_of
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
-from kubestow.controller.fleet.replicas import members, replica_count, replicas_wanted
+from kubestow.controller.fleet.replicas import members, replicas_wanted, unbound_members
 from kubestow.kube.errors import Conflict, EvictionBlocked, NotFound, ServerError
+from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 
 _WATCH_LAG_SECONDS = 30.0
-_REMEMBERED_SECONDS = 600.0
 
 
 class Evictor:
@@ -21,21 +22,20 @@ class Evictor:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._asked: OrderedDict[str, float] = OrderedDict()
-        self._spared: OrderedDict[str, float] = OrderedDict()
         self._thinned: OrderedDict[Workload | None, float] = OrderedDict()
         """When each workload last lost one of several pods, which may leave it looking like a single one."""
 
-    async def evict(self, pod: Pod, *, spare_last: bool = True) -> str:
+    async def evict(self, pod: Pod, is_futile: Callable[[Pod], bool] = lambda _: False) -> str:
         """Returns what forbids it for now, or nothing if the pod is on its way out.
 
-        Even without `spare_last`, a last ready replica's siblings get the move timeout to come back.
+        A last ready replica is spared, unless `is_futile` says that no other would ever be ready.
         """
         now = self._context.now()
         _forget_before(self._asked, now - _WATCH_LAG_SECONDS)
         _forget_before(self._thinned, now - self._context.settings.move_timeout)
         if protection := do_not_disrupt(pod, now):
             return f"{pod.key} has {protection}"
-        if self._is_last_ready(pod) and (self._is_newly_spared(pod, now) or spare_last):
+        if self._is_last_ready(pod) and not is_futile(pod):
             return f"{pod.key} is the last ready replica of its workload"
         self._asked[pod.uid] = now
         self._asked.move_to_end(pod.uid)
@@ -55,17 +55,19 @@ class Evictor:
             metrics.EVICTIONS.inc()
         return ""
 
-    def _is_newly_spared(self, pod: Pod, now: float) -> bool:
-        patience = self._context.settings.move_timeout
-        _forget_before(self._spared, now - patience - _REMEMBERED_SECONDS)
-        return now < self._spared.setdefault(pod.uid, now) + patience
-
     def _is_last_ready(self, pod: Pod) -> bool:
         cluster = self._context.cluster
-        if not pod.ready or (replica_count(cluster, pod) < 2 and workload_of(pod) not in self._thinned):
+        node = cluster.get(Node, pod.node_name)
+        if (
+            not pod.ready or node is None or not node.ready
+        ):  # a dead kubelet leaves its pods' status as it was
             return False
-        others = (each for each in members(cluster, pod) if each.key != pod.key)
-        return not any(each.ready and each.uid not in self._asked for each in others)
+        others = [each for each in members(cluster, pod) if each.key != pod.key]
+        if any(each.ready and each.uid not in self._asked for each in others):
+            return False
+        if (wanted := replicas_wanted(cluster, pod)) is not None:
+            return wanted > 1
+        return bool(others or workload_of(pod) in self._thinned or unbound_members(cluster, pod))
 
 
 def _forget_before(times: OrderedDict[Any, float], moment: float) -> None:

@@ -1,4 +1,4 @@
-"""Which pods a workload has bound, and how many it wants."""
+"""Which pods a workload has, and how many it wants."""
 
 from autoscaler.share import Workload, workload_of
 from scheduler.model.objects import REPLICA_CONTROLLERS
@@ -30,6 +30,20 @@ def members(cluster: Cluster, pod: Pod) -> list[Pod]:
     keys = () if workload is None else cluster.bound.ledger(_Members).keys.get(workload, ())
     found = (cluster.get(Pod, key) for key in keys)
     return [each for each in found if each is not None and not each.terminating]
+
+
+def unbound_members(cluster: Cluster, pod: Pod) -> list[Pod]:
+    """The pods of its workload that wait for a node. It may look at every pod, so ask it last."""
+
+    def by_workload() -> dict[Workload | None, list[Pod]]:
+        found: dict[Workload | None, list[Pod]] = {}
+        for each in cluster.all(Pod).values():
+            if not each.node_name and each.needs_node and each.owner is not None:
+                found.setdefault(workload_of(each), []).append(each)
+        return found
+
+    workload = workload_of(pod)
+    return [] if workload is None else cluster.derived(Pod, unbound_members, by_workload).get(workload, [])
 
 
 def replicas_wanted(cluster: Cluster, pod: Pod) -> int | None:

@@ -9,11 +9,12 @@ from cloud.provider import CloudError, InstanceState
 from kubestow.controller import metrics
 from kubestow.controller.fleet import drain as pods
 from kubestow.controller.fleet.nodes import DISRUPTED, DRAINING_LABELS, edit_node, still_has_node
-from kubestow.controller.fleet.parts import Fleet
+from kubestow.controller.fleet.parts import Fleet, about_claim
 from kubestow.controller.fleet.store import FINALIZER
 from kubestow.kube.errors import Conflict, Fenced, NotFound
+from kubestow.kube.events import Reference
 from kubestow.kube.resources import NODES
-from kubestow.kube.timestamps import unix_time
+from kubestow.kube.timestamps import second_time, unix_time
 from scheduler.model.node import Node
 
 log = logging.getLogger(__name__)
@@ -72,8 +73,17 @@ async def _empty(fleet: Fleet, claim: NodeClaim, node: Node, deadline: float | N
         and not pods.is_urgent(fleet.context, left, deadline)
     ):
         return "its pods are being moved"
-    blockers = await pods.evict_next_wave(fleet, left, since, deadline)
-    return "; ".join(sorted(blockers)[:3]) or "its pods are leaving"
+    blockers = await pods.evict_next_wave(fleet, left, deadline)
+    if holding := "; ".join(sorted(blockers)[:3]):
+        _warn(fleet, claim, node, holding, deadline)
+    return holding or "its pods are leaving"
+
+
+def _warn(fleet: Fleet, claim: NodeClaim, node: Node, holding: str, deadline: float | None) -> None:
+    until = "as long as that lasts" if deadline is None else f"until {second_time(deadline)} at the latest"
+    note = f"{holding.rstrip('.')}. The drain waits {until}; deleting a pod overrides what holds it."
+    for regarding in (about_claim(claim), Reference(NODES, node.name, node.uid)):
+        fleet.context.events.record(regarding, "Warning", "DrainBlocked", "Draining", note)
 
 
 async def end_instance(fleet: Fleet, claim: NodeClaim) -> float | None:

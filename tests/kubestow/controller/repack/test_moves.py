@@ -47,16 +47,6 @@ async def test_an_operators_second_replica_is_spared_until_the_first_is_back(con
     assert await evictor.evict(second) == ""
 
 
-async def test_a_drain_that_begins_late_does_not_evict_all_replicas_at_once(context):
-    (first, second), now = running(context, 2), 0.0
-    evictor = Evictor(replace(context, now=lambda: now))
-
-    assert await evictor.evict(first, spare_last=False) == ""
-    assert "last ready replica" in await evictor.evict(second, spare_last=False)
-    now += context.settings.move_timeout
-    assert await evictor.evict(second, spare_last=False) == ""
-
-
 class Stage:
     """An evicted pod goes at once. Its replacement, if `heirs` come, is bound but is never ready."""
 

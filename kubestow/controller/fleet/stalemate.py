@@ -1,0 +1,67 @@
+"""Tells when sparing a workload's last ready replica is futile, because the drain keeps the others down."""
+
+from dataclasses import replace
+
+from autoscaler.pool import Pool
+from kubestow.controller.context import Context
+from kubestow.controller.fleet.nodes import DISRUPTED
+from kubestow.controller.fleet.replicas import members, unbound_members
+from scheduler.model.frozen import FrozenMap
+from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.pod import Pod
+from scheduler.rules.ask import Ask
+from scheduler.rules.registry import fits
+from scheduler.state.cluster import Cluster
+
+_PASSING_TAINTS = (DISRUPTED.key, "node.kubernetes.io/unschedulable")
+_SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
+_TWIN = "(twin)"
+
+
+def is_stalemate(context: Context, last: Pod) -> bool:
+    """Whether each other replica has had the move timeout, and cannot be ready while this drain waits.
+
+    A lack of capacity, a quota or a crash is no stalemate: it can end while the last replica serves.
+    """
+    cluster, patient_since = context.cluster, context.now() - context.settings.move_timeout
+    others = [
+        each for each in (*members(cluster, last), *unbound_members(cluster, last)) if each.key != last.key
+    ]
+    return bool(others) and all(
+        not each.ready and each.created <= patient_since and _is_kept_down(context, each, last)
+        for each in others
+    )
+
+
+def _is_kept_down(context: Context, pod: Pod, last: Pod) -> bool:
+    cluster = context.cluster
+    if pod.node_name != last.node_name and _needs_volume_of(cluster, pod, last):
+        return True
+    if pod.node_name or pod.key in cluster.reservations:
+        return False
+    return _is_teardown(cluster) or _is_tied_to(context, pod, cluster.all(Node)[last.node_name])
+
+
+def _needs_volume_of(cluster: Cluster, pod: Pod, last: Pod) -> bool:
+    shared = (claim for claim in cluster.storage.claims_of(pod) if claim.key in last.claim_keys)
+    return any(_SHARED_MODES.isdisjoint(claim.access_modes) for claim in shared)
+
+
+def _is_teardown(cluster: Cluster) -> bool:
+    pools = cluster.all(Pool).values()
+    return bool(pools) and all(pool.deleting for pool in pools)
+
+
+def _is_tied_to(context: Context, pod: Pod, node: Node) -> bool:
+    """Whether it would fit the node but for the drain, and not a new one just like it."""
+    cluster, own_names = context.cluster, (node.name, node.labels.get(HOSTNAME))
+    taints = tuple(each for each in node.taints if each.key not in _PASSING_TAINTS)
+    reopened = replace(node, taints=taints, unschedulable=False)
+    labels = FrozenMap({key: _TWIN if value in own_names else value for key, value in node.labels.items()})
+
+    def takes(host: Node) -> bool:
+        with cluster.trial():
+            cluster.put(host)
+            return fits(Ask(cluster, cluster.planned, pod, context.profile_for(pod)), host.name)
+
+    return takes(reopened) and not takes(replace(reopened, name=_TWIN, labels=labels))

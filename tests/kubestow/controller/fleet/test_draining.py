@@ -1,0 +1,130 @@
+"""What a drain does with a workload's last ready replica. Evictions go to a real API server."""
+
+from dataclasses import replace
+from unittest.mock import AsyncMock, Mock
+
+import pytest
+
+from autoscaler.api.base import parse
+from autoscaler.api.nodeclaim import NodeClaim
+from autoscaler.pool import Pool
+from kubestow.controller.context import Context
+from kubestow.controller.fleet import termination
+from kubestow.controller.fleet.evictor import Evictor
+from kubestow.controller.fleet.nodes import DISRUPTED, DRAINING_LABELS
+from kubestow.controller.settings import Settings
+from kubestow.kube.timestamps import second_time
+from scheduler.config.profile import Configuration, stock_profile
+from scheduler.model.node import HOSTNAME, ZONE
+from scheduler.model.objects import ReplicaSet
+from scheduler.model.pod import ClaimRef, Owner
+from scheduler.model.selectors import equal_to
+from scheduler.model.volumes import Volume, VolumeClaim
+from tests.support.builders import cluster, node, pod, term
+
+BEGAN = 1_700_000_000.0
+MINUTE, DAY = 60, 86_400
+OLD = node("old", zone="a", taints=(DISRUPTED,), labels=DRAINING_LABELS)
+WEB = ReplicaSet("default/web", (), 2)
+DATA = {"claims": (ClaimRef("data"),)}
+
+
+@pytest.fixture
+def drain(kube_client):
+    """Takes one turn of a drain that began `after` seconds ago, and names the pods that it ended."""
+
+    async def turn(*objects, after=DAY, grace=None, events=None, own_node=OLD):
+        client = Mock(
+            evict=AsyncMock(side_effect=kube_client.evict), delete=AsyncMock(side_effect=kube_client.delete)
+        )
+        state, settings = (
+            cluster(own_node, Pool("general"), *objects),
+            Settings(Configuration((stock_profile(),))),
+        )
+        context = Context(
+            client, state, settings, events or Mock(), None, lambda: True, lambda: BEGAN + after
+        )
+        fleet = Mock(context=context, evictor=Evictor(context))
+        offering = {"instanceType": "m5.large", "zone": "a", "capacityType": "spot", "hourlyCost": 0.1}
+        metadata = {"name": "general-1", "deletionTimestamp": second_time(BEGAN)}
+        claim = parse(
+            NodeClaim, {"metadata": metadata, "spec": {"nodePool": "general", "offerings": [offering]}}
+        )
+        await termination._empty(fleet, claim, own_node, None if grace is None else BEGAN + grace)
+        return [call.args[1] for call in (*client.evict.call_args_list, *client.delete.call_args_list)]
+
+    return turn
+
+
+def pair(**traits):
+    """The last ready replica, and the replacement of the one that the drain has evicted."""
+    return pod("last", app="web", on="old", **traits), pod("heir", app="web", created=BEGAN, **traits)
+
+
+def volume(mode, **more):
+    claim = VolumeClaim("default/data", access_modes=frozenset({mode}), volume="disk", bind_completed=True)
+    return claim, Volume("disk", claim=claim.key, **more)
+
+
+def starting(heir):
+    return node("new", zone="a"), replace(heir, node_name="new")
+
+
+async def test_of_replicas_that_all_sit_on_the_node_one_stays_until_another_is_ready(drain):
+    last, heir = pair()
+
+    assert len(await drain(WEB, last, pod(app="web", on="old"))) == 1
+    assert await drain(WEB, last, *starting(heir)) == []
+    assert await drain(WEB, last, *starting(replace(heir, ready=True))) == ["last"]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        pytest.param((WEB, *pair()), id="no capacity"),
+        pytest.param((WEB, pair()[0]), id="a quota refuses the replacement"),
+        pytest.param(pair(owner=Owner("CloneSet", "web")), id="an operator's workload"),
+        pytest.param((WEB, *pair(anti_affinity=(term("web", ZONE),))), id="no capacity in another zone"),
+        pytest.param((WEB, *pair(**DATA), *volume("ReadWriteMany")), id="a volume for many nodes"),
+        pytest.param((WEB, *pair(), Pool("other", deleting=True)), id="one pool of two is deleted"),
+    ],
+)
+async def test_without_a_deadline_the_last_ready_replica_holds_the_node_and_an_event_says_so(drain, objects):
+    events = Mock()
+
+    assert await drain(*objects, events=events) == []
+
+    told = {call.args[0].name: call.args[1:] for call in events.record.call_args_list}
+    assert told.keys() == {"old", "general-1"}
+    assert told["old"][:2] == ("Warning", "DrainBlocked")
+    assert "default/last is the last ready replica" in told["old"][3]
+
+
+async def test_a_deadline_takes_the_last_ready_replica_only_when_its_grace_period_must_begin(drain):
+    assert await drain(WEB, *pair(), after=DAY - 31, grace=DAY) == []
+    assert await drain(WEB, *pair(), after=DAY - 30, grace=DAY) == ["last"]
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        pytest.param(pair(node_selector={HOSTNAME: "old"}), id="pinned to the node"),
+        pytest.param(pair(affinity=(term("web"),)), id="replicas that must be together"),
+        pytest.param(
+            (*pair(**DATA), *volume("ReadWriteMany", node_affinity=(equal_to({HOSTNAME: "old"}),))),
+            id="a local volume",
+        ),
+        pytest.param(
+            (pair(**DATA)[0], *starting(pair(**DATA)[1]), *volume("ReadWriteOnce")),
+            id="a volume for one node",
+        ),
+        pytest.param((*pair(), Pool("general", deleting=True)), id="all pools are deleted"),
+    ],
+)
+async def test_a_drain_that_itself_keeps_the_others_down_goes_on_after_the_move_timeout(drain, objects):
+    assert await drain(WEB, *objects, after=4 * MINUTE) == []
+    assert await drain(WEB, *objects, after=6 * MINUTE) == ["last"]
+
+
+async def test_a_replica_on_a_dead_node_is_not_spared(drain):
+    assert await drain(WEB, *pair(), own_node=replace(OLD, ready=False)) == ["last"]
