@@ -58,6 +58,10 @@ class Alternatives:
             self._fallbacks[key] = self._choose(node)
         return self._fallbacks[key]
 
+    def able_to_replace(self, node: PlannedNode) -> Mask:
+        """The kinds that hold the node's pods and look the same to the rest of the plan, limits aside."""
+        return self._holding(node) & self._interchangeable(node)
+
     def _choose(self, node: PlannedNode) -> tuple[Offering, ...] | None:
         sites, kinds = self._sites, self._serving(node)
         own, capacity_type = sites.template(node.kind), sites.domains(CAPACITY_TYPE).of_kind
@@ -76,7 +80,7 @@ class Alternatives:
         False if too few offerings could serve even with no limit.
         """
         sites, pool = self._sites, self._sites.template(node.kind).pool
-        able = self._holding(node) & self._interchangeable(node)
+        able = self.able_to_replace(node)
         able[node.kind] = True
         if shortfall(sites.shelf, pool, sites.templates[able[sites.first_new :]]):
             return False
@@ -103,7 +107,7 @@ class Alternatives:
         """The kinds that could stand in for the node's, itself included, cheapest first."""
         key = (node.kind, *node.pods.items())
         if key not in self._known:
-            mask = self._holding(node) & self._interchangeable(node) & self._permitted(node)
+            mask = self.able_to_replace(node) & self._permitted(node)
             for number in node.pods:
                 if (penalty := self._problem.groups[number].penalty) is not None:
                     mask &= penalty <= penalty[node.kind]

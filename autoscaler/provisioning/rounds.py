@@ -12,6 +12,7 @@ from autoscaler.plan import Assignment, Launch, Options
 from autoscaler.provisioning.alternatives import Alternatives
 from autoscaler.provisioning.batches import Batch
 from autoscaler.provisioning.draft import Draft, Fidelity
+from autoscaler.provisioning.narrowing import narrowed
 from autoscaler.provisioning.opening import open_node
 from autoscaler.provisioning.replay import Seating, replay
 from autoscaler.provisioning.sites import open_rows, survey
@@ -67,6 +68,7 @@ class Rounds:
         problem = draft.problem()
         started = self._options.clock()
         solution = self._solve(draft, problem)
+        solution = narrowed(draft, problem, solution, Deadline.after(_SHORTEST_GREEDY, self._options.clock))
         seconds = self._options.clock() - started
         places: list[dict[str, int]] = [{} for _ in batches]
         seats: list[dict[str, list[Seating]]] = [{} for _ in batches]

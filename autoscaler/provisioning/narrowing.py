@@ -1,0 +1,153 @@
+"""Runs pods with a hard spread on fewer, larger nodes when a limit allows no wider spread.
+
+The solver spreads over every domain that a pool could open, and sizes each node for that. The rules count
+only the nodes that there are, so they may let the pods that are left over join them, if only there is room.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from autoscaler.provisioning.alternatives import Alternatives
+from autoscaler.provisioning.draft import Draft
+from autoscaler.provisioning.sites import ROOM_RULE
+from autoscaler.share import within_share
+from autoscaler.solver.deadline import Deadline
+from autoscaler.solver.greedy import greedy
+from autoscaler.solver.problem import Limit, PlannedNode, Problem, Solution
+from scheduler.model.node import HOSTNAME
+from scheduler.model.pod import Pod
+from scheduler.rules.registry import feasible
+from scheduler.state.arrays import Mask
+
+
+def narrowed(draft: Draft, problem: Problem, solution: Solution, deadline: Deadline) -> Solution:
+    """A solution that places more pods, or else this very one. The deadline ends the search for fewer nodes.
+
+    It may break the problem's spreads, and has no bound.
+    """
+    groups = _spreading(draft, problem)
+    waits_for_lighter_pools = not draft.withheld.isdisjoint(solution.unplaced)
+    launched = sum(bool(draft.sites.is_new[node.kind]) for node in solution.nodes)
+    if waits_for_lighter_pools or not launched or solution.unplaced.keys().isdisjoint(groups):
+        return solution
+    # A node that went to another domain after all would bring the wider spread back.
+    draft.frozen_keys |= {each.topology_key for g in groups for each in draft.batches[g].hard_spread}
+    draft.frozen_keys.discard(HOSTNAME)
+    best = _grown(draft, problem, solution, groups)
+    # Many small nodes may have used up a limit on CPUs or dollars that leaves enough for a few large ones.
+    while launched > 1 and not best.unplaced.keys().isdisjoint(groups) and not deadline.passed:
+        launched = (launched + 1) // 2
+        fewer = Limit(draft.sites.is_new.astype(np.float64), launched)
+        start = greedy(
+            replace(problem, limits=(*problem.limits, fewer)), seed=draft.options.seed, deadline=deadline
+        )
+        other = _grown(draft, problem, start, groups)
+        if _shortfall(problem, other) > _shortfall(problem, best):
+            break
+        if _shortfall(problem, other) < _shortfall(problem, best):
+            best = other
+    return best
+
+
+def _spreading(draft: Draft, problem: Problem) -> list[int]:
+    """The groups that may be spread more narrowly. Only the solver can seat pods or complete a gang."""
+    if draft.options.keep_spread or not problem.limits:
+        return []
+    apart = {group for each in problem.compartments for group in each.needs}
+    apart.update(group for gang in problem.gangs for group in gang.groups)
+    return [group for group, batch in enumerate(draft.batches) if batch.hard_spread and group not in apart]
+
+
+def _shortfall(problem: Problem, solution: Solution) -> list[int]:
+    """The nodes missing from minimums, and then the unplaced pods by priority. Less is better."""
+    kinds = [node.kind for node in solution.nodes]
+    missing = sum(max(0, each.count - int(each.kinds[kinds].sum())) for each in problem.minimums)
+    left = dict.fromkeys(sorted({group.priority for group in problem.groups}, reverse=True), 0)
+    for group, count in solution.unplaced.items():
+        left[problem.groups[group].priority] += count
+    return [missing, *left.values()]
+
+
+def _grown(draft: Draft, problem: Problem, solution: Solution, groups: list[int]) -> Solution:
+    with draft.cluster.trial():
+        growth = _Growth(draft, problem, solution)
+        for group in groups:
+            growth.place(group)
+    unplaced = {group: len(pods) for group, pods in enumerate(growth.left) if pods}
+    if unplaced == solution.unplaced:
+        return solution
+    nodes = tuple(growth.nodes.values())
+    return Solution(nodes, unplaced, float(problem.kinds.cost[[node.kind for node in nodes]].sum()))
+
+
+class _Growth:
+    """A solution entered in the cluster. A new node keeps its first size there, and grows only in `nodes`."""
+
+    def __init__(self, draft: Draft, problem: Problem, solution: Solution) -> None:
+        self._draft, self._problem = draft, problem
+        self._alternatives = Alternatives(draft, problem, solution.nodes)
+        self.left = [list(batch.pods) for batch in draft.batches]
+        self.nodes: dict[int, PlannedNode] = {}
+        """By row of the planned view."""
+        self._new: list[int] = []
+        cluster, sites = draft.cluster, draft.sites
+        for number, node in enumerate(solution.nodes):
+            name = f"(new node {number})" if sites.is_new[node.kind] else sites.node(node.kind).name
+            if sites.is_new[node.kind]:
+                predicted, daemons = sites.shelf.launch(sites.number(node.kind), name)
+                cluster.expect(predicted)
+                for daemon in daemons:
+                    cluster.reserve(daemon, name)
+                self._new.append(sites.view.nodes.row_of[name])
+            self.nodes[sites.view.nodes.row_of[name]] = node
+            for group, count in node.pods.items():
+                for _ in range(count):
+                    cluster.reserve(self.left[group].pop(), name)
+
+    def place(self, group: int) -> None:
+        """Adds the group's pods one by one, up to the first that finds no place."""
+        pods, growing = self.left[group], dict.fromkeys(self._new)
+        while pods:
+            pod, open_to = pods[-1], within_share(self._draft.cluster, pods[-1], len(pods))
+            row = self._join_existing(group, pod, open_to)
+            if row is None and (row := self._join_new(group, pod, open_to, growing)) is None:
+                return
+            self._draft.cluster.reserve(pods.pop(), self._draft.sites.view.nodes.node(row).name)
+
+    def _join_existing(self, group: int, pod: Pod, open_to: Mask) -> int | None:
+        rows = self._draft.sites.rows
+        kinds = (feasible(replace(self._draft.batches[group].ask, pod=pod)) & open_to)[rows].nonzero()[0]
+        if not len(kinds):
+            return None
+        row = int(rows[kinds[0]])
+        self.nodes[row] = _with_one_more(self.nodes.get(row, PlannedNode(int(kinds[0]), {})), group)
+        return row
+
+    def _join_new(self, group: int, pod: Pod, open_to: Mask, growing: dict[int, None]) -> int | None:
+        """The cheapest node that the rules allow, room aside. One that cannot grow leaves `growing`."""
+        ask, cost = self._draft.batches[group].ask, self._problem.kinds.cost
+        any_size = replace(ask.profile, filters=ask.profile.filters - {ROOM_RULE})
+        willing = feasible(replace(ask, pod=pod, profile=any_size)) & open_to
+        for row in sorted(filter(willing.item, growing), key=lambda row: cost[self.nodes[row].kind]):
+            if larger := self._resized(_with_one_more(self.nodes[row], group)):
+                self.nodes[row] = larger
+                return row
+            del growing[row]
+        return None
+
+    def _resized(self, node: PlannedNode) -> PlannedNode | None:
+        """The cheapest kind that holds the node's pods and keeps the limits."""
+        problem, able = self._problem, self._alternatives.able_to_replace(node)
+        price, used = problem.kinds.cost, [each.kind for each in self.nodes.values()]
+        for limit in problem.limits:
+            able &= limit.usage <= limit.maximum - limit.usage[used].sum() + limit.usage[node.kind]
+        for number, count in node.pods.items():
+            group = problem.groups[number]
+            able &= True if group.allowed is None else group.allowed
+            price = price if group.penalty is None else price + count * group.penalty
+        return replace(node, kind=int(np.where(able, price, np.inf).argmin())) if able.any() else None
+
+
+def _with_one_more(node: PlannedNode, group: int) -> PlannedNode:
+    return replace(node, pods={**node.pods, group: node.pods.get(group, 0) + 1})
