@@ -2,7 +2,8 @@
 
 Nodes take 60 s to boot and are billed for 30 s after their evictions. Both sides have a default pool.
 The model runs twice: with kube-scheduler's stock scores, and with MostAllocated, which suits it better.
-For openb, seed N is the stretch that begins N stretches after --first-day.
+For openb, seed N is the stretch that begins N stretches after --first-day. For services it is another mix.
+The repack's defaults were tuned on seed 0 and day 120, so any other --seeds are held out.
 """
 
 import sys

@@ -1,5 +1,6 @@
 """The product's own decisions (`choose`, `provision`, `repack`, `still_valid`), on the controller's schedule.
 
+The guard of GPU nodes, the pace of repacks and the size of one are the controller's own too.
 The time that a decision really takes passes on the virtual clock before it has any effect.
 """
 
@@ -7,10 +8,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
+from autoscaler.fleet import Machine
+from autoscaler.gpu_guard import harmless_rows
 from autoscaler.plan import Options, Plan
 from autoscaler.provisioning.provision import provision
 from autoscaler.repack.movable import needs_moving, stand_in_key
-from autoscaler.repack.outcome import Obstacle, Repack, Step
+from autoscaler.repack.outcome import Repack, Step
 from autoscaler.repack.planner import repack
 from autoscaler.repack.recheck import still_valid
 from benchmarks.harness.product import Stage, profile_for, replica_of
@@ -19,6 +22,8 @@ from benchmarks.replay.timeline import Batcher, Process
 from benchmarks.replay.world import BOOT_SECONDS, DRAIN_SECONDS, World
 from cloud.offerings import Offering
 from kubestow.controller.fleet.nodes import DISRUPTED
+from kubestow.controller.repack.describe import storable
+from kubestow.controller.repack.pace import Pace
 from kubestow.controller.settings import Settings
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -26,8 +31,6 @@ from scheduler.placement import can_bind, choose
 from scheduler.state.cluster import Expected
 
 _EPOCH = 1e9
-_RESTING_SECONDS = 600.0
-_PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle.NOT_SEARCHED, Obstacle.BUSY})
 
 
 class WithKubestow:
@@ -40,8 +43,9 @@ class WithKubestow:
         self._provisioner = Batcher(
             self._timeline, settings.batch_idle, settings.batch_longest, self._provision
         )
-        self._resting_until = 0.0
-        self._cluster.listeners.append(self._on_change)
+        self._pace = Pace(replace(settings, repack=self._options))
+        self._refused: set[str] = set()
+        self._cluster.listeners.append(lambda *_: self._pace.stir())
         self._timeline.start(self._repack_forever())
 
     def arrive(self, pod: Replica) -> None:
@@ -58,9 +62,6 @@ class WithKubestow:
     @property
     def _now(self) -> float:
         return _EPOCH + self._timeline.now
-
-    def _on_change(self, *change: object) -> None:
-        self._resting_until = 0.0
 
     def _pending(self) -> list[Pod]:
         return [self._cluster.all(Pod)[self._stage.pod(each).key] for each in self._world.pending]
@@ -81,7 +82,8 @@ class WithKubestow:
     def _try_to_bind(self, pod: Pod) -> bool:
         cluster, profile = self._cluster, profile_for(pod)
         if (held := cluster.reservations.get(pod.key)) is None:
-            node = choose(cluster, pod, profile)
+            allowed = None if pod.key in self._refused else harmless_rows(cluster, pod)
+            node = choose(cluster, pod, profile, allowed)
         else:
             node = held.node if can_bind(cluster, pod, held.node, profile) else None
         if node is not None:
@@ -106,7 +108,9 @@ class WithKubestow:
             self._launch(names[launch.name], launch.offering, seconds + BOOT_SECONDS)
         for each in plan.placements:
             self._cluster.reserve(each.pod, names.get(each.node, each.node))
-        if plan.placements:
+        refused = {each.pod.key for each in plan.unplaced} - self._refused
+        self._refused |= refused
+        if plan.placements or refused:
             self._timeline.after(seconds, self._scheduler.ring)
 
     def _launch(self, name: str, offering: Offering, seconds: float) -> None:
@@ -119,18 +123,16 @@ class WithKubestow:
         self._scheduler.ring()
 
     def _repack_forever(self) -> Process:
-        unsettled = 0
+        pace, timeline = self._pace, self._timeline
         while self._settings.repack_interval:
             yield self._settings.repack_interval
-            if self._timeline.now < self._resting_until:
+            if not pace.is_due(timeline.now):
                 continue
-            began = self._clock()
-            found = repack(self._cluster, profile_for, replace(self._options, seed=unsettled), self._now)
-            unsettled += not found.settled
-            if found.settled and not any(each.obstacle in _PASSING for each in found.stays):
-                self._resting_until = self._timeline.now + _RESTING_SECONDS
+            began, options = self._clock(), pace.begin(self._cluster.all(Machine), (), timeline.now)
+            found = repack(self._cluster, profile_for, options, self._now)
             yield self._clock() - began
-            yield from self._carry_out(found)
+            pace.end(found, timeline.now)
+            yield from self._carry_out(replace(found, waves=storable(found.waves)))
 
     def _carry_out(self, found: Repack) -> Process:
         names = {launch.name: self._stage.new_name() for launch in found.launches}
@@ -151,6 +153,7 @@ class WithKubestow:
                 self._cluster, step, profile_for, self._options, self._now, names
             ):
                 failed.add(step.part)
+                self._pace.note_failed([step], self._timeline.now)
                 for move in step.moves:
                     self._cluster.release(stand_in_key(move.pod))
             return step.part not in failed

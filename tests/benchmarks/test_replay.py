@@ -1,5 +1,6 @@
 import math
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -34,3 +35,21 @@ def test_a_large_node_is_replaced_once_most_of_its_pods_have_left(contestant, tm
     assert (score.faults, score.launches, score.evictions) == ([], 2, 1)
     assert 2 * 4.0 + 2 * 1.0 < score.dollars < 11
     assert all(BOOT_SECONDS < wait < 2 * BOOT_SECONDS for wait in score.waits)
+
+
+def test_kubestow_keeps_a_cpu_pod_from_stranding_a_gpu_as_the_controller_does(tmp_path):
+    (path := tmp_path / "prices.csv").write_text(
+        PRICES + "g5.12xlarge,amd64,48,196608,4,NVIDIA,15,50,false,false,9.0\n"
+    )
+    workload = Workload("test", (Service("train", 1, 1000, 100, 1), Service("web", 1, 15_000, 100)), ())
+    lives = [Life(Replica(0, 0), 0, math.inf), Life(Replica(1, 1), 200, math.inf)]
+    world = World(Scenario(workload, lives, 400), read_machines(path, Selection.FULL))
+    settings = replace(DEFAULTS, repack_interval=0)
+    kubestow = WithKubestow(world, Stage(workload, path, world.machines), settings, time.process_time)
+
+    world.play(kubestow)
+
+    assert {each.instance_type: len(each.pods) for each in kubestow.layout()} == {
+        "g5.12xlarge": 1,
+        "m5.4xlarge": 1,
+    }

@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from autoscaler.fleet import Machine
 from autoscaler.pool import Pool
 from autoscaler.repack.movable import do_not_disrupt
-from autoscaler.repack.outcome import Cause, Obstacle, Removal, Repack
+from autoscaler.repack.outcome import Cause, Removal, Repack
 from autoscaler.repack.pod_budgets import PodBudgets
 from kubestow.controller import metrics
 from kubestow.controller.fleet.parts import Fleet
@@ -20,20 +19,15 @@ from kubestow.controller.repack.describe import describe, storable
 from kubestow.controller.repack.evacuator import Evacuator
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
+from kubestow.controller.repack.pace import Pace
 from kubestow.controller.repack.recovery import let_evicted_land, settle_unfinished
 from kubestow.controller.repack.reports import LATEST_CHECK, Reports
-from kubestow.controller.repack.setbacks import Setbacks
 from kubestow.controller.scheduling.hints import is_heartbeat
 from kubestow.controller.tasks import surviving
 from scheduler.model.node import Node
 
 _SETUP_SECONDS = 120.0
-_RESTING_SECONDS = 600.0
-_LONG_SEARCH_SECONDS = 20.0
-_LONGEST_PAUSE_SECONDS = 300.0
 _TIDY_SECONDS = 60.0
-_ANOTHER_TRY_INTERVALS = 10
-_PASSING = frozenset({Obstacle.CONSOLIDATE_AFTER, Obstacle.NODE_BUDGET, Obstacle.NOT_SEARCHED, Obstacle.BUSY})
 
 
 class Repacker:
@@ -42,11 +36,7 @@ class Repacker:
         self._fleet, self._mover, self._reports = fleet, mover, reports
         self._context, self._cluster = fleet.context, fleet.context.cluster
         self._planner = Planner("repack", self._cluster)
-        self._setbacks = Setbacks(_ANOTHER_TRY_INTERVALS * fleet.context.settings.repack_interval)
-        self._resting_until = 0.0
-        self._unsettled_rounds = 0
-        self._spent_until = 0.0
-        self._fruitless_seconds = 0.0
+        self._pace = Pace(fleet.context.settings)
 
     async def run(self, recovered: asyncio.Event) -> None:
         interval = self._context.settings.repack_interval
@@ -83,38 +73,22 @@ class Repacker:
     async def _search(self) -> Repack | None:
         """A repack that has something to carry out."""
         now, settings = time.monotonic(), self._context.settings
-        if now < max(self._resting_until, self._spent_until) or not (
-            self._cluster.all(Machine) or LATEST_CHECK in self._reports.by_name
-        ):
+        machines = self._cluster.all(Machine)
+        if not self._pace.is_due(now) or not (machines or LATEST_CHECK in self._reports.by_name):
             await self._planner.catch_up()
             return None
-        self._resting_until = now + _RESTING_SECONDS
-        keep = (
-            self._setbacks.left_alone(self._cluster.all(Machine), now) | self._mover.nodes_of_hurt_workloads()
-        )
-        options = replace(settings.repack, keep=keep, seed=self._unsettled_rounds)
+        options = self._pace.begin(machines, self._mover.nodes_of_hurt_workloads(), now)
         job = partial(repack_all, settings.configuration, options, self._context.now())
         found = await self._planner.run(job, self._timeout)
         metrics.REPACK_SECONDS.observe(time.monotonic() - now)
         metrics.CLUSTER_BOUND.set(float("nan") if found.lower_bound is None else found.lower_bound)
-        self._unsettled_rounds += not found.settled
-        if not found.settled or keep or any(each.obstacle in _PASSING for each in found.stays):
-            self._resting_until = 0.0
-        self._pace(found, time.monotonic() - now)
+        self._pace.end(found, time.monotonic())
         if found.waves:
             return found
         await self._reports.note_check(
             self._context, describe(self._cluster, found, storable(found.dry_waves), {})
         )
         return None
-
-    def _pace(self, found: Repack, took: float) -> None:
-        """A large cluster never stands still, so long searches that find nothing to do grow rarer."""
-        if found.waves or took < _LONG_SEARCH_SECONDS:
-            self._fruitless_seconds = 0.0
-        else:
-            self._spent_until = time.monotonic() + min(self._fruitless_seconds, _LONGEST_PAUSE_SECONDS)
-            self._fruitless_seconds += took
 
     async def _carry_out(self, found: Repack) -> None:
         settings = self._context.settings
@@ -126,8 +100,7 @@ class Repacker:
         try:
             await execution.run(self._reports)
         finally:
-            failed = (each.node for step in execution.failed for each in step.removals)
-            self._setbacks.note(failed, time.monotonic())
+            self._pace.note_failed(execution.failed, time.monotonic())
 
     def _held_up_drift(self, found: Repack) -> list[Removal]:
         """Drifted nodes with a pod that will not leave, which only their terminationGracePeriod overrides."""
@@ -140,5 +113,5 @@ class Repacker:
         return [n for n in drifted if n.pool in pools and pools[n.pool].termination_grace_period is not None]
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
-        if self._resting_until and not (kind is Node and is_heartbeat(old, new)):
-            self._resting_until = 0.0
+        if self._pace.is_resting and not (kind is Node and is_heartbeat(old, new)):
+            self._pace.stir()
