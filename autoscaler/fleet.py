@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from cloud.offerings import Catalog, NodeSettings, Offering, OfferingKey
+from cloud.node_settings import NodeSettings
+from cloud.offerings import Catalog, Offering, OfferingKey
 from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, Labels, Resources
 
 

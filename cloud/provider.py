@@ -8,7 +8,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Protocol
 
-from cloud.offerings import CapacityType, Catalog, KubeletSettings, NodeSettings, Offering, OfferingKey
+from cloud.node_settings import KubeletSettings, NodeSettings
+from cloud.offerings import CapacityType, Catalog, Offering, OfferingKey
 from scheduler.model.taints import Taint
 
 CLUSTER_TAG = "kubestow.io/cluster"

@@ -10,7 +10,8 @@ from autoscaler.api.crds import definition
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.api.nodepool import NodePool
 from autoscaler.api.report import ConsolidationReport
-from cloud.aws.nodeclass import EC2NodeClassSpec, EC2NodeClassStatus
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
+from cloud.aws.nodeclass.status import EC2NodeClassStatus
 
 
 class NodeClassStatus(EC2NodeClassStatus):

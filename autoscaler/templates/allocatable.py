@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 from autoscaler.fleet import NodeClassSettings
 from autoscaler.pool import Correction, Pool
 from autoscaler.templates.gpus import devices
-from cloud.offerings import InstanceType, NodeSettings
+from cloud.node_settings import NodeSettings
+from cloud.offerings import InstanceType
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.frozen import FrozenMap, Resources
 from scheduler.model.node import Node

@@ -8,7 +8,8 @@ from autoscaler.templates.choices import choose
 from autoscaler.templates.daemons import stand_ins
 from autoscaler.templates.numa import measured_types, numa_annotation
 from autoscaler.templates.offerings import labels_of
-from cloud.offerings import NodeSettings, Offering
+from cloud.node_settings import NodeSettings
+from cloud.offerings import Offering
 from scheduler.model.frozen import NO_LABELS, FrozenMap, Labels, Resources
 from scheduler.model.node import HOSTNAME, Node
 from scheduler.model.pod import Pod

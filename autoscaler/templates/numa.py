@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from autoscaler.pool import Pool
-from cloud.offerings import InstanceType, KubeletSettings
+from cloud.node_settings import KubeletSettings
+from cloud.offerings import InstanceType
 from scheduler.model.frozen import NO_LABELS, FrozenMap, Labels
 from scheduler.model.node import Node
 from scheduler.numa.layout import Source

@@ -18,7 +18,8 @@ from autoscaler.pool import Pool
 from autoscaler.templates.choices import choose
 from autoscaler.templates.gpus import gpu_labels
 from autoscaler.wording import spell_requirement
-from cloud.offerings import SPOT, Catalog, NodeSettings, Offering
+from cloud.node_settings import NodeSettings
+from cloud.offerings import SPOT, Catalog, Offering
 from scheduler.model.node import INSTANCE_TYPE
 from scheduler.model.selectors import Requirement, Selector, equal_to, matches
 from scheduler.state.cluster import Cluster

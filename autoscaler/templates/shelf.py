@@ -16,7 +16,8 @@ from autoscaler.templates.gpus import devices
 from autoscaler.templates.nodes import Predictor, storage_forecast
 from autoscaler.templates.numa import measured_types
 from autoscaler.templates.offerings import offerings_of, why_halted, why_no_offering
-from cloud.offerings import Catalog, NodeSettings, Offering
+from cloud.node_settings import NodeSettings
+from cloud.offerings import Catalog, Offering
 from scheduler.model.frozen import FrozenMap, Labels, Resources
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod

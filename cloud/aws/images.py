@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from cloud.aws.api import Api, Json, filters
 from cloud.aws.instance_types import ARCHITECTURES
-from cloud.aws.nodeclass import EC2NodeClassSpec, ImageTerm
+from cloud.aws.nodeclass.selectors import ImageTerm
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
 from cloud.offerings import InstanceType
 
 # The variants that can run each kind of machine, best first. "any" is an image whose drivers are unknown.

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 
 from cloud.aws.api import Api, Json, filters
 from cloud.aws.errors import AwsError
-from cloud.aws.nodeclass import BlockDevice
+from cloud.aws.nodeclass.disks import BlockDevice
 from cloud.aws.resolver import LaunchableClass
 from cloud.aws.tags import tag_specifications, tags_of
 from cloud.offerings import SPOT

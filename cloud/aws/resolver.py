@@ -13,10 +13,13 @@ from cloud.aws.cluster import EksCluster, describe_cluster
 from cloud.aws.errors import AwsError
 from cloud.aws.images import Image, find_images, image_for
 from cloud.aws.instance_profile import profile_for_role
-from cloud.aws.nodeclass import EC2NodeClassSpec, EC2NodeClassStatus, SubnetTerm
+from cloud.aws.nodeclass.selectors import SubnetTerm
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
+from cloud.aws.nodeclass.status import EC2NodeClassStatus
 from cloud.aws.userdata.boot import UserDataError
 from cloud.aws.userdata.render import review_user_data
-from cloud.offerings import GIB, Catalog, NodeSettings
+from cloud.node_settings import NodeSettings
+from cloud.offerings import GIB, Catalog
 from cloud.provider import AccessError, Fault, ResolvedClass
 
 T = TypeVar("T")

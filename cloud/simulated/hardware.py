@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from cloud.offerings import InstanceType, KubeletSettings, NodeSettings, NumaZone, Offering, OfferingKey
+from cloud.node_settings import KubeletSettings, NodeSettings
+from cloud.offerings import InstanceType, NumaZone, Offering, OfferingKey
 from cloud.simulated.admission.topology import Topology, Zone
 from cloud.simulated.machine import Internals, Machine
 

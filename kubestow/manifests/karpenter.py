@@ -9,7 +9,7 @@ from autoscaler.api.base import InvalidResource, parse
 from autoscaler.api.karpenter import Imported, as_ours, pool_from_karpenter
 from autoscaler.api.read import read_pool
 from autoscaler.labels import OS
-from cloud.aws.nodeclass import EC2NodeClassSpec
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
 from kubestow.custom_resources import EC2NodeClass
 from scheduler.model.selectors import Requirement, equal_to
 

@@ -9,8 +9,9 @@ from autoscaler.api.base import InvalidResource, parse
 from autoscaler.api.karpenter import pool_from_karpenter
 from autoscaler.api.read import read_pool
 from autoscaler.fleet import NodeClassSettings
-from cloud.aws.nodeclass import EC2NodeClassSpec
-from cloud.offerings import GIB, NodeSettings
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
+from cloud.node_settings import NodeSettings
+from cloud.offerings import GIB
 from kubestow.kube import resources
 from kubestow.manifests.documents import Document
 from kubestow.snapshot.model import Snapshot

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cloud.aws.cluster import EksCluster
-from cloud.aws.nodeclass import Kubelet
-from cloud.offerings import InstanceType, NodeSettings
+from cloud.aws.nodeclass.kubelet import Kubelet
+from cloud.node_settings import NodeSettings
+from cloud.offerings import InstanceType
 from scheduler.model.quantity import format_amount, parse_amount
 from scheduler.model.taints import Taint
 

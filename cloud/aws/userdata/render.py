@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cloud.aws.nodeclass import EC2NodeClassSpec
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
 from cloud.aws.userdata import al2023, bottlerocket, custom
 from cloud.aws.userdata.boot import Boot, UserDataError
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from autoscaler.api.base import Condition, Metadata, with_condition
 from autoscaler.fleet import NodeClassSettings
-from cloud.aws.nodeclass import CONDITIONS
+from cloud.aws.nodeclass.status import CONDITIONS
 from cloud.provider import CloudError, Provider, ResolvedClass
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.objects import set_finalizer, set_status

@@ -6,7 +6,8 @@ from autoscaler.fleet import Market, NodeClassSettings
 from autoscaler.templates.allocatable import corrections_after, settings_for
 from autoscaler.templates.nodes import node_for
 from autoscaler.templates.shelf import shelf_for
-from cloud.offerings import InstanceType, KubeletSettings, NodeSettings, Offering
+from cloud.node_settings import KubeletSettings, NodeSettings
+from cloud.offerings import InstanceType, Offering
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, INSTANCE_TYPE, ZONE
 from scheduler.model.objects import LimitRange, RuntimeClass

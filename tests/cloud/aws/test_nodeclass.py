@@ -4,7 +4,7 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from cloud.aws.nodeclass import EC2NodeClassSpec
+from cloud.aws.nodeclass.spec import EC2NodeClassSpec
 from cloud.aws.userdata.render import review_user_data
 
 PUBLISHED = Path(__file__).parents[4] / "shared/data/manifests/karpenter/v1"

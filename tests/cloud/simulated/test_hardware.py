@@ -1,6 +1,7 @@
 """The machines that offerings become."""
 
-from cloud.offerings import InstanceType, KubeletSettings, NumaZone, Offering
+from cloud.node_settings import KubeletSettings
+from cloud.offerings import InstanceType, NumaZone, Offering
 from cloud.simulated.hardware import LaunchRequest, build_machine
 
 HALF = NumaZone(48, 589824, 4)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cloud.offerings import KubeletSettings
+from cloud.node_settings import KubeletSettings
 from cloud.simulated.admission.gpushare import ASSIGNED, ASSUME_TIME, GPU_COUNT, GPU_MEMORY, INDEX
 from cloud.simulated.kubelet.cards import CARDS_ANNOTATION
 from scheduler.model.fingerprint import pod_fingerprint

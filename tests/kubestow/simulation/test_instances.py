@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from cloud.offerings import NodeSettings
+from cloud.node_settings import NodeSettings
 from cloud.provider import NODECLAIM_LABEL, InstanceState, InterruptionKind, LaunchFailed
 from cloud.simulated.admission.demand import amounts
 from cloud.simulated.api import NAMESPACE

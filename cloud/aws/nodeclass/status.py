@@ -1,0 +1,53 @@
+"""An EC2NodeClass's status: what its selectors found."""
+
+from __future__ import annotations
+
+from pydantic import (
+    Field,
+)
+
+from cloud.aws.nodeclass.fields import Model
+
+
+class SubnetStatus(Model):
+    """A selected subnet."""
+
+    id: str
+    zone: str
+    zone_id: str = Field("", alias="zoneID")
+    free_addresses: int = 0
+
+
+class SecurityGroupStatus(Model):
+    """A selected security group."""
+
+    id: str
+    name: str = ""
+
+
+class ImageStatus(Model):
+    """A selected image. Its variant (standard, nvidia, neuron or any) says which machines it suits."""
+
+    id: str
+    name: str = ""
+    architecture: str = ""
+    variant: str = ""
+
+
+class EC2NodeClassStatus(Model):
+    """What the selectors found. The controller adds the conditions."""
+
+    subnets: list[SubnetStatus] = []
+    security_groups: list[SecurityGroupStatus] = []
+    amis: list[ImageStatus] = []
+    instance_profile: str | None = None
+
+
+CONDITIONS = (
+    "ValidationSucceeded",
+    "SubnetsReady",
+    "SecurityGroupsReady",
+    "AMIsReady",
+    "InstanceProfileReady",
+)
+"""The conditions that a `Fault` can name."""
