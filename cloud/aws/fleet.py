@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 
 from cloud.aws.api import Api, Json
-from cloud.aws.errors import (
-    DENIED,
-    NO_CAPACITY,
-    NO_SPOT_ROLE,
-    OVER_QUOTA,
-    SERVER_ERRORS,
-    THROTTLING,
-    AwsError,
-    readable,
-)
+from cloud.aws.errors import THROTTLING, AwsError
 from cloud.aws.instances import CONSISTENT_AFTER, Instances, provider_id
 from cloud.aws.launch_templates import TEMPLATE_MISSING, LaunchTemplates
-from cloud.aws.request import FleetRequest
+from cloud.aws.refusals import failure, unavailable_after
+from cloud.aws.request import FleetRequest, override_in
 from cloud.aws.tags import CLAIM_UID_TAG
-from cloud.offerings import OfferingKey
-from cloud.provider import (
-    NODECLAIM_LABEL,
-    NODEPOOL_LABEL,
-    CloudBusy,
-    CloudError,
-    Instance,
-    InstanceState,
-    LaunchFailed,
-)
+from cloud.offerings import Catalog
+from cloud.provider import NODECLAIM_LABEL, NODEPOOL_LABEL, CloudError, Instance, InstanceState
 
-_BLAMES_OFFERING = NO_CAPACITY | OVER_QUOTA | {NO_SPOT_ROLE}
-_INVALID = ("InvalidFleetConfiguration", "InvalidParameterCombination", "InvalidParameterValue")
 _FORGET_AFTER = timedelta(hours=1)
-NO_SPOT_ROLE_REASON = "NoSpotRole"
 
 
 class Launcher:
@@ -43,12 +24,14 @@ class Launcher:
         api: Api,
         templates: LaunchTemplates,
         instances: Instances,
+        catalog: Callable[[], Awaitable[Catalog]],
         now: Callable[[], datetime],
         subnet_is_full: Callable[[str], None],
     ) -> None:
         self._api = api
         self._templates = templates
         self._instances = instances
+        self._catalog = catalog
         self._now = now
         self._subnet_is_full = subnet_is_full
         self._never_sent: dict[str, datetime] = {}
@@ -77,7 +60,7 @@ class Launcher:
             reply = {"Errors": [{"ErrorCode": error.code, "ErrorMessage": str(error)}]}
         if not _launched(reply) and not reply.get("Errors"):
             reply = await self._describe_fleet(reply["FleetId"])
-        instance = self._read_reply(request, reply)
+        instance = await self._read_reply(request, reply)
         self._instances.remember(instance)
         return instance
 
@@ -108,13 +91,14 @@ class Launcher:
             raise CloudError(f"the fleet {fleet_id} shows neither an instance nor an error yet")
         return fleets[0]
 
-    def _read_reply(self, request: FleetRequest, reply: Json) -> Instance:
+    async def _read_reply(self, request: FleetRequest, reply: Json) -> Instance:
         errors = reply.get("Errors", [])
-        unavailable = self._learn_from(request, errors)
+        self._learn_from(request, errors)
+        unavailable = unavailable_after(request, errors, await self._catalog()) if errors else []
         launched = _launched(reply)
         if launched is None:
-            raise _failure(errors, unavailable)
-        matches = request.overrides(_override(launched) | launched)
+            raise failure(errors, unavailable)
+        matches = request.overrides(override_in(launched) | launched)
         if len(matches) != 1:
             # The next call finds the instance by its tags.
             raise CloudError(f"EC2 launched {launched['InstanceIds'][0]}, but has not said where")
@@ -135,50 +119,16 @@ class Launcher:
             unavailable=tuple(other for other in unavailable if other != key),
         )
 
-    def _learn_from(self, request: FleetRequest, errors: list[Json]) -> list[OfferingKey]:
-        """The offerings that the errors blame. An error that names none blames them all."""
-        unavailable: set[OfferingKey] = set()
+    def _learn_from(self, request: FleetRequest, errors: list[Json]) -> None:
         for error in errors:
-            code, override = error.get("ErrorCode"), _override(error)
-            if code in _BLAMES_OFFERING or _refuses_the_type(error):
-                unavailable.update(request.offering_keys(override))
+            code, override = error.get("ErrorCode"), override_in(error)
             if code == "InsufficientFreeAddressesInSubnet" and "SubnetId" in override:
                 self._subnet_is_full(override["SubnetId"])
             if code in THROTTLING:
                 self._api.slow_down("ec2:CreateFleet")
             if code in TEMPLATE_MISSING:
                 self._templates.doubt(list(request.images))
-        return sorted(unavailable)
 
 
 def _launched(reply: Json) -> Json | None:
     return next((group for group in reply.get("Instances", []) if group.get("InstanceIds")), None)
-
-
-def _override(entry: Json) -> Json:
-    override: Json = entry.get("LaunchTemplateAndOverrides", {}).get("Overrides", {})
-    return override
-
-
-def _refuses_the_type(error: Json) -> bool:
-    """Such as a type that is not sold as spot in the zone, or cannot boot the image. Another type may do."""
-    about_type = "instance type" in error.get("ErrorMessage", "").lower()
-    return about_type and error.get("ErrorCode") in _INVALID and "InstanceType" in _override(error)
-
-
-def _failure(errors: list[Json], unavailable: list[OfferingKey]) -> LaunchFailed:
-    messages = {error.get("ErrorCode", ""): readable(error.get("ErrorMessage", "")) for error in errors}
-    text = "; ".join(
-        message if code in message else f"{code}: {message}" for code, message in sorted(messages.items())
-    )
-    if NO_SPOT_ROLE in messages:
-        remedy = "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com`"
-        return LaunchFailed(f"the account cannot use spot yet: {remedy}", unavailable, NO_SPOT_ROLE_REASON)
-    if DENIED & messages.keys():
-        remedy = "allow ec2:RunInstances and iam:PassRole as in deploy/aws/controller-policy.json"
-        return LaunchFailed(f"AWS denied the launch; {remedy} ({text})", unavailable, "AccessDenied")
-    if (THROTTLING | SERVER_ERRORS) & messages.keys():
-        return CloudBusy(text, unavailable, "CloudBusy")
-    if OVER_QUOTA & messages.keys():
-        return LaunchFailed(text, unavailable, "QuotaExceeded")
-    return LaunchFailed(text, unavailable, "NoCapacity" if NO_CAPACITY & messages.keys() else "LaunchRefused")

@@ -8,18 +8,17 @@ from typing import Any
 
 from cloud.aws.api import Api
 from cloud.aws.catalog import LiveCatalog
-from cloud.aws.fleet import NO_SPOT_ROLE_REASON, Launcher
+from cloud.aws.fleet import Launcher
 from cloud.aws.instances import Instances
 from cloud.aws.interruptions import InterruptionQueue
 from cloud.aws.launch_templates import LaunchTemplates
 from cloud.aws.options import AwsOptions
 from cloud.aws.request import FleetRequest, build_request
 from cloud.aws.resolver import LaunchableClass, resolve_class
-from cloud.offerings import SPOT, Catalog
+from cloud.offerings import Catalog
 from cloud.provider import (
     Instance,
     Interruption,
-    LaunchFailed,
     LaunchSpec,
     NodeClassNotReady,
     ResolvedClass,
@@ -36,7 +35,9 @@ class AwsProvider:
         self._catalog = LiveCatalog(api, options.price_list, now)
         self._templates = LaunchTemplates(api, options.cluster_name, now)
         self._instances = Instances(api, options.cluster_name, now)
-        self._launcher = Launcher(api, self._templates, self._instances, now, self._mark_subnet_full)
+        self._launcher = Launcher(
+            api, self._templates, self._instances, self.catalog, now, self._mark_subnet_full
+        )
         self._queue = InterruptionQueue(api, options.interruption_queue)
         self._classes: dict[str, LaunchableClass | None] = {}
 
@@ -61,13 +62,7 @@ class AwsProvider:
         return request.encode()
 
     async def launch(self, request: str, attempt: int) -> Instance:
-        try:
-            return await self._launcher.launch(FleetRequest.decode(request), attempt)
-        except LaunchFailed as failure:
-            if failure.reason != NO_SPOT_ROLE_REASON:
-                raise
-            all_spot = [one.key for one in (await self.catalog()).offerings if one.capacity_type == SPOT]
-            raise LaunchFailed(str(failure), all_spot, failure.reason) from None
+        return await self._launcher.launch(FleetRequest.decode(request), attempt)
 
     async def get(self, provider_id: str) -> Instance | None:
         return await self._instances.get(instance_id(provider_id))

@@ -92,6 +92,12 @@ class FleetRequest:
         ]
 
 
+def override_in(entry: Json) -> Json:
+    """The override that an error or an instance in EC2's reply is about."""
+    override: Json = entry.get("LaunchTemplateAndOverrides", {}).get("Overrides", {})
+    return override
+
+
 async def build_request(
     spec: LaunchSpec, node_class: LaunchableClass, cluster_name: str, templates: LaunchTemplates
 ) -> FleetRequest:

@@ -89,15 +89,32 @@ async def test_a_request_for_everything_stays_within_ec2s_limits(provider):
     assert len(request) < 32_000
 
 
-async def test_a_quota_is_named_as_such(aws, provider):
+async def test_a_quota_is_named_and_rules_out_every_type_that_it_leaves_no_room_for(aws, provider):
     aws.faults.over_quota()
     with pytest.raises(LaunchFailed, match="VcpuLimitExceeded") as failure:
-        await launch(provider)
-    assert (failure.value.reason, failure.value.unavailable) == ("QuotaExceeded", (offering().key,))
+        await launch(provider, offering("m5.xlarge"), offering("m5.2xlarge"))
+
+    ruled_out = [offering("m5.xlarge"), offering("c7g.xlarge", "b"), offering("r6a.24xlarge", "c")]
+    others = [offering("m5.large"), offering("g5.xlarge"), offering("m5.xlarge", capacity_type="spot")]
+    assert failure.value.reason == "QuotaExceeded"
+    assert [one for one in ruled_out + others if one.key in failure.value.unavailable] == ruled_out
 
 
-async def test_throttling_or_a_server_error_inside_a_reply_blames_no_offering(aws, provider):
-    for code in ("InternalError", "RequestLimitExceeded"):
+async def test_a_wrong_profile_is_no_shortage_though_ec2_reports_one_beside_it(aws, provider):
+    aws.faults.refuse_in_reply("InvalidParameterValue", "Invalid IAM Instance Profile name")
+    aws.faults.no_capacity(code="UnfulfillableCapacity")
+    choices = offering("m5.large"), offering("m6i.large")
+    with pytest.raises(LaunchFailed, match=r"Profile name$") as failure:
+        await launch(provider, *choices)
+    assert (failure.value.reason, failure.value.unavailable) == ("LaunchRefused", ())
+
+    with pytest.raises(LaunchFailed) as failure:
+        await launch(provider, *choices, name="general-2")
+    assert (failure.value.reason, len(failure.value.unavailable)) == ("NoCapacity", 2)
+
+
+async def test_a_passing_fault_inside_a_reply_blames_no_offering(aws, provider):
+    for code in ("InternalError", "InvalidLaunchTemplateName.NotFoundException", "RequestLimitExceeded"):
         aws.faults.no_capacity(code=code, times=1)
         with pytest.raises(CloudBusy, match=code) as failure:
             await launch(provider, name=code.lower())
