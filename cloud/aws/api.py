@@ -55,7 +55,6 @@ ACTIONS = {
 
 _TRIES = 6
 _IN_FLIGHT = 24
-_PRICING_REGIONS = {"eu": "eu-central-1", "ap": "ap-south-1", "cn": "cn-northwest-1"}
 
 
 class Api:
@@ -179,7 +178,7 @@ class Api:
                 session = self._open_session()
                 region = session.region_name
                 if service == "pricing":
-                    region = _pricing_region(region)
+                    region = pricing_region(session, region)
                 config = Config(
                     retries={"mode": "standard", "total_max_attempts": 1},  # The retries are in `call`.
                     connect_timeout=5,
@@ -191,10 +190,13 @@ class Api:
             return self._clients[service]
 
 
-def _pricing_region(region: str) -> str:
-    if region.startswith(("us-gov-", "us-iso")):
+def pricing_region(session: Any, region: str) -> str:
+    """The Pricing API is in few regions, and credentials are good in their own partition only."""
+    served: list[str] = session.get_available_regions("pricing", session.get_partition_for_region(region))
+    if not served:
         raise AccessError(f"there is no Pricing API for {region}: give on-demand prices with --catalog")
-    return _PRICING_REGIONS.get(region.partition("-")[0], "us-east-1")
+    nearby = [one for one in served if one.partition("-")[0] == region.partition("-")[0]]
+    return (nearby or [one for one in served if one == "us-east-1"] or served)[0]
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 
 from cloud.aws.api import Api, Json
 from cloud.catalog.numa import known_layout
 from cloud.offerings import Accelerator, InstanceType, label_value
 from cloud.provider import CloudError
+
+log = logging.getLogger(__name__)
 
 ARCHITECTURES = {"x86_64": "amd64", "arm64": "arm64"}
 
@@ -42,14 +45,26 @@ async def fetch_inventory(api: Api) -> Inventory:
         if offer["Location"] in zone_ids:
             zones.setdefault(offer["InstanceType"], set()).add(offer["Location"])
     listings = [
-        Listing(machine, tuple(sorted(zones[machine.name])), frozenset(info["SupportedUsageClasses"]))
+        listing
         async for page in api.pages("ec2:DescribeInstanceTypes", {"MaxResults": 100})
         for info in page["InstanceTypes"]
-        if (machine := read_instance_type(info)) and machine.name in zones
+        if (listing := read_listing(info, zones))
     ]
     if not listings:
         raise CloudError("EC2 listed no instance types")
     return Inventory(await api.region(), zone_ids, tuple(sorted(listings, key=lambda one: one.machine.name)))
+
+
+def read_listing(info: Json, zones: dict[str, set[str]]) -> Listing | None:
+    """EC2 promises none of a description's fields, and one odd new type must not cost the whole catalog."""
+    try:
+        machine = read_instance_type(info)
+        if machine is None or machine.name not in zones:
+            return None
+        return Listing(machine, tuple(sorted(zones[machine.name])), frozenset(info["SupportedUsageClasses"]))
+    except KeyError as error:
+        log.warning("%s is not offered: EC2's description of it lacks %s", info.get("InstanceType"), error)
+        return None
 
 
 def read_instance_type(info: Json) -> InstanceType | None:

@@ -49,8 +49,8 @@ def read_product(entry: str) -> tuple[str, float] | None:
             for term in product["terms"]["OnDemand"].values()
             for dimension in term["priceDimensions"].values()
         ]
-        # The regions in China give all prices, spot included, in yuan.
-        price = max(float(rate.get("USD") or rate.get("CNY") or 0) for rate in rates)
+        # Some partitions give all prices, spot included, in a currency of their own, as China does in yuan.
+        price = max(float(rate.get("USD") or next(iter(rate.values()), 0)) for rate in rates)
         name = product["product"]["attributes"]["instanceType"]
     except (ValueError, KeyError, TypeError, AttributeError):
         return None

@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from cloud.aws.instance_types import read_instance_type
+from cloud.aws.api import pricing_region
+from cloud.aws.instance_types import read_instance_type, read_listing
 from cloud.aws.prices import read_product
 from cloud.catalog.builtin import builtin_catalog
 from cloud.catalog.offline import PricedType, offline_catalog
@@ -108,3 +109,33 @@ def test_every_recorded_ec2_description_can_be_read():
     labels = types["g5.xlarge"].labels()
     assert labels["karpenter.k8s.aws/instance-cpu-manufacturer"] == "amd"
     assert labels["karpenter.k8s.aws/instance-network-bandwidth"] == "2500"
+
+
+def test_a_type_that_is_only_half_described_is_left_out(caplog):
+    from moto.ec2.models.instance_types import INSTANCE_TYPES
+
+    info, zones = INSTANCE_TYPES["m5.large"], {"m5.large": {"a"}}
+    assert read_listing(info, zones).zones == ("a",)
+    assert read_listing({**info, "VCpuInfo": {}}, zones) is None
+    assert "m5.large is not offered" in caplog.text
+
+
+def test_prices_are_asked_for_within_the_partition():
+    import boto3
+
+    session = boto3.Session("testing", "testing")
+    expected = {
+        "sa-east-1": "us-east-1",
+        "eu-west-3": "eu-central-1",
+        "ap-northeast-1": "ap-south-1",
+        "cn-north-1": "cn-northwest-1",
+        "eusc-de-east-1": "eusc-de-east-1",
+        "eu-isoe-west-1": "eu-isoe-west-1",
+    }
+    assert {region: pricing_region(session, region) for region in expected} == expected
+    with pytest.raises(AccessError, match="--catalog"):
+        pricing_region(session, "us-gov-west-1")
+
+
+def test_a_price_in_another_currency_is_read():
+    assert read_product(aws_layer.product("m5.large", 0.1).replace("USD", "EUR")) == ("m5.large", 0.1)
