@@ -23,8 +23,17 @@ _TYPE_BY_FIRST_LINE = {
 }
 
 
+class _Quoting(yaml.SafeDumper):
+    """PyYAML leaves `y` and `1e3` bare, which nodeadm's reader takes for a boolean and a number."""
+
+
+_Quoting.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"')
+)
+
+
 def render(boot: Boot, user_data: str) -> bytes:
-    ours = yaml.safe_dump(_node_config(boot), width=2**16)
+    ours = yaml.dump(_node_config(boot), Dumper=_Quoting, width=2**16)
     # A random boundary would make each launch template differ from the last.
     archive = MIMEMultipart(boundary=hashlib.sha256((user_data + ours).encode()).hexdigest()[:32])
     for part in (*_user_parts(user_data), _part(_NODE_CONFIG, ours)):
@@ -46,6 +55,8 @@ def planned_settings_in(user_data: str) -> list[str]:
             raise UserDataError(f"its NodeConfig cannot be read: {error}") from error
         flag_names = {flag.replace("-", "") for flag in re.findall(r"--([a-z-]+)", flags)}
         found += [name for name in PLANNED_SETTINGS if name in config or name.lower() in flag_names]
+        if "registerwithtaints" in flag_names:  # a flag beats the configuration, which has the pool's taints
+            found.append("--register-with-taints")
     return found
 
 

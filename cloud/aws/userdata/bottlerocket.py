@@ -67,7 +67,11 @@ def render(boot: Boot, user_data: str) -> bytes:
     if boot.raid_instance_store:
         # The commands run in order of name, and the user's may need the disks.
         settings["bootstrap-commands"] = {"000-instance-store": _MOUNT_INSTANCE_STORE}
-    return tomli_w.dumps(_merge(_parse(user_data), {"settings": settings})).encode()
+    theirs = _parse(user_data)
+    if "autoscaling" in theirs.get("settings", {}):
+        # Outside an Auto Scaling group, the kubelet would wait for ever to be put in service.
+        settings["autoscaling"] = {"should-wait": False}
+    return tomli_w.dumps(_merge(theirs, {"settings": settings})).encode()
 
 
 def planned_settings_in(user_data: str) -> list[str]:
@@ -82,6 +86,9 @@ def _setting(name: str, value: Any) -> Any:
             return value[0] if len(value) == 1 else value
         case "imageGCHighThresholdPercent" | "imageGCLowThresholdPercent":
             return str(value)
+        case "evictionHard" | "evictionSoft":
+            # Either turns the signal off in the kubelet, but Bottlerocket does not boot with the first.
+            return {signal: "0%" if level == "100%" else level for signal, level in value.items()}
         case "cpuManagerPolicyOptions":
             return sorted(option for option, state in value.items() if state == "true")
         case "topologyManagerPolicyOptions":

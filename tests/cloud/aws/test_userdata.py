@@ -103,7 +103,7 @@ def test_a_users_archive_keeps_its_parts_and_loses_on_conflict():
     user_data = render("AL2023", archive, raid=True)
 
     assert mime_parts(user_data)[0] == ("text/x-shellscript", "#!/bin/sh\necho grüß")
-    assert "strategy: RAID0" in mime_parts(user_data)[2][1]
+    assert '"strategy": "RAID0"' in mime_parts(user_data)[2][1]
     assert (read_boot(user_data).kubelet["maxPods"], read_boot(user_data).kubelet["registryBurst"]) == (
         737,
         7,
@@ -130,6 +130,30 @@ def test_bottlerocket_settings_are_merged():
         "image-gc-low-threshold-percent": "0",
     }
     assert {key: merged["kubernetes"][key] for key in expected} == expected
+
+
+def test_nodeadm_is_given_no_text_that_go_would_read_as_a_boolean_or_a_number():
+    taints = (Taint("gpu", "y", "NoSchedule"), Taint("size", "1e3", "NoSchedule"))
+    [(_, text)] = mime_parts(
+        render_user_data(node_class("AL2023"), Boot(CLUSTER, {}, taints, {"maxPods": 9}))
+    )
+    assert all(line in text for line in ('"value": "y"', '"value": "1e3"', '"maxPods": 9'))
+
+
+def test_a_flag_that_would_replace_the_pools_taints_draws_a_warning():
+    theirs = (
+        "apiVersion: node.eks.aws/v1alpha1\nspec: {kubelet: {flags: ['--register-with-taints=a:NoSchedule']}}"
+    )
+    [warning] = review_user_data(node_class("AL2023", theirs))
+    assert "--register-with-taints" in warning
+
+
+def test_bottlerocket_is_given_nothing_that_would_keep_it_from_booting():
+    kubelet = {"evictionHard": {"nodefs.available": "100%"}}
+    user_data = render("Bottlerocket", "[settings.autoscaling]\nshould-wait = true", kubelet=kubelet)
+    merged = tomllib.loads(user_data.decode())["settings"]
+    assert merged["kubernetes"]["eviction-hard"]["nodefs.available"] == "0%"
+    assert merged["autoscaling"] == {"should-wait": False}
 
 
 def test_custom_user_data_changes_only_at_its_placeholders():
