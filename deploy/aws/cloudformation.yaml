@@ -24,7 +24,7 @@ Parameters:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Lets nodes join. Set to false if the cluster uses only the aws-auth ConfigMap.
+    Description: Lets nodes join. Set to false if the cluster's authentication mode is CONFIG_MAP.
 
 Conditions:
   UsePodIdentity: !Equals [!Ref OidcProvider, ""]
@@ -187,6 +187,13 @@ Resources:
             Condition:
               StringEquals:
                 iam:PassedToService: [ec2.amazonaws.com, ec2.amazonaws.com.cn]
+          - Sid: LetTheFirstSpotLaunchMakeItsRole
+            Effect: Allow
+            Action: iam:CreateServiceLinkedRole
+            Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot
+            Condition:
+              StringEquals:
+                iam:AWSServiceName: spot.amazonaws.com
           - Sid: ReadInstanceProfiles
             Effect: Allow
             Action: iam:GetInstanceProfile

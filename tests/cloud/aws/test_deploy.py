@@ -1,5 +1,6 @@
 import json
 import re
+import string
 from pathlib import Path
 
 import botocore.session
@@ -13,7 +14,13 @@ TEMPLATE = (ROOT / "deploy/aws/cloudformation.yaml").read_text()
 POLICY = ROOT / "deploy/aws/controller-policy.json"
 
 # AWS checks these on the way, though they are not calls of their own.
-IMPLIED = {"ec2:RunInstances", "ec2:CreateTags", "iam:PassRole", "iam:TagInstanceProfile"}
+IMPLIED = {
+    "ec2:RunInstances",
+    "ec2:CreateTags",
+    "iam:PassRole",
+    "iam:TagInstanceProfile",
+    "iam:CreateServiceLinkedRole",
+}
 ALWAYS_ALLOWED = {"sts:GetCallerIdentity"}
 PLACEHOLDERS = {
     "AWS::Partition": "${AWS_PARTITION}",
@@ -78,6 +85,19 @@ def test_only_what_carries_our_tag_can_be_destroyed():
 
 def test_the_template_and_the_policy_file_agree():
     assert policy_in_template() == json.loads(POLICY.read_text())
+
+
+def test_the_policy_fits_iams_size_limit_with_the_longest_names():
+    longest = {
+        "AWS_PARTITION": "aws-us-gov",
+        "AWS_REGION": "ap-southeast-1",
+        "AWS_ACCOUNT_ID": "1" * 12,
+        "CLUSTER_NAME": "c" * 44,
+        "NODE_ROLE": "r" * 64,
+        "QUEUE_NAME": "q" * 80,
+    }
+    filled = string.Template(POLICY.read_text()).substitute(longest)
+    assert len("".join(filled.split())) <= 6144
 
 
 def test_cfn_lint_passes():
