@@ -93,7 +93,7 @@ def _count_movers_once(cluster: Cluster) -> None:
     """While a pod still runs, its stand-in takes room, but is no second replica for spread or affinity."""
     for held in list(cluster.reservations.values()):
         pod = held.pod
-        original = cluster.get(Pod, pod.key.partition("@")[0])
+        original = cluster.get(Pod, pod.stood_for)
         if (
             original
             and stand_in_key(original) == pod.key

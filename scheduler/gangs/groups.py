@@ -1,10 +1,10 @@
 """PodGroups, and which of their members hold a place."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from scheduler.model.pod import Pod
-from scheduler.state.cluster import Cluster
+from scheduler.model.pod import Pod, is_stand_in_key
+from scheduler.state.cluster import Cluster, Placement
 from scheduler.state.view import View
 
 POD_GROUP = "scheduling.x-k8s.io/pod-group"
@@ -53,8 +53,7 @@ def still_needed(cluster: Cluster, view: View, gang: str) -> int:
     """How many more members must have a place in the view before any of them may be bound."""
     if (group := cluster.get(PodGroup, gang)) is None:
         return 0
-    # A stand-in, whose key has an @, holds room for a member that does not exist yet.
-    placed = sum("@" not in key for key in placed_members(view, gang))
+    placed = sum(not is_stand_in_key(key) for key in placed_members(view, gang))
     # Members that have succeeded count for the run that is under way, and not for the next.
     done = group.succeeded if placed_members(cluster.bound, gang) else 0
     return max(group.min_member - placed - done, 0)
@@ -64,3 +63,11 @@ def is_protected(cluster: Cluster, pod: Pod) -> bool:
     """Whether taking the pod's place away could stop other members of its gang."""
     group = cluster.get(PodGroup, gang) if (gang := gang_of(pod)) else None
     return group is not None and group.min_member > 1 and not pod.terminating
+
+
+def protected_members(cluster: Cluster) -> Iterator[tuple[int, Pod]]:
+    """Each protected pod, with its row in the planned view."""
+    placements = cluster.all(Placement)
+    for gang, rows in cluster.planned.ledger(_Members).rows.items():
+        if (group := cluster.get(PodGroup, gang)) is not None and group.min_member > 1:
+            yield from ((row, placements[key].pod) for key, row in rows.items())

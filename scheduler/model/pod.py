@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from scheduler.model.frozen import NO_LABELS, Labels
 from scheduler.model.shape import Shape
 
+_STAND_IN_MARK = "@"
+"""No pod's name can have it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Owner:
@@ -105,3 +108,17 @@ class Pod:
     @property
     def needs_node(self) -> bool:
         return not (self.node_name or self.finished or self.terminating)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it only holds room for a pod that does not exist yet."""
+        return is_stand_in_key(self.key)
+
+    @property
+    def stood_for(self) -> str:
+        """The key of the pod whose replacement a stand-in waits for, or of its DaemonSet."""
+        return self.key.partition(_STAND_IN_MARK)[0]
+
+
+def is_stand_in_key(key: str) -> bool:
+    return _STAND_IN_MARK in key

@@ -67,7 +67,7 @@ def _refusals(ask: Ask, rows: Rows, demand: Demand) -> Iterator[Refusal]:
 
 def _is_moving(pod: Pod) -> bool:
     """A running pod stands for its replacement, which comes in its own time and cannot be made to queue."""
-    return has_started(pod) or "@" in pod.key
+    return has_started(pod) or pod.is_stand_in
 
 
 def _codes(ask: Ask, among: Mask, demand: Demand, unordered: bool, rows: Rows) -> Ints:

@@ -16,7 +16,7 @@ from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.scheduling.hints import is_heartbeat
-from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key, is_stand_in
+from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
 from kubestow.kube.timestamps import unix_time
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
@@ -132,7 +132,7 @@ class Mirror:
     def _keep_room_for_daemons(self, node: Node) -> None:
         cluster = self._cluster
         for pod in self.reserved_on(node.name):
-            if pod.is_daemon and is_stand_in(pod):
+            if pod.is_daemon and pod.is_stand_in:
                 cluster.release(pod.key)
         arrived = {daemon_stand_in_key(pod) for pod in cluster.planned.pods_on(node.name)}
         for pod in stand_ins(cluster, node):

@@ -11,7 +11,6 @@ from kubestow.controller.fleet import planned
 from kubestow.controller.fleet.nodes import edit_node, still_has_node
 from kubestow.controller.fleet.parts import Fleet, about_claim
 from kubestow.controller.fleet.store import FINALIZER
-from kubestow.controller.scheduling.stand_ins import is_stand_in
 from kubestow.kube.timestamps import second_time, unix_time
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
 from scheduler.model.node import Node
@@ -88,7 +87,7 @@ async def tend(fleet: Fleet, claim: NodeClaim) -> float | None:
     if left > 0:
         return left
     for pod in fleet.mirror.reserved_on(node.name):
-        if (pod.is_daemon and is_stand_in(pod)) or not (is_stand_in(pod) or context.serves(pod)):
+        if (pod.is_daemon and pod.is_stand_in) or not (pod.is_stand_in or context.serves(pod)):
             context.cluster.release(pod.key)
     pool, machine = context.cluster.get(Pool, claim.spec.node_pool), context.cluster.get(Machine, node.name)
     if pool and machine and machine.last_pod_event and (pool.disruption.consolidate_after or 0) > _MINUTE:

@@ -66,7 +66,8 @@ class Misfits:
         else:
             self._preemptor.carry_out(pod, outcome)
         if refusal:
-            message = f"{message.rstrip('.')}. No node can be launched for it: {refusal}"
+            about_pools = refusal.removeprefix(f"{verdict.message} ")
+            message = f"{message.rstrip('.')}. No node can be launched for it: {about_pools}"
         self._context.events.record(
             about(pod), "Warning", "FailedScheduling", "Scheduling", message, controller=pod.scheduler_name
         )

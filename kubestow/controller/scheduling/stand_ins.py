@@ -16,10 +16,6 @@ from scheduler.state.cluster import Cluster, Hold, Placement
 _Lineage = tuple[str, str, str, str]
 
 
-def is_stand_in(pod: Pod) -> bool:
-    return "@" in pod.key
-
-
 def daemon_stand_in_key(pod: Pod) -> str | None:
     """The key under which room may be kept for a DaemonSet's pod."""
     if not pod.is_daemon or pod.owner is None:
@@ -67,7 +63,7 @@ class StandIns:
 
     def _is_vacant(self, stand_in: Pod) -> bool:
         """While the old pod runs, a new one of its kind is there because the workload has grown."""
-        old = self._cluster.get(Pod, stand_in.key.partition("@")[0])
+        old = self._cluster.get(Pod, stand_in.stood_for)
         return old is None or old.uid != stand_in.uid or old.terminating
 
     def _on_change(self, kind: type, key: str, old: Any, new: Any) -> None:
@@ -85,7 +81,7 @@ class StandIns:
 
 
 def awaits_replacement(pod: Pod) -> bool:
-    return is_stand_in(pod) and not pod.is_daemon
+    return pod.is_stand_in and not pod.is_daemon
 
 
 def _lineage(pod: Pod) -> _Lineage:
