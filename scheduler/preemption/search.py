@@ -5,17 +5,18 @@ rules, until no forecast is better than a result.
 """
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from scheduler.config.profile import Profile
+from scheduler.gangs.groups import protected_members
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
 from scheduler.preemption.outcome import NoPreemption, Preemption, Rank
 from scheduler.preemption.priorities import Priorities, UsageByPriority
-from scheduler.preemption.victims import VictimFinder
+from scheduler.preemption.victims import VictimFinder, takes
 from scheduler.rules import resources
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal, Rule
 from scheduler.rules.diagnosis import Diagnosis, diagnose, summary
@@ -43,7 +44,7 @@ def preempt(cluster: Cluster, pod: Pod, profile: Profile) -> Preemption | NoPree
         hopeful = _hopeful(ask, diagnosis)
         if _victims_are_leaving(ask, held.node if held else pod.nominated_node, hopeful):
             return NoPreemption(STILL_TERMINATING, keep_nomination=True)
-        return _Search(ask, diagnosis).run(hopeful)
+        return _Search(ask).run(hopeful)
 
 
 def _hopeful(ask: Ask, diagnosis: Diagnosis) -> Mask:
@@ -66,8 +67,8 @@ def _victims_are_leaving(ask: Ask, nominated: str, hopeful: Mask) -> bool:
 
 
 class _Search:
-    def __init__(self, ask: Ask, diagnosis: Diagnosis) -> None:
-        self._ask, self._diagnosis, self._nodes = ask, diagnosis, ask.view.nodes
+    def __init__(self, ask: Ask) -> None:
+        self._ask, self._nodes = ask, ask.view.nodes
         self._finder = VictimFinder(ask)
         self._failures: Counter[str] = Counter()
         self._refusals: list[tuple[Rule, list[Refusal]]] = []
@@ -94,24 +95,41 @@ class _Search:
         usage = ask.view.ledger(UsageByPriority)
         freed = {name: np.zeros(nodes.size, np.int64) for name in (PODS, *ask.pod.shape.requests)}
         levels_short = np.zeros(nodes.size, np.int64)
+        protected = defaultdict(list)
+        for row, pod in protected_members(ask.cluster):
+            protected[pod.priority].append((row, pod))
         for level in levels:
             for name, column in freed.items():
                 column += usage.requested(level, name)
+                for row, pod in protected[level]:
+                    column[row] -= takes(pod, name)
             shortfalls = list(resources.shortfalls(ask, EVERY_ROW, freed))
             levels_short += np.any([mask for _, mask in shortfalls], axis=0) | (freed[PODS] == 0)
         self._failures[NO_VICTIMS] += int((hopeful & (freed[PODS] == 0)).sum())
-        hopeful = hopeful & (freed[PODS] > 0)
-        crowded = hopeful & self._diagnosis.refused_by(RESOURCES.name)
-        for reason, mask in shortfalls:
-            self._failures[str(reason)] += int((crowded & mask).sum())
-            hopeful &= ~(crowded & mask)
-        for rule in active_rules(ask):
-            self._refusals.append(
-                (rule, shortfalls if rule is RESOURCES else list(rule.reported(ask, EVERY_ROW)))
-            )
+        hopeful = self._sifted(hopeful & (freed[PODS] > 0), shortfalls)
         levels_short[list(self._rows_with_reservations())] = -1
         rows = hopeful.nonzero()[0]
         return list(rows[np.argsort(levels_short[rows], kind="stable")].tolist())
+
+    def _sifted(self, hopeful: Mask, shortfalls: list[Refusal]) -> Mask:
+        """Drops the nodes of which it is known both that they would still be refused, and by which rule."""
+        ask, clear = self._ask, hopeful.copy()
+        clear[[self._nodes.row_of[name] for name in ask.cluster.all(Expected)]] = False
+        for rule in active_rules(ask):
+            lasting = found = shortfalls if rule is RESOURCES else list(rule.reported(ask, EVERY_ROW))
+            self._refusals.append((rule, found))
+            if rule.lasting is not None:
+                lasting = list(rule.among(clear, rule.lasting(ask, self._finder.may_go)))
+            elif rule is not RESOURCES:
+                for reason, mask in found:
+                    clear = clear & ~mask if reason.preemption_helps else clear
+            merged: dict[Reason, Mask] = {}
+            for reason, mask in lasting:
+                merged[reason] = merged.get(reason, np.False_) | (mask & clear)
+            for reason, mask in merged.items():
+                self._failures[str(reason)] += int(mask.sum())
+                hopeful, clear = hopeful & ~mask, clear & ~mask
+        return hopeful
 
     def _rows_with_reservations(self) -> Iterator[int]:
         for held in self._ask.cluster.reservations.values():

@@ -21,18 +21,16 @@ class VictimFinder:
         self._ask, self._cluster = ask, ask.cluster
         self._budgets = Budgets(ask.cluster)
 
+    def may_go(self, pod: Pod) -> bool:
+        """On a ready node."""
+        return pod.shape.priority < self._ask.pod.shape.priority and not is_protected(self._cluster, pod)
+
     def removable(self, node: str) -> list[Pod]:
         """The pods that may give way, most important first."""
-        priority, reserved = self._ask.pod.priority, self._cluster.reservations
-        expected = node in self._cluster.all(Expected)
-        # The room kept for a new node's DaemonSets is never taken: the node cannot start without them.
-        pods = [
-            pod
-            for pod in self._ask.view.pods_on(node)
-            if pod.shape.priority < priority
-            and (not (expected and pod.is_daemon) if pod.key in reserved else not expected)
-            and not is_protected(self._cluster, pod)
-        ]
+        pods = list(filter(self.may_go, self._ask.view.pods_on(node)))
+        if node in self._cluster.all(Expected):
+            # The room kept for a new node's DaemonSets is never taken: the node cannot start without them.
+            pods = [pod for pod in pods if pod.key in self._cluster.reservations and not pod.is_daemon]
         return sorted(pods, key=importance)
 
     def by_the_rules(self, node: str, pods: list[Pod]) -> Preemption | list[Reason]:
@@ -77,14 +75,14 @@ class VictimFinder:
         # Only the resources that are short can cost a pod its place.
         short = [resource for resource, amount in spare.items() if amount < 0]
         for resource in short:
-            spare[resource] += sum(_takes(pod, resource) for pod in pods)
+            spare[resource] += sum(takes(pod, resource) for pod in pods)
 
         def put_back(pod: Pod) -> bool:
             for resource in short:
-                if _takes(pod, resource) > spare[resource]:
+                if takes(pod, resource) > spare[resource]:
                     return False
             for resource in short:
-                spare[resource] -= _takes(pod, resource)
+                spare[resource] -= takes(pod, resource)
             return True
 
         return self._spare(node, pods, self._cluster.reservations.keys() & {p.key for p in pods}, put_back)
@@ -106,5 +104,5 @@ class VictimFinder:
         )
 
 
-def _takes(pod: Pod, resource: str) -> int:
+def takes(pod: Pod, resource: str) -> int:
     return 1 if resource == PODS else pod.shape.requests.get(resource, 0)

@@ -79,13 +79,17 @@ class Rule:
     """Whether pods without claims or disks are spared it."""
     obstacles: Callable[[Ask], PodTest] | None = None
     """Tells preemption which placed pods could be the cause of a refusal. Without it, any could."""
+    lasting: Callable[[Ask, PodTest], Iterable[Refusal]] | None = None
+    """For every row, the refusals that are sure to stand once that node has lost the pods that may go."""
     first_reason_only: bool = False
     """Whether kube-scheduler stops at the first of this rule's reasons that applies to a node."""
 
     def reported(self, ask: Ask, rows: Rows) -> Iterator[Refusal]:
         """The refusals as kube-scheduler would report them."""
-        undecided = ask.view.nodes.present[rows]
-        for reason, mask in self.check(ask, rows):
+        return self.among(ask.view.nodes.present[rows], self.check(ask, rows))
+
+    def among(self, undecided: Mask, refusals: Iterable[Refusal]) -> Iterator[Refusal]:
+        for reason, mask in refusals:
             yield reason, mask & undecided
             if self.first_reason_only:
                 undecided = undecided & ~mask

@@ -33,13 +33,6 @@ class Diagnosis:
     def pod_fault(self) -> Reason | None:
         return next((each.reason for each in self.findings if each.reason.about_pod), None)
 
-    def refused_by(self, rule: str) -> Mask:
-        refused = np.zeros_like(self.feasible)
-        for finding in self.findings:
-            if finding.rule == rule:
-                refused |= finding.rows
-        return refused
-
     def message(self) -> str:
         if (fault := self.pod_fault) is not None:
             return f"0/{self.nodes} nodes are available: {fault}."

@@ -15,27 +15,31 @@ PORT_TAKEN = Reason("node(s) didn't have free ports for the requested pod ports"
 
 
 class Ports:
-    """The rows on which each host port is taken."""
+    """The rows on which each host port is taken, by the priority of the pod that has it."""
 
     def __init__(self, view: View) -> None:
-        self._by_number: dict[int, dict[HostPort, dict[int, int]]] = {}
+        self._by_number: dict[int, dict[tuple[HostPort, int], dict[int, int]]] = {}
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
         for port in pod.shape.host_ports:
-            tally(self._by_number.setdefault(port.port, {}).setdefault(port, {}), row, sign)
+            tally(self._by_number.setdefault(port.port, {}).setdefault((port, pod.priority), {}), row, sign)
 
-    def clashing_rows(self, wanted: HostPort) -> Iterator[int]:
-        for port, rows in self._by_number.get(wanted.port, {}).items():
-            if port.clashes(wanted):
+    def clashing_rows(self, wanted: HostPort, from_priority: float) -> Iterator[int]:
+        for (port, priority), rows in self._by_number.get(wanted.port, {}).items():
+            if priority >= from_priority and port.clashes(wanted):
                 yield from rows
 
 
-def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+def check(ask: Ask, rows: Rows, from_priority: float = -np.inf) -> Iterator[Refusal]:
     if ports := ask.pod.shape.host_ports:
         ledger = ask.view.ledger(Ports)
         taken = np.zeros(ask.view.nodes.size, np.bool_)
-        taken[[row for port in ports for row in ledger.clashing_rows(port)]] = True
+        taken[[row for port in ports for row in ledger.clashing_rows(port, from_priority)]] = True
         yield PORT_TAKEN, taken[rows]
+
+
+def lasting(ask: Ask, may_go: PodTest) -> Iterator[Refusal]:
+    return check(ask, slice(None), ask.pod.priority)
 
 
 def obstacles(ask: Ask) -> PodTest:

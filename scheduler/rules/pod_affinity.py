@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from scheduler.rules.ask import Ask, PodTest, Reason, Refusal
 from scheduler.state.arrays import Rows
 from scheduler.state.census import Census, PodSet, member_test
@@ -44,6 +46,29 @@ def _unaccompanied(ask: Ask, rows: Rows) -> Iterator[Refusal]:
             yield NO_COMPANION, ~domains.above(0, rows)
         elif (unlabelled := ask.view.nodes.lacking(key)) is not None:
             yield NO_COMPANION, unlabelled[rows]
+
+
+def lasting(ask: Ask, may_go: PodTest) -> Iterator[Refusal]:
+    census = ask.view.ledger(Census)
+    if ask.pod.shape.affinity:
+        yield from _left_alone(ask, may_go)
+    for term in ask.pod.shape.anti_affinity:
+        foes = ask.pods_of(term)
+        domains = census.of(foes).by_domain(term.topology_key)
+        yield REPELLED, domains.left_without(census.per_node_among(foes, may_go)) > 0
+    for term, holders in ask.view.ledger(PlacedTerms).anti_affinity.selecting(ask.pod, ask.namespace_labels):
+        yield UNWELCOME, holders.by_domain(term.topology_key).left_without(holders.column()) > 0
+
+
+def _left_alone(ask: Ask, may_go: PodTest) -> Iterator[Refusal]:
+    wanted, census = companions(ask), ask.view.ledger(Census)
+    gone, counts = census.per_node_among(wanted, may_go), census.of(wanted)
+    by_key = {term.topology_key: counts.by_domain(term.topology_key) for term in ask.pod.shape.affinity}
+    none_left = np.all([each.counted(gone) == each.by_code.sum() for each in by_key.values()], axis=0)
+    first = none_left & (ask.pod in wanted)
+    for key, domains in by_key.items():
+        unlabelled = ask.view.nodes.label(key).of_row == 0
+        yield NO_COMPANION, np.where(first, unlabelled, domains.left_without(gone) == 0)
 
 
 def obstacles(ask: Ask) -> PodTest:

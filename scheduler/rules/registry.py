@@ -27,7 +27,7 @@ RULES = (
     Rule("NodeUnschedulable", cordon.check),
     Rule("TaintToleration", taints.check),
     Rule("NodeAffinity", node_affinity.check, first_reason_only=True),
-    Rule("NodePorts", host_ports.check, obstacles=host_ports.obstacles),
+    Rule("NodePorts", host_ports.check, obstacles=host_ports.obstacles, lasting=host_ports.lasting),
     Rule(gangs.NAME, gangs.check, always=True),
     RESOURCES,
     Rule(gpu_cards.NAME, gpu_cards.check, always=True, obstacles=gpu_cards.obstacles, first_reason_only=True),
@@ -36,8 +36,20 @@ RULES = (
     Rule("NodeVolumeLimits", limits.check, about_volumes=True, obstacles=limits.obstacles),
     Rule("VolumeBinding", binding.check, about_volumes=True),
     Rule("VolumeZone", zone.check, about_volumes=True),
-    Rule("PodTopologySpread", spread.check, obstacles=spread.obstacles, first_reason_only=True),
-    Rule("InterPodAffinity", pod_affinity.check, obstacles=pod_affinity.obstacles, first_reason_only=True),
+    Rule(
+        "PodTopologySpread",
+        spread.check,
+        obstacles=spread.obstacles,
+        lasting=spread.lasting,
+        first_reason_only=True,
+    ),
+    Rule(
+        "InterPodAffinity",
+        pod_affinity.check,
+        obstacles=pod_affinity.obstacles,
+        lasting=pod_affinity.lasting,
+        first_reason_only=True,
+    ),
 )
 
 

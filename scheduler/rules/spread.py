@@ -88,7 +88,7 @@ def eligible_nodes(ask: Ask, spread: Spread, required_keys: Sequence[str]) -> Ma
     )
 
 
-def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
+def check(ask: Ask, rows: Rows, may_go: PodTest | None = None) -> Iterator[Refusal]:
     constraints = constraints_of(ask, hard=True)
     keys = [each.topology_key for each in constraints]
     for spread in constraints:
@@ -97,14 +97,20 @@ def check(ask: Ask, rows: Rows) -> Iterator[Refusal]:
         if not spread.selector:  # kube-scheduler counts no pod for an empty selector
             continue
         eligible = eligible_nodes(ask, spread, keys)
-        pods = ask.view.ledger(Census).of(counted_pods(ask.pod, spread))
-        counts = pods.by_domain(spread.topology_key, eligible)
-        if counts.occupied:
-            least = _emptiest(ask.view.nodes, spread, eligible, counts)
-            yield (
-                SKEWED,
-                counts.above(least + spread.max_skew - matches(spread.selector, ask.pod.labels), rows),
-            )
+        census, pods = ask.view.ledger(Census), counted_pods(ask.pod, spread)
+        counts = census.of(pods).by_domain(spread.topology_key, eligible)
+        if not counts.occupied:
+            continue
+        least = _emptiest(ask.view.nodes, spread, eligible, counts)
+        most = least + spread.max_skew - matches(spread.selector, ask.pod.labels)
+        if may_go is None:
+            yield SKEWED, counts.above(most, rows)
+        else:  # a domain that falls below the emptiest is within the skew either way
+            yield SKEWED, counts.left_without(census.per_node_among(pods, may_go))[rows] > most
+
+
+def lasting(ask: Ask, may_go: PodTest) -> Iterator[Refusal]:
+    return check(ask, slice(None), may_go)
 
 
 def _emptiest(nodes: NodeTable, spread: Spread, eligible: Mask, counts: DomainCounts) -> int:

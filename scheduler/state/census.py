@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from scheduler.model.frozen import Labels
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Selector, matches
@@ -12,8 +14,8 @@ from scheduler.state.selector_index import SelectorIndex
 from scheduler.state.view import View
 
 _MOST_SETS = 1024
-_Kin = tuple[str, Labels, bool]
-"""Pods that no selector can tell apart: their namespace, their labels and whether they are terminating."""
+_Kin = tuple[str, Labels, bool, int]
+"""Pods that no selector or preemptor can tell apart: namespace, labels, whether terminating, priority."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,7 @@ def member_test(sets: Sequence[PodSet]) -> Callable[[Pod], bool]:
     known: dict[_Kin, bool] = {}
 
     def is_member(pod: Pod) -> bool:
-        kin = (pod.namespace, pod.labels, pod.terminating)
+        kin = (pod.namespace, pod.labels, pod.terminating, pod.shape.priority)
         if kin not in known:
             known[kin] = any(pod in each for each in sets)
         return known[kin]
@@ -48,6 +50,7 @@ def member_test(sets: Sequence[PodSet]) -> Callable[[Pod], bool]:
 class Census:
     def __init__(self, view: View) -> None:
         self._rows_of_kin: dict[_Kin, dict[int, int]] = {}
+        self._one_of_kin: dict[_Kin, Pod] = {}
         self._kin_by_label: dict[tuple[str, str], set[_Kin]] = {}
         self._nodes = view.nodes
         self._counts: dict[PodSet, RowCounts] = {}
@@ -55,10 +58,11 @@ class Census:
         self._counted: SelectorIndex[PodSet] = SelectorIndex()
 
     def count(self, row: int, pod: Pod, sign: int) -> None:
-        kin = (pod.namespace, pod.labels, pod.terminating)
+        kin = (pod.namespace, pod.labels, pod.terminating, pod.shape.priority)
         rows = self._rows_of_kin.get(kin)
         if rows is None:
             rows = self._rows_of_kin[kin] = {}
+            self._one_of_kin[kin] = pod
             for label in pod.labels.items():
                 self._kin_by_label.setdefault(label, set()).add(kin)
         tally(rows, row, sign)
@@ -80,8 +84,7 @@ class Census:
         self._counted.add(pods, pods.selector)
         self._counts_of_kin.clear()
         for kin in self._candidates(pods.selector):
-            namespace, labels, terminating = kin
-            if pods.admits(namespace, terminating) and matches(pods.selector, labels):
+            if self._one_of_kin[kin] in pods:
                 for row, number in self._rows_of_kin[kin].items():
                     tally(counts.rows, row, number)
         return counts
@@ -90,10 +93,19 @@ class Census:
         """Callers must not alter the column."""
         return self.of(pods).column()
 
+    def per_node_among(self, pods: PodSet, test: Callable[[Pod], bool]) -> Ints:
+        """Counted afresh. The test must say the same of all kin."""
+        column = np.zeros(self._nodes.size, np.int64)
+        for kin in self._candidates(pods.selector):
+            if (one := self._one_of_kin[kin]) in pods and test(one):
+                rows = self._rows_of_kin[kin]
+                column[list(rows)] += list(rows.values())
+        return column
+
     def _counting(self, kin: _Kin) -> list[RowCounts]:
         found = self._counts_of_kin.get(kin)
         if found is None:
-            namespace, labels, terminating = kin
+            namespace, labels, terminating, _ = kin
             sets = (pods for pods in self._counted.matching(labels) if pods.admits(namespace, terminating))
             found = self._counts_of_kin[kin] = [self._counts[pods] for pods in sets]
         return found
@@ -110,7 +122,7 @@ class Census:
         return (kin for kins in min(choices, key=lambda sets: sum(map(len, sets))) for kin in kins)
 
     def _forget(self, kin: _Kin) -> None:
-        del self._rows_of_kin[kin]
+        del self._rows_of_kin[kin], self._one_of_kin[kin]
         self._counts_of_kin.pop(kin, None)
         for label in kin[1].items():
             self._kin_by_label[label].discard(kin)

@@ -47,6 +47,14 @@ class DomainCounts:
             return self.by_code.take(codes) > limit
         return (self.by_code > limit).take(codes)
 
+    def counted(self, by_row: Ints) -> Ints:
+        """The amounts, with zero for the nodes that count nothing."""
+        return by_row * (self._code_of_row > 0) * (True if self._eligible is None else self._eligible)
+
+    def left_without(self, gone: Ints) -> Ints:
+        """For each row, the sum of its domain if that row alone lost its part of `gone`."""
+        return self.by_code.take(self._code_of_row) - self.counted(gone)
+
 
 class RowCounts:
     def __init__(self, nodes: NodeTable) -> None:

@@ -1,19 +1,26 @@
+from collections import Counter
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.config.profile import stock_profile
+from scheduler.gangs.groups import POD_GROUP, PodGroup
+from scheduler.model.constraints import HostPort
+from scheduler.model.node import ZONE
 from scheduler.model.objects import DisruptionBudget
 from scheduler.model.pod import Owner
 from scheduler.model.selectors import equal_to
+from scheduler.model.taints import Taint
 from scheduler.placement import choose
 from scheduler.preemption.outcome import NoPreemption, Preemption
-from scheduler.preemption.search import NEVER, STILL_TERMINATING, preempt
+from scheduler.preemption.search import NEVER, NO_VICTIMS, NOT_HELPFUL, STILL_TERMINATING, preempt
 from scheduler.preemption.victims import VictimFinder
-from scheduler.rules.diagnosis import reasons_on
+from scheduler.rules import resources
+from scheduler.rules.diagnosis import reasons_on, summary
 from scheduler.state.cluster import Placement
-from tests.support.builders import ask, cluster, fitting, node, pod, term
+from tests.support.builders import ask, cluster, fitting, node, pod, spread, term
 from tests.support.storage import bound, mounting
 from tests.support.strategies import NODE_NAMES, nodes, pods
 
@@ -103,6 +110,36 @@ def test_the_search_goes_on_past_its_quota_while_every_node_would_break_a_budget
     assert outcome(state, pod(cpu=1, priority=1)) == ("n149", ["p149"], [])
 
 
+@pytest.mark.parametrize(
+    ("wish", "reason"),
+    [
+        ({"anti_affinity": (term("low", ZONE),)}, "pod anti-affinity rules"),
+        ({"anti_affinity": (term("high"),)}, "pod anti-affinity rules"),
+        ({"app": "unwelcome"}, "existing pods anti-affinity rules"),
+        ({"cpu": 4, "affinity": (term("low"),)}, "pod affinity rules"),
+        ({"cpu": 1, "spread": (spread("low"),)}, "spread constraints"),
+        ({"host_ports": (HostPort(80),)}, "pod ports"),
+        ({"gpu": 1}, "Insufficient nvidia.com/gpu"),
+    ],
+)
+def test_a_hopeless_search_looks_at_no_single_node(wish, reason, monkeypatch):
+    state = cluster(PodGroup("default/g", 2), node(zone="b", taints=(Taint("closed"),)))
+    for name in "uvw":
+        state.put(node(name, zone="a", gpu=1))
+        state.put(pod(app="low", cpu=1, on=name, anti_affinity=(term("unwelcome", ZONE),)))
+        state.put(pod(app="high", priority=9, on=name, host_ports=(HostPort(80),)))
+        state.put(pod(labels={POD_GROUP: "g"}, gpu=1, on=name))
+    monkeypatch.delattr(VictimFinder, "removable")
+    detail = preempt(state, pod(priority=5, **wish), PROFILE).detail
+    assert detail.endswith(f"{reason}.") and ", 3 " in detail
+
+
+def test_a_companion_that_cannot_be_preempted_keeps_its_node_in_the_search():
+    companion = pod(app="db", labels={POD_GROUP: "g"}, on="a")
+    state = cluster(node("a"), PodGroup("default/g", 2), companion, pod("filler", cpu=4, on="a"))
+    assert outcome(state, pod(cpu=1, priority=5, affinity=(term("db"),))) == ("a", ["filler"], [])
+
+
 PLACED = st.tuples(
     pods(st.none(), claims=st.just(()), started=st.floats(0, 9)), NODE_NAMES, st.integers(0, 4)
 )
@@ -121,10 +158,14 @@ def test_the_search_finds_what_trying_every_node_would(given_nodes, placed, cand
         (state.reserve if roll == 4 else state.assume)(each, name)
     before, question = dict(state.all(Placement)), ask(state, candidate)
     finder, tried = VictimFinder(question), []
-    for name in state.planned.nodes.row_of:
+    for name, row in state.planned.nodes.row_of.items():
         reasons = reasons_on(question, name)
-        if reasons and reasons[0].preemption_helps and (removable := finder.removable(name)):
-            tried.append(finder.by_the_rules(name, removable))
+        too_small = resources.insufficient("cpu") in reasons and resources.too_small(question)[row]
+        if not reasons or not reasons[0].preemption_helps or too_small:
+            tried.append([NOT_HELPFUL])
+        else:
+            removable = finder.removable(name)
+            tried.append(finder.by_the_rules(name, removable) if removable else [NO_VICTIMS])
     ranks = [each.rank for each in tried if isinstance(each, Preemption)]
 
     found = preempt(state, candidate, PROFILE)
@@ -135,3 +176,6 @@ def test_the_search_finds_what_trying_every_node_would(given_nodes, placed, cand
             assert loser.priority < candidate.priority
             state.release(loser.key)
         assert found.node in fitting(state, candidate)
+    elif not state.has_plans:
+        said = Counter(str(reason) for reasons in tried for reason in reasons)
+        assert found.detail == f"preemption: {summary(4, said)}"
