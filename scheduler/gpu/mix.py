@@ -14,7 +14,7 @@ from scheduler.model.shape import Shape
 from scheduler.state.arrays import Floats
 from scheduler.state.view import View
 
-_MOST_KINDS = 32
+_MOST_KINDS = 64
 _REFRESH_SHARE = 0.25
 
 

@@ -1,7 +1,8 @@
 """GpuFragmentation: prefers the node where the pod spoils the least GPU capacity for the pods to come.
 
 It follows fragmentation gradient descent (Weng et al., USENIX ATC 2023). A node is worth the GPUs that a
-typical pod could still use there. Beyond that paper, CPUs and memory limit how many of them that is.
+typical pod could still use there. Beyond that paper, CPUs and memory limit how many of them that is, and
+what is left on a card in use counts only as far as a run of shares is likely to fill it.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import reduce
 
 import numpy as np
 
+from scheduler.gpu.gaps import Prospects, prospects
 from scheduler.gpu.mix import Appetite, Mix, Mixes, appetite_of
 from scheduler.gpu.request import GPU_MEMORY, gpu_resource
 from scheduler.gpu.stock import gpu_resources, with_gpus
@@ -58,12 +60,14 @@ def _losses(ask: Ask, appetite: Appetite, resource: str) -> Floats:
     mix, memo, nodes = ask.view.ledger(Mixes).of(resource), ask.view.ledger(Memo), ask.view.nodes
     basis = memo.of_nodes((NAME, resource, mix), object, health_token(ask.cluster))
     weights = memo.of_nodes((NAME, resource), lambda: _accepted(nodes, mix) * mix.weight, basis)
+    largest = int(card_table(ask.cluster, ask.view).size.max()) if resource == GPU_MEMORY else 0
+    gaps = prospects(mix, largest)
 
     def before(rows: Rows) -> Floats:
-        return _worth(_room(ask, resource, rows), mix, weights[rows])
+        return _worth(_room(ask, resource, rows), mix, gaps, weights[rows])
 
     def loss(rows: Rows) -> Floats:
-        return worth[rows] - _worth(_after(_room(ask, resource, rows), appetite), mix, weights[rows])
+        return worth[rows] - _worth(_after(_room(ask, resource, rows), appetite), mix, gaps, weights[rows])
 
     worth = memo.column((NAME, resource, None), before, basis)
     return memo.column((NAME, resource, appetite), loss, basis)
@@ -109,14 +113,11 @@ def _after(room: _Room, pod: Appetite) -> _Room:
     return _Room(partial, *left)
 
 
-def _worth(room: _Room, mix: Mix, weights: Floats) -> Floats:
+def _worth(room: _Room, mix: Mix, gaps: Prospects, weights: Floats) -> Floats:
     """In cards, for each node: the mean over the mix of what a pod of each kind could use."""
     # An idle card serves a share that it is large enough for, and whole cards only if enough are idle.
     reachable = room.idle * ((room.size >= mix.share) & (room.idle >= mix.whole))
-    if room.partial.any():
-        cards = np.sort(room.partial, axis=1)
-        cards = cards[:, cards.any(axis=0), None]
-        reachable += (cards * (cards >= mix.share)).sum(axis=1) / room.size * (mix.share > 0)
+    reachable += gaps.of(room.partial).sum(axis=1, keepdims=True) / room.size
     copies = np.minimum(room.cpu / mix.cpu, room.memory / mix.memory)
     fillable = np.minimum(reachable, copies * (mix.share / room.size + mix.whole))
     usable = (1 - _FILLING_WEIGHT) * reachable * (copies >= 1) + _FILLING_WEIGHT * fillable

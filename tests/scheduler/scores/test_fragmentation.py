@@ -1,3 +1,5 @@
+import pytest
+
 from scheduler.config.profile import packing_profile
 from scheduler.placement import choose
 from tests.support.builders import cluster, node, pod
@@ -27,6 +29,17 @@ def test_which_gap_is_worth_keeping_is_learned_from_the_pods_seen():
 
     assert chosen(usual=8) == "eleven"
     assert chosen(usual=11) == "eight"
+
+
+@pytest.mark.parametrize("unit", [1, 1021])
+def test_a_gap_is_worth_only_what_the_usual_shares_would_fill_of_it(unit):
+    def on_its_card(name, size, share):
+        return shared_node(name, 1, size * unit), sharer(share * unit, card=0, on=name)
+
+    seen = [each for number in range(20) for each in on_its_card(f"full-{number}", 4, 4)]
+    state = cluster(*on_its_card("eight", 24, 16), *on_its_card("eleven", 21, 10), *seen)
+    state.put(pod(cpu=1, on="eight"))  # which makes it the choice of packing alone
+    assert choose(state, sharer(3 * unit), PROFILE) == "eleven"
 
 
 def test_a_node_that_could_hold_a_large_job_is_left_whole():
