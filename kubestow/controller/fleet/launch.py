@@ -37,7 +37,21 @@ _RESOLVE_POLL_SECONDS = 0.25
 _FIRST_BUSY_PAUSE, _LONGEST_BUSY_PAUSE = 0.1, 20.0
 
 
-async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
+async def attempt(fleet: Fleet, claim: NodeClaim) -> float | None:
+    """One try. What to ask for, and whether at all, is decided only when the claim's turn has come."""
+    name, claims = claim.name, fleet.claims.by_name
+    unresolved = claim.status.phase is Phase.PENDING and fleet.classes.is_unresolved(claim.spec.node_class)
+    if unresolved and _age(fleet, claim) <= LAUNCH_TIMEOUT:
+        return _RESOLVE_POLL_SECONDS
+    async with fleet.turns.take(name, fleet.context.now):
+        if name in claims and claims[name].status.phase is Phase.PENDING and not claims[name].deleting:
+            await _request_instance(fleet, claims[name])
+        if name in claims and claims[name].status.phase is Phase.LAUNCHING:
+            await _launch_instance(fleet, claims[name])
+    return None
+
+
+async def _request_instance(fleet: Fleet, claim: NodeClaim) -> None:
     """Pending to Launching."""
     context = fleet.context
     pool = context.cluster.get(Pool, claim.spec.node_pool)
@@ -46,13 +60,10 @@ async def request_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
         await fleet.claims.delete(context.client, claim)  # nothing needs it any more
     elif not (offerings := _still_available(fleet, claim)):
         await fleet.abandon(claim, Divergence.NO_CAPACITY, _why_none_is_left(claim))
-    elif age_of(fleet, claim) > LAUNCH_TIMEOUT:
+    elif _age(fleet, claim) > LAUNCH_TIMEOUT:
         await _give_up(fleet, claim, "it could not be launched in time")
-    elif fleet.classes.is_unresolved(claim.spec.node_class):
-        return _RESOLVE_POLL_SECONDS
     else:
         await _store_request(fleet, claim, _launch_spec(fleet, claim, pool, offerings))
-    return None
 
 
 async def _store_request(fleet: Fleet, claim: NodeClaim, spec: LaunchSpec) -> None:
@@ -65,17 +76,17 @@ async def _store_request(fleet: Fleet, claim: NodeClaim, spec: LaunchSpec) -> No
     except CloudError as error:
         await _note_delay(fleet, claim, error)
         raise
-    attempt = claim.status.launch
+    last = claim.status.launch
     await fleet.write_status(
         claim,
         phase=Phase.LAUNCHING,
-        launch=attempt.model_copy(update={"number": attempt.number + 1, "request": request}),
+        launch=last.model_copy(update={"number": last.number + 1, "request": request}),
         node_class_hash="" if node_class is None else node_class.hash,
     )
     return None
 
 
-async def launch_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
+async def _launch_instance(fleet: Fleet, claim: NodeClaim) -> None:
     """Launching to Launched, or back to Pending after a definite failure."""
     if not fleet.context.may_act():
         raise Fenced("the lease has been lost")
@@ -84,7 +95,7 @@ async def launch_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
     except LaunchFailed as failure:
         await _record_failure(fleet, claim, failure)
     except CloudError as error:
-        if age_of(fleet, claim) <= LAUNCH_TIMEOUT:
+        if _age(fleet, claim) <= LAUNCH_TIMEOUT:
             await _note_delay(fleet, claim, error)
             raise
         # Should an instance exist after all, its tags lead the collector to it.
@@ -93,7 +104,6 @@ async def launch_instance(fleet: Fleet, claim: NodeClaim) -> float | None:
             await fleet.claims.finalize(fleet.context.client, deleted)
     else:
         await record_instance(fleet, claim, instance)
-    return None
 
 
 async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) -> None:
@@ -121,10 +131,10 @@ async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) ->
     log.info(note, extra={"nodeclaim": claim.name, "instance": instance.provider_id})
 
 
-def age_of(fleet: Fleet, claim: NodeClaim) -> float:
-    """Time that passed before this instance took over is not held against the cloud."""
+def _age(fleet: Fleet, claim: NodeClaim) -> float:
+    """Neither the time before this instance took over nor that spent in line is held against the cloud."""
     created = unix_time(claim.metadata.creation_timestamp) or 0.0
-    return fleet.context.now() - max(created, fleet.term.began)
+    return fleet.context.now() - max(created, fleet.term.began) - fleet.turns.waited(claim.name)
 
 
 def _still_available(fleet: Fleet, claim: NodeClaim) -> tuple[Offering, ...]:

@@ -18,8 +18,8 @@ Step = Callable[[Fleet, NodeClaim], Awaitable[float | None]]
 """Does what a phase calls for, and says in how many seconds to look again if nothing happens before."""
 
 _STEPS: dict[Phase, Step] = {
-    Phase.PENDING: launch.request_instance,
-    Phase.LAUNCHING: launch.launch_instance,
+    Phase.PENDING: launch.attempt,
+    Phase.LAUNCHING: launch.attempt,
     Phase.LAUNCHED: registration.register,
     Phase.REGISTERED: registration.initialize,
     Phase.READY: registration.tend,
@@ -27,7 +27,7 @@ _STEPS: dict[Phase, Step] = {
 _STEPS_WHEN_DELETED: dict[Phase, Step] = {
     Phase.PENDING: termination.let_go,
     # Only repeating the call tells whether there is an instance to end.
-    Phase.LAUNCHING: launch.launch_instance,
+    Phase.LAUNCHING: launch.attempt,
     Phase.LAUNCHED: termination.begin,
     Phase.REGISTERED: termination.begin,
     Phase.READY: termination.begin,
@@ -98,6 +98,7 @@ class Lifecycle:
                         await asyncio.sleep(_GATHER_SECONDS)  # pods come and go in bursts
         finally:
             del self._bells[name]
+            self._fleet.turns.forget(name)
 
     async def _step(self, claim: NodeClaim) -> float | None:
         fleet = self._fleet

@@ -15,6 +15,7 @@ from kubestow.controller.fleet.pools import Pools
 from kubestow.controller.fleet.rounds import Rounds
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.fleet.supply import Supply
+from kubestow.controller.fleet.turns import Turns
 from kubestow.controller.tasks import persist
 from kubestow.kube.errors import Conflict
 from kubestow.kube.events import Reference
@@ -41,6 +42,7 @@ class Fleet:
     departures: Departures
     classes: NodeClasses
     rounds: Rounds = field(default_factory=Rounds)
+    turns: Turns = field(default_factory=Turns)
     term: Term = field(default_factory=Term)
 
     async def write_status(self, claim: NodeClaim, **changes: object) -> NodeClaim:

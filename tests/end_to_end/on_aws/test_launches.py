@@ -3,6 +3,7 @@
 An offering that fails is set aside for minutes, so each such test has instance types of its own.
 """
 
+from kubestow.controller.fleet.turns import AT_ONCE
 from kubestow.sandbox.api import wait_until
 from tests.support import live, scenario
 from tests.support.aws_live import class_ref, launched, node_class, one_to_one, pool
@@ -44,6 +45,19 @@ def test_without_capacity_or_quota_another_offering_is_launched_and_the_cause_is
     assert "MaxSpotInstanceCountExceeded" in controller.log
     assert "has capacity (InsufficientInstanceCapacity" in controller.log
     one_to_one(api, aws, 2)
+
+
+def test_the_rest_of_a_burst_does_not_ask_for_what_the_first_were_refused(api, aws, controller):
+    calls, before = aws.calls["ec2:CreateFleet"], divergence(controller, "NoCapacity")
+    aws.faults.no_capacity("c6i.large")
+    one_zone = {"metadata": {"labels": {live.ZONE: "us-east-1a"}}}
+    burst = pool(types=["c6i.large"], minNodes=AT_ONCE + 10)
+    burst["spec"]["template"] |= one_zone
+
+    api.apply(burst)
+
+    wait_until(lambda: divergence(controller, "NoCapacity") >= before + AT_ONCE + 10, "every claim to go")
+    assert 1 <= aws.calls["ec2:CreateFleet"] - calls <= AT_ONCE
 
 
 def test_throttling_server_errors_and_a_lost_reply_still_give_one_instance(api, aws, controller):
