@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Literal
 
 from cloud.offerings import GIB, MIB, InstanceType, Offering
+from scheduler.model.migration import EBS_DRIVER
 from scheduler.model.quantity import parse_amount
 
 ImageFamily = Literal["AL2023", "Bottlerocket", "Custom"]
@@ -44,6 +45,8 @@ class NodeSettings:
     kubelet: KubeletSettings = field(default_factory=KubeletSettings)
     image_family: ImageFamily = "AL2023"
     disk_bytes: int = 20 * GIB
+    disks: int = 1
+    """How many EBS volumes a node boots with."""
     use_instance_store: bool = False
     zones: frozenset[str] | None = None
     """Zones with a usable subnet; None for all."""
@@ -68,6 +71,16 @@ class NodeSettings:
         if self.kubelet.pods_per_core and self.image_family != "Bottlerocket":
             return min(pods, self.kubelet.pods_per_core * machine.vcpus)
         return pods
+
+    def attach_limits(self, machine: InstanceType) -> dict[str, int]:
+        """The volumes left for pods even once the network plugin has all the interfaces that they need."""
+        if not machine.max_ebs_volumes:
+            return {}
+        left = machine.max_ebs_volumes - self.disks
+        if not machine.dedicated_ebs_limit and machine.max_enis and machine.ipv4_per_eni > 1:
+            in_use = math.ceil(self.max_pods(machine) / (machine.ipv4_per_eni - 1))
+            left -= min(machine.max_enis, in_use + 1) - 1  # the plugin keeps one spare
+        return {EBS_DRIVER: max(1, left)}
 
     def kube_reserved(self, machine: InstanceType) -> dict[str, str]:
         """The EKS images' reservations for this type, with the user's on top."""

@@ -62,6 +62,10 @@ class InstanceType:
     accelerator: Accelerator | None = None
     extra_labels: tuple[tuple[str, str], ...] = ()
     """Labels that only a live cloud can tell, such as the network bandwidth."""
+    max_ebs_volumes: int = 0
+    """How many it attaches, its own disks included; 0 if that is unknown."""
+    dedicated_ebs_limit: bool = False
+    """If not, each network interface after the first takes a volume's place."""
 
     @property
     def family(self) -> str:

@@ -40,7 +40,7 @@ class Predictor:
         self, pool: Pool, settings: NodeSettings, storage: StorageForecast, measured: Mapping[str, Measured]
     ) -> None:
         self._pool, self._settings, self._storage, self._measured = pool, settings, storage, measured
-        self._resources: dict[str, tuple[Resources, Resources, Labels]] = {}
+        self._resources: dict[str, tuple[Resources, Resources, Labels, Mapping[str, int]]] = {}
 
     def node(self, offering: Offering, labels: Mapping[str, str], name: str) -> Node:
         pool, machine = self._pool, offering.instance_type
@@ -48,10 +48,11 @@ class Predictor:
             given = (pool, self._settings, machine)
             zones = numa_annotation(pool, self._settings.kubelet, machine, self._measured.get(machine.name))
             notes = FrozenMap(zones | pool.annotations)
-            self._resources[machine.name] = allocatable(*given), capacity(*given), notes
-        room, whole, notes = self._resources[machine.name]
+            volumes = self._settings.attach_limits(machine)
+            self._resources[machine.name] = allocatable(*given), capacity(*given), notes, volumes
+        room, whole, notes, volumes = self._resources[machine.name]
         named = FrozenMap({**labels, HOSTNAME: name})
-        return self._storage.apply(Node(name, named, room, whole, pool.taints, annotations=notes))
+        return self._storage.apply(Node(name, named, room, whole, pool.taints, annotations=notes), volumes)
 
 
 def storage_forecast(cluster: Cluster) -> StorageForecast:

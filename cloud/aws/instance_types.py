@@ -81,6 +81,7 @@ def read_instance_type(info: Json) -> InstanceType | None:
     )
     gpus = info.get("GpuInfo", {}).get("Gpus") or [{}]
     storage = info.get("InstanceStorageInfo", {})
+    ebs = info.get("EbsInfo", {})
     machine = InstanceType(
         name=info["InstanceType"],
         arch=architectures[0],
@@ -101,6 +102,8 @@ def read_instance_type(info: Json) -> InstanceType | None:
         current_generation=info.get("CurrentGeneration", True),
         accelerator=_accelerator(info),
         extra_labels=_extra_labels(info, card),
+        max_ebs_volumes=ebs.get("MaximumEbsAttachments", 0),
+        dedicated_ebs_limit=ebs.get("AttachmentLimitType") == "dedicated",
     )
     return replace(machine, numa=known_layout(machine))
 

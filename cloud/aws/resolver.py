@@ -94,10 +94,12 @@ async def resolve_class(
     if spec.role:
         profile = await review.look_up("InstanceProfileReady", profile_for_role(api, cluster_name, spec.role))
 
+    mapped = {device.device_name for device in spec.block_devices()}
     settings = NodeSettings(
         kubelet=spec.kubelet.settings(),
         image_family=spec.family,
         disk_bytes=_disk_gib(spec, images, review) * GIB,
+        disks=max((len(mapped | image.volume_gib.keys()) for image in images), default=1),
         use_instance_store=spec.instance_store_policy == "RAID0",
         zones=frozenset(subnet.zone for subnet in subnets if subnet.free_addresses),
         architectures=frozenset(image.arch for image in images),

@@ -40,21 +40,21 @@ _FAMILIES = {
 
 _CARD_MIB = {"T4": 16384, "A10G": 22888, "L4": 22888, "L40S": 45776, "A100": 40960, "H100": 81920}
 
-# Name, vCPUs, GiB, cards, model, network interfaces, addresses on each, local disk in GB, price.
+# Name, vCPUs, GiB, cards, model, network interfaces, addresses on each, local disk in GB, volumes, price.
 _GPU_TYPES = (
-    ("g4dn.xlarge", 4, 16, 1, "T4", 3, 10, 125, 0.526),
-    ("g4dn.2xlarge", 8, 32, 1, "T4", 3, 10, 225, 0.752),
-    ("g4dn.12xlarge", 48, 192, 4, "T4", 8, 30, 900, 3.912),
-    ("g5.xlarge", 4, 16, 1, "A10G", 4, 15, 250, 1.006),
-    ("g5.2xlarge", 8, 32, 1, "A10G", 4, 15, 450, 1.212),
-    ("g5.12xlarge", 48, 192, 4, "A10G", 15, 50, 3800, 5.672),
-    ("g5.48xlarge", 192, 768, 8, "A10G", 7, 50, 7600, 16.288),
-    ("g6.xlarge", 4, 16, 1, "L4", 4, 15, 250, 0.8048),
-    ("g6.12xlarge", 48, 192, 4, "L4", 8, 30, 3760, 4.6016),
-    ("g6.48xlarge", 192, 768, 8, "L4", 15, 50, 7520, 13.3504),
-    ("g6e.xlarge", 4, 32, 1, "L40S", 4, 15, 250, 1.861),
-    ("p4d.24xlarge", 96, 1152, 8, "A100", 15, 50, 8000, 21.957642),
-    ("p5.48xlarge", 192, 2048, 8, "H100", 2, 50, 30400, 55.04),
+    ("g4dn.xlarge", 4, 16, 1, "T4", 3, 10, 125, 25, 0.526),
+    ("g4dn.2xlarge", 8, 32, 1, "T4", 3, 10, 225, 25, 0.752),
+    ("g4dn.12xlarge", 48, 192, 4, "T4", 8, 30, 900, 22, 3.912),
+    ("g5.xlarge", 4, 16, 1, "A10G", 4, 15, 250, 25, 1.006),
+    ("g5.2xlarge", 8, 32, 1, "A10G", 4, 15, 450, 25, 1.212),
+    ("g5.12xlarge", 48, 192, 4, "A10G", 15, 50, 3800, 22, 5.672),
+    ("g5.48xlarge", 192, 768, 8, "A10G", 7, 50, 7600, 9, 16.288),
+    ("g6.xlarge", 4, 16, 1, "L4", 4, 15, 250, 32, 0.8048),
+    ("g6.12xlarge", 48, 192, 4, "L4", 8, 30, 3760, 32, 4.6016),
+    ("g6.48xlarge", 192, 768, 8, "L4", 15, 50, 7520, 128, 13.3504),
+    ("g6e.xlarge", 4, 32, 1, "L40S", 4, 15, 250, 32, 1.861),
+    ("p4d.24xlarge", 96, 1152, 8, "A100", 15, 50, 8000, 28, 21.957642),
+    ("p5.48xlarge", 192, 2048, 8, "H100", 2, 50, 30400, 64, 55.04),
 )
 
 
@@ -80,12 +80,13 @@ def _general_types() -> Iterator[tuple[InstanceType, float]]:
                 threads_per_core=1 if arch == "arm64" else 2,
                 max_enis=enis,
                 ipv4_per_eni=addresses,
+                max_ebs_volumes=27,
             )
             yield machine, round(large_price * vcpus / 2, 6)
 
 
 def _gpu_types() -> Iterator[tuple[InstanceType, float]]:
-    for name, vcpus, gib, cards, model, enis, addresses, disk_gb, price in _GPU_TYPES:
+    for name, vcpus, gib, cards, model, enis, addresses, disk_gb, volumes, price in _GPU_TYPES:
         machine = InstanceType(
             name=name,
             arch="amd64",
@@ -98,5 +99,7 @@ def _gpu_types() -> Iterator[tuple[InstanceType, float]]:
             max_enis=enis,
             ipv4_per_eni=addresses,
             local_nvme_gb=disk_gb,
+            max_ebs_volumes=volumes,
+            dedicated_ebs_limit=not name.startswith(("g4dn.", "g5.")),
         )
         yield machine, price

@@ -24,6 +24,7 @@ _TYPE_COLUMNS = (
     *("name", "arch", "vcpus", "memory_mib", "threads_per_core"),
     *("gpu_count", "gpu_manufacturer", "gpu_name", "gpu_memory_mib"),
     *("max_enis", "ipv4_per_eni", "local_nvme_gb", "bare_metal", "burstable", "current_generation"),
+    *("max_ebs_volumes", "dedicated_ebs_limit"),
 )
 COLUMNS = (
     *_TYPE_COLUMNS,
@@ -79,6 +80,8 @@ def _instance_type(row: Row) -> InstanceType:
         burstable=row.flag("burstable"),
         current_generation=row.flag("current_generation") or not row.text("current_generation"),
         accelerator=_accelerator(row),
+        max_ebs_volumes=row.count("max_ebs_volumes", default=0),
+        dedicated_ebs_limit=row.flag("dedicated_ebs_limit"),
     )
     if gpus and not replace(machine, accelerator=None).devices():
         raise row.error("gpu_manufacturer", f"{machine.gpu_manufacturer!r} is not NVIDIA, AMD or Habana")

@@ -44,13 +44,16 @@ def build_machine(
     allocatable["memory"] = max(0, allocatable["memory"] - sum(hugepages.values()))
     zones = _zones(kind, capacity["memory"], reserved["memory"], hugepages, devices)
     topology = _topology(kind, request.kubelet, zones, reserved["cpu"]) if len(zones) <= _MOST_ZONES else None
+    internals = Internals(devices, request.startup_taints, topology=topology)
+    if kind.max_ebs_volumes:  # at boot, the root disk is all that takes a volume's place
+        internals = msgspec.structs.replace(internals, attach_limit=kind.max_ebs_volumes - 1)
     return Machine(
         capacity=capacity | hugepages,
         allocatable=allocatable | hugepages,
         provider_id=provider_id,
         labels=request.labels | _own_labels(offering),
         taints=request.taints,
-        internals=Internals(devices, request.startup_taints, topology=topology),
+        internals=internals,
     )
 
 

@@ -1,3 +1,5 @@
+import pytest
+
 from cloud.catalog.builtin import builtin_catalog
 from cloud.node_settings import KubeletSettings, NodeSettings
 from cloud.offerings import GIB, MIB
@@ -16,3 +18,18 @@ def test_the_users_reservations_replace_the_defaults_key_by_key():
     left = NodeSettings(kubelet).allocatable(M5, {"cpu": 2000, "memory": 8000 * MIB, "ephemeral-storage": 0})
     assert left == {"cpu": 1400, "memory": (8000 - 574 - 800) * MIB, "ephemeral-storage": 0}
     assert [NodeSettings(kubelet, family).max_pods(M5) for family in ("AL2023", "Bottlerocket")] == [8, 29]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "volumes"),
+    [
+        ("m5.large", NodeSettings(), 24),
+        ("m5.large", NodeSettings(disks=2), 23),
+        ("m5.24xlarge", NodeSettings(), 12),
+        ("m5.24xlarge", NodeSettings(KubeletSettings(max_pods=110)), 23),
+        ("g5.48xlarge", NodeSettings(), 2),
+        ("g6.xlarge", NodeSettings(), 31),
+    ],
+)
+def test_disks_and_network_interfaces_come_off_the_attach_limit(name, settings, volumes):
+    assert settings.attach_limits(TYPES[name]) == {"ebs.csi.aws.com": volumes}

@@ -36,9 +36,14 @@ class StorageForecast:
                 self._learn_label(key, [node for node, report in peers if key in report.topology_keys])
 
     def limits(self, instance_type: str | None, known: Mapping[str, int] = NO_RESOURCES) -> FrozenMap[int]:
-        """What nodes of the type report; failing that `known`, the cloud's figures; or the least seen."""
+        """What nodes of the type report; failing that, the least of the cloud's figure and all reports."""
         guessed = {name: most for name, most in _USUAL_LIMITS.items() if name in self._in_use} | self._least
-        told = {name: most for name, most in known.items() if name in self._in_use}
+        # A driver can be told to report less than the machine takes, and then does so on every type.
+        told = {
+            name: min(most, self._least.get(name, most))
+            for name, most in known.items()
+            if name in self._in_use
+        }
         return FrozenMap(guessed | told | self._by_type.get(instance_type, {}))
 
     def apply(self, node: Node, known: Mapping[str, int] = NO_RESOURCES) -> Node:

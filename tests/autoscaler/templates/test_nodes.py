@@ -14,6 +14,7 @@ from scheduler.model.objects import LimitRange, RuntimeClass
 from scheduler.model.taints import Toleration
 from tests.support.builders import amounts, node
 from tests.support.planning import CATALOG, daemon_set, pool, where, world
+from tests.support.storage import EBS, attach_limit
 
 M5 = Offering(
     InstanceType("m5.large", "amd64", 2, 8192, max_enis=3, ipv4_per_eni=10), "a", "on-demand", 0.096
@@ -110,3 +111,16 @@ def test_the_shelf_is_kept_until_what_it_shows_changes():
         assert shelf_for(state) is shelf
     state.put(LimitRange("kube-system/defaults", "kube-system", amounts(cpu="1")))
     assert (shelf_for(state).free("cpu") == shelf.free("cpu") - 1000).all()
+
+
+def test_the_attach_limit_is_the_types_own_until_nodes_report_theirs():
+    narrow = replace(M5, instance_type=replace(M5.instance_type, max_ebs_volumes=9))
+
+    def limits(*reports):
+        peers = [node(name, labels={INSTANCE_TYPE: name}) for name, _ in reports]
+        told = [attach_limit(name, most) for name, most in reports]
+        return list(predicted(pool(), EBS, *peers, *told, offering=narrow).attach_limits.values())
+
+    assert limits() == limits(("other", 26)) == [6]
+    assert limits(("other", 4)) == [4]
+    assert limits(("other", 4), ("m5.large", 8)) == [8]

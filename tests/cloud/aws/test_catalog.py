@@ -139,3 +139,11 @@ def test_prices_are_asked_for_within_the_partition():
 
 def test_a_price_in_another_currency_is_read():
     assert read_product(aws_layer.product("m5.large", 0.1).replace("USD", "EUR")) == ("m5.large", 0.1)
+
+
+def test_attach_limits_are_read():
+    from moto.ec2.models.instance_types import INSTANCE_TYPES
+
+    ebs = {"MaximumEbsAttachments": 32, "AttachmentLimitType": "dedicated"}
+    machine = read_instance_type({**INSTANCE_TYPES["m7i.large"], "EbsInfo": ebs})
+    assert (machine.max_ebs_volumes, machine.dedicated_ebs_limit) == (32, True)

@@ -18,6 +18,7 @@ async def test_the_status_shows_what_was_selected(aws, new_aws_provider):
     assert (resolved.faults, resolved.warnings) == ((), ())
     assert resolved.settings.zones == {"us-east-1a", "us-east-1c"}
     assert (resolved.settings.disk_bytes, resolved.settings.kubelet.max_pods) == (100 * GIB, 50)
+    assert resolved.settings.disks == 1
     assert [one["freeAddresses"] for one in resolved.status["subnets"]] == [4091, 4091]
     assert resolved.status["securityGroups"] == [{"id": aws.security_group, "name": "nodes"}]
     assert len(resolved.status["amis"]) == len(resolved.image_ids) == 4

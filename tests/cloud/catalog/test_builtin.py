@@ -18,7 +18,8 @@ def test_the_table_agrees_with_the_full_price_list():
     for offering in builtin_catalog().offerings:
         listed = full.find(*offering.key)
         assert offering.price == pytest.approx(listed.price)
-        assert offering.instance_type == replace(listed.instance_type, current_generation=True)
+        unlisted = replace(offering.instance_type, max_ebs_volumes=0, dedicated_ebs_limit=False)
+        assert unlisted == replace(listed.instance_type, current_generation=True)
 
 
 @needs_data
