@@ -114,10 +114,10 @@ class _Planner:
         best = last = self._attempt(listed, deadline.share(_FIRST_ATTEMPT_SHARE))
         stuck = set(last.route.stuck)
         # The search knows nothing of order. Without the nodes at fault, or one at a time, it may find a way.
-        for without, largest in ((frozenset(stuck), None), (frozenset[str](), 1)):
+        for without, only_singles in ((frozenset(stuck), False), (frozenset[str](), True)):
             if last.route.stuck:
                 again = Deadline.after(max(deadline.remaining / 2, least), deadline.clock)
-                last = self._attempt(listed.without(without), again, largest)
+                last = self._attempt(listed.without(without), again, only_singles)
                 stuck |= last.route.stuck
                 best = max(best, last, key=self._merit)
         waves = renumbered(
@@ -136,7 +136,7 @@ class _Planner:
         removals = (each for wave in attempt.route.waves for step in wave.steps for each in step.removals)
         return sum(each.cause is Cause.DRIFTED for each in removals), attempt.route.saving
 
-    def _attempt(self, listed: Shortlist, deadline: Deadline, largest: int | None = None) -> _Attempt:
+    def _attempt(self, listed: Shortlist, deadline: Deadline, only_singles: bool = False) -> _Attempt:
         cluster, guards = self.cluster, Guards(self.cluster, self.profile_for)
         pods = {name: pods_to_move(cluster, name) for name in (*listed.free, *listed.drifted)}
         candidates = candidates_of(cluster, pods, self.profile_for, guards)
@@ -148,8 +148,8 @@ class _Planner:
             search = Search(target, prices, listed.closed, self.profile_for, self.options)
             search.drop_empty()
             self._replace_drifted(search, listed, deadline)
-            settled = Sweeps(search, self.worth, self.options.seed, largest).run(deadline)
-            layout = target.layout()
+            sweeps = Sweeps(search, self.worth, self.options)
+            layout, settled = sweeps.run(deadline, only_singles=only_singles)
         route = Router(cluster, candidates, self.profile_for, self.options, self.now).route(layout)
         return _Attempt(route, search.findings, settled)
 

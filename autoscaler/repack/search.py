@@ -33,12 +33,12 @@ class Search:
         self.target, self._tolls, self._cluster = target, tolls, target.cluster
         self._closed, self._profile_for, self._options = closed, profile_for, options
         self.changes = 0
-        self._moving = False
+        self.is_moving = False
         self.findings: dict[str, Blocker] = {}
         """Why nodes could not go, as far as trying them has shown."""
 
     def toll(self, name: str) -> float:
-        return self._tolls.get(name, 0.0) * (_ONCE_STARTED if self._moving else 1.0)
+        return self._tolls.get(name, 0.0) * (_ONCE_STARTED if self.is_moving else 1.0)
 
     def drop_empty(self) -> None:
         """Needs no provisioning, except where an empty node may be a pool's headroom."""
@@ -68,7 +68,7 @@ class Search:
             return False
         self._apply(names, plan, forced)
         self.changes += 1
-        self._moving |= bool(plan.placements)
+        self.is_moving |= bool(plan.placements)
         return True
 
     def _propose(
@@ -80,7 +80,7 @@ class Search:
             time_limit=seconds,
             greedy_only=not seconds,
             preference_price=0.0,  # those that are met are guarded, and the others are no reason to pay more
-            seed=self._options.seed,
+            seed=self._options.seed if seconds else 0,  # a greedy answer is the same in every repack
             clock=self._options.clock,
             keep_spread=True,
             # Naming what has gone also keeps launches from taking those names.

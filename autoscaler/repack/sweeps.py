@@ -1,56 +1,78 @@
-"""Chooses neighbourhoods: the most wasteful nodes first, and small groups before large ones.
+"""Spends a search's time: on single nodes, then on ever larger groups, then on all nodes at once.
 
-The choice depends on what nodes are and hold, not on their names, and a search ends only after a sweep
-that changed nothing. The next repack therefore begins with that very sweep.
+Single nodes are planned greedily, and are tried last as well as first, which leaves the next repack none.
+Groups go to the solver, which works against a clock and can always be luckier next time. So a repack that
+moves pods ends with a longer solve than the next will begin with, and mere crumbs from the solver are left.
 """
 
 import random
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Hashable, Mapping, Sequence
 
 from autoscaler.fleet import Machine
-from autoscaler.provisioning.sites import open_rows
+from autoscaler.repack.options import RepackOptions
+from autoscaler.repack.prospects import Prospect, groups_of
 from autoscaler.repack.search import Search
+from autoscaler.repack.target import Layout
 from autoscaler.solver.deadline import Deadline
-from scheduler.model.resources import PODS
 from scheduler.model.shape import Shape
-from scheduler.state.arrays import Ints
-from scheduler.state.usage import Usage
 
 _GROWTH = 4
-_MOST_PODS = 10_000
 _MOST_TURNS = 5
 _WORKING_SIZE = 16
 _SECONDS_PER_POD = 0.003
 _SHORTEST_SOLVE = 0.2
-
-
-@dataclass(frozen=True, slots=True)
-class _Prospect:
-    name: str
-    pods: int
-    price: float
-    waste: float
-    """Less its toll."""
-    drainable: bool
-    """Whether the free room elsewhere might hold its pods, which would save its whole price."""
+_THOROUGH_SOLVE = 3.0
+_THOROUGH_SHARE = 0.35
+_OVERHEAD = 1.25
+"""What translating and replaying add to a solve."""
+_CLEAR_SHARE = 0.2
+"""A group that saves this much of its own price is no crumb, however large the cluster."""
 
 
 class Sweeps:
-    def __init__(self, search: Search, worth: Mapping[Shape, float], seed: int, largest: int | None) -> None:
-        self._search, self._target, self._cluster = search, search.target, search.target.cluster
-        self._worth, self._seed, self._largest = worth, seed, largest
+    def __init__(self, search: Search, worth: Mapping[Shape, float], options: RepackOptions) -> None:
+        self._search, self._target, self._worth, self._options = search, search.target, worth, options
         self._tried: dict[Hashable, int] = {}
+        self._given_to_solver: set[str] = set()
+        self._has_clear_gain = False
+        self._exhausted_at: int | None = None
+        """The count of changes at which the solver had all nodes, and needed less time than it was given."""
 
-    def run(self, deadline: Deadline) -> bool:
-        """Returns whether the search came to rest."""
+    def run(self, deadline: Deadline, *, only_singles: bool) -> tuple[Layout, bool]:
+        """The layout, and whether the search came to rest."""
+        if only_singles:
+            settled = self._until_quiet(deadline, only_singles=True)
+            return self._target.layout(), settled
+        began = deadline.clock()
+        self._until_quiet(deadline.share(1 / _MOST_TURNS), only_singles=True)
+        plain, prices = self._target.layout(), self._prices()
+        settled = self._with_solver(deadline, deadline.clock() - began)
+        saving = sum(prices.values()) - sum(self._prices().values())
+        searched = sum(price for name, price in prices.items() if name in self._given_to_solver)
+        crumbs = not self._has_clear_gain and saving < self._options.min_saving_share * searched
+        return plain if crumbs else self._target.layout(), settled
+
+    def _with_solver(self, deadline: Deadline, for_singles: float) -> bool:
+        pods = sum(len(self._target.movers_on(name)) for name in self._target.open_names())
+        seconds = min(max(_THOROUGH_SOLVE, _SECONDS_PER_POD * pods), deadline.remaining * _THOROUGH_SHARE)
+        if seconds < _SECONDS_PER_POD * pods / 2:  # too many to plan at once
+            return self._until_quiet(deadline)
+        early = Deadline(deadline.clock, deadline.end - seconds * _OVERHEAD - for_singles)
+        quiet = self._until_quiet(early)
+        if quiet and (not self._search.is_moving or self._exhausted_at == self._search.changes):
+            return True
+        for group in list(groups_of(self._sizes()[-1], self._search, self._worth)):
+            if deadline.passed:
+                return False
+            self._solve(group, min(seconds, deadline.remaining))
+        return self._until_quiet(deadline, only_singles=True)
+
+    def _until_quiet(self, deadline: Deadline, *, only_singles: bool = False) -> bool:
+        """Returns whether all has been tried, in vain, since the last change."""
         again = False
         while not deadline.passed:
             before = self._search.changes
-            whole = self._sweep(deadline, again)
+            whole = self._sweep([1] if only_singles else self._sizes(), deadline, again)
             quiet = whole and self._search.changes == before
             if quiet and (again or not before):
                 return True
@@ -58,9 +80,9 @@ class Sweeps:
             again = quiet
         return False
 
-    def _sweep(self, deadline: Deadline, again: bool) -> bool:
+    def _sweep(self, sizes: Sequence[int], deadline: Deadline, again: bool) -> bool:
         """Returns whether everything was tried."""
-        sizes, whole = self._sizes(), True
+        whole = True
         for done, size in enumerate(sizes):
             turns = min(len(sizes) - done, max(_MOST_TURNS - done, 2))
             if not self._try_all(size, deadline.share(1 / turns), deadline, again):
@@ -70,79 +92,43 @@ class Sweeps:
         return whole
 
     def _try_all(self, size: int, turn: Deadline, deadline: Deadline, again: bool) -> bool:
-        search = self._search
+        search, seed = self._search, self._options.seed
         if deadline.passed:
             return False
-        groups = list(self._groups(size))
+        groups = list(groups_of(size, search, self._worth))
         # A cluster that is too large for one repack is looked at from another place every other time.
-        first = random.Random(self._seed).randrange(len(groups)) if groups and self._seed % 2 else 0
+        first = random.Random(seed).randrange(len(groups)) if groups and seed % 2 else 0
         for group in groups[first:] + groups[:first]:
-            mark = frozenset((each.name, each.pods) for each in group)
+            mark = (size > 1, frozenset((each.name, each.pods) for each in group))
             if mark in self._tried and (not again or self._tried[mark] == search.changes):
                 continue
             if turn.passed:
                 return False
             self._tried[mark] = search.changes
-            wanted = max(_SHORTEST_SOLVE, _SECONDS_PER_POD * sum(each.pods for each in group))
-            search.improve(
-                [each.name for each in group], min(wanted, deadline.remaining) if size > 1 else 0.0
-            )
+            if size == 1:
+                search.improve([group[0].name], 0.0)
+            else:
+                wanted = max(_SHORTEST_SOLVE, _SECONDS_PER_POD * sum(each.pods for each in group))
+                self._solve(group, min(wanted, deadline.remaining))
         return True
+
+    def _solve(self, group: Sequence[Prospect], seconds: float) -> None:
+        names, before = [each.name for each in group], self._prices()
+        self._given_to_solver.update(names)
+        in_good_time = Deadline.after(seconds / 2, self._options.clock)
+        if self._search.improve(names, seconds):
+            saving = sum(before.values()) - sum(self._prices().values())
+            self._has_clear_gain |= saving >= _CLEAR_SHARE * sum(each.price for each in group)
+        if len(names) == len(before) and not in_good_time.passed:
+            self._exhausted_at = self._search.changes
+
+    def _prices(self) -> dict[str, float]:
+        machines = self._target.cluster.all(Machine)
+        return {name: self._target.cost_of(machines[name]) for name in self._target.open_names()}
 
     def _sizes(self) -> list[int]:
         # Even a lone node is given to the solver once, which may find several that are cheaper.
         count, sizes = max(len(self._target.open_names()), 2), [1]
-        while sizes[-1] < min(count, self._largest or count):
+        while sizes[-1] < count:
             sizes.append(sizes[-1] * _GROWTH)
         return sizes
-
-    def _groups(self, size: int) -> Iterator[list[_Prospect]]:
-        prospects = self._prospects()
-        if size == 1:
-            hopeful = (each for each in prospects if each.waste > 0 or each.drainable)
-            yield from ([each] for each in hopeful)
-            return
-        for first in range(0, len(prospects), size):
-            group = prospects[first : first + size]
-            hope = sum(each.waste for each in group) > 0 or any(each.drainable for each in group)
-            if hope and sum(each.pods for each in group) <= _MOST_PODS:
-                yield group
-
-    def _prospects(self) -> list[_Prospect]:
-        """The most waste for each pod first."""
-        room, found = _Room(self._search), []
-        for name in self._target.open_names():
-            shapes = Counter(each.pod.shape for each in self._target.movers_on(name))
-            price = self._target.cost_of(self._cluster.all(Machine)[name])
-            worth = sum(self._worth[shape] * count for shape, count in shapes.items())
-            waste = price - worth - self._search.toll(name)
-            found.append(_Prospect(name, shapes.total(), price, waste, room.might_hold(shapes, name)))
-        return sorted(
-            found, key=lambda each: (-round(each.waste / (1 + each.pods), 9), -each.price, each.name)
-        )
-
-
-class _Room:
-    """The free room of the nodes that may be given pods."""
-
-    def __init__(self, search: Search) -> None:
-        self._view = search.target.cluster.planned
-        self._open = open_rows(search.target.cluster, ())
-        self._places: dict[Shape, tuple[Ints, int]] = {}
-
-    def might_hold(self, shapes: Counter[Shape], besides: str) -> bool:
-        row = self._view.nodes.row_of[besides]
-        for shape, count in shapes.items():
-            if shape not in self._places:
-                self._places[shape] = self._count(shape)
-            each, total = self._places[shape]
-            if total - each[row] < count:
-                return False
-        return True
-
-    def _count(self, shape: Shape) -> tuple[Ints, int]:
-        nodes, usage = self._view.nodes, self._view.ledger(Usage)
-        asked = {PODS: 1, **shape.requests}.items()
-        most = np.min([(nodes.allocatable(r) - usage.requested(r)) // amount for r, amount in asked], axis=0)
-        each = np.maximum(most, 0) * self._open
-        return each, int(each.sum())

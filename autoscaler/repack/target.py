@@ -5,7 +5,7 @@ What has gone and come is stored in the cluster itself, so that a nested trial u
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from autoscaler.fleet import Machine
@@ -20,6 +20,7 @@ from cloud.offerings import SPOT
 from scheduler.config.profile import ProfileFor
 from scheduler.model.node import ZONE
 from scheduler.model.pod import Pod
+from scheduler.model.resources import CPU, MEMORY
 from scheduler.rules.ask import Ask
 from scheduler.rules.registry import fits
 from scheduler.state.cluster import Cluster, Placement
@@ -116,7 +117,14 @@ class Target:
     def spare(self, launch: Launch, tolls: Mapping[str, float], closed: Collection[str]) -> Candidate | None:
         """Keeps a node instead of making the launch, if it holds only pods that the launch would hold too."""
         usable = (each for each in self._stand_ins(launch) if each.node.name not in closed)
-        for candidate in sorted(usable, key=lambda each: -tolls[each.node.name]):
+        # Nodes of one offering with the same load all work or all fail, and each try is slow.
+        unlike: dict[Hashable, Candidate] = {}
+        for each in sorted(usable, key=lambda each: -tolls[each.node.name]):
+            offering = each.machine.offering
+            unlike.setdefault(
+                (offering.key if offering else each.node.name, *sorted(each.load.items())), each
+            )
+        for candidate in unlike.values():
             with self.cluster.trial():
                 works = self._bring_back(candidate, launch)
             if works:
@@ -141,7 +149,9 @@ class Target:
         return launch if same else replace(launch, fallbacks=())
 
     def _stand_ins(self, launch: Launch) -> Iterator[Candidate]:
-        load = Counter(each.likeness for each in self.movers_on(launch.name))
+        movers = self.movers_on(launch.name)
+        load = Counter(each.likeness for each in movers)
+        asked = {r: sum(each.pod.shape.requests.get(r, 0) for each in movers) for r in (CPU, MEMORY)}
         # A launch for headroom may need all of its room, and so only its own type can stand in for it.
         exact = bool(self.cluster.all(Pool)[launch.pool].headroom)
         for likeness in (*load, None):
@@ -151,7 +161,8 @@ class Target:
                     continue
                 if machine.pool != launch.pool or not 0 < machine.price <= launch.price + _ROUNDING:
                     continue
-                if each.load <= load and (not exact or _same_type(machine, launch)):
+                holds = each.load <= load and (each.load == load or _has_room(each, asked))
+                if holds and (not exact or _same_type(machine, launch)):
                     yield each
 
     def _bring_back(self, candidate: Candidate, launch: Launch) -> bool:
@@ -195,6 +206,14 @@ def _for_savings(candidate: Candidate) -> Removal:
     machine = candidate.machine
     return Removal(
         machine.key, machine.pool, Cause.UNDERUTILIZED if candidate.movers else Cause.EMPTY, machine.price
+    )
+
+
+def _has_room(candidate: Candidate, asked: Mapping[str, int]) -> bool:
+    fixed = [each.pod.shape.requests for each in candidate.fixtures]
+    return all(
+        amount + sum(each.get(resource, 0) for each in fixed) <= candidate.node.allocatable.get(resource, 0)
+        for resource, amount in asked.items()
     )
 
 
