@@ -9,6 +9,15 @@ from scheduler.model.frozen import NO_LABELS, NO_RESOURCES, Labels, Resources
 
 
 @dataclass(frozen=True, slots=True)
+class Selection:
+    """The IDs that a node class's selectors find. An empty set means that they are not known."""
+
+    images: frozenset[str] = frozenset()
+    subnets: frozenset[str] = frozenset()
+    security_groups: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
 class NodeClassSettings:
     """What planning knows of the node class of this name."""
 
@@ -18,8 +27,8 @@ class NodeClassSettings:
     """Why nothing can be launched with it, if so."""
     hash: str = ""
     """Changes when the class does in a way that running nodes do not follow."""
-    images: frozenset[str] = frozenset()
-    """The images that it selects now. A node with another has drifted; empty means no opinion."""
+    selection: Selection = Selection()
+    """What it selects now. A node that was launched with something else has drifted."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,6 +93,7 @@ class Instance:
     state: InstanceState
     launched_at: datetime
     image_id: str = ""
+    subnet_id: str = ""
     unavailable: tuple[OfferingKey, ...] = ()
     """Set by `launch` only: offerings that were tried first and had no capacity."""
     state_reason: str = ""
@@ -147,6 +148,10 @@ class ResolvedClass:
     warnings: tuple[str, ...] = ()
     image_ids: frozenset[str] = frozenset()
     """The images now in use. An instance with another has drifted; empty means no opinion."""
+    subnet_ids: frozenset[str] = frozenset()
+    """Likewise the subnets, full ones included."""
+    security_group_ids: frozenset[str] = frozenset()
+    """What a launch is given now. An instance that was given any other set has drifted."""
     spec_hash: str = ""
     """Changes when the class changes in a way that running nodes do not follow."""
 

@@ -129,6 +129,10 @@ class NodeClaimStatus(Lenient):
     """The instance, as its Node's spec.providerID names it."""
     image_id: str = Field(default="", alias="imageID")
     """The image that it was launched from."""
+    subnet_id: str = Field(default="", alias="subnetID")
+    """The subnet that it was launched into."""
+    security_group_ids: list[str] = Field(default=[], alias="securityGroupIDs")
+    """The security groups that it was launched with, whatever others have added since."""
     node_class_hash: str = ""
     """A digest of the node class at the launch, by which drift is noticed."""
     offering: Choice | None = None

@@ -116,6 +116,7 @@ class Launcher:
             state=InstanceState.PENDING,
             launched_at=self._now(),
             image_id=image_id,
+            subnet_id=override["SubnetId"],
             unavailable=tuple(other for other in unavailable if other != key),
         )
 

@@ -123,5 +123,6 @@ def _read_instance(info: Json, tags: dict[str, str]) -> Instance:
         state=_STATES[info["State"]["Name"]],
         launched_at=info["LaunchTime"],
         image_id=info.get("ImageId", ""),
+        subnet_id=info.get("SubnetId", ""),
         state_reason=info.get("StateReason", {}).get("Message", ""),
     )

@@ -106,17 +106,19 @@ async def resolve_class(
         instance_types=frozenset(one.name for one in catalog.types.values() if image_for(one, images)),
         labels={"karpenter.k8s.aws/ec2nodeclass": name},
     )
+    group_ids = [group["GroupId"] for group in groups]
     resolved = ResolvedClass(
         settings=settings,
         status=_status(subnets, groups, images, profile),
         faults=tuple(review.faults),
         warnings=tuple(review.warnings),
         image_ids=frozenset(image.id for image in images),
+        subnet_ids=frozenset(subnet.id for subnet in subnets),
+        security_group_ids=frozenset(group_ids),
         spec_hash=spec.drift_hash(),
     )
     if review.faults or profile is None:
         return resolved, None
-    group_ids = [group["GroupId"] for group in groups]
     return resolved, LaunchableClass(name, spec, settings, cluster, subnets, group_ids, images, profile)
 
 

@@ -264,6 +264,14 @@ spec:
               imageID:
                 description: The image that it was launched from.
                 type: string
+              subnetID:
+                description: The subnet that it was launched into.
+                type: string
+              securityGroupIDs:
+                description: The security groups that it was launched with, whatever others have added since.
+                type: array
+                items:
+                  type: string
               nodeClassHash:
                 description: A digest of the node class at the launch, by which drift is noticed.
                 type: string

@@ -52,6 +52,7 @@ async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
         phase=Phase.LAUNCHED,
         provider_id=claim.spec.adopts,
         image_id="" if instance is None else instance.image_id,
+        subnet_id="" if instance is None else instance.subnet_id,
         offering=claim.choice,
         launch_time=second_time(
             fleet.context.now() if instance is None else instance.launched_at.timestamp()

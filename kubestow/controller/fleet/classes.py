@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from autoscaler.api.base import Condition, Metadata, with_condition
-from autoscaler.fleet import NodeClassSettings
+from autoscaler.fleet import NodeClassSettings, Selection
 from cloud.aws.nodeclass.status import CONDITIONS
 from cloud.provider import CloudError, Provider, ResolvedClass
 from kubestow.controller.context import Context
@@ -139,7 +139,8 @@ class NodeClasses:
             new = NodeClassSettings(name, problem=problem)
             new = new if old is None else replace(new, settings=old.settings)
         else:
-            new = NodeClassSettings(name, resolved.settings, problem, resolved.spec_hash, resolved.image_ids)
+            selection = Selection(resolved.image_ids, resolved.subnet_ids, resolved.security_group_ids)
+            new = NodeClassSettings(name, resolved.settings, problem, resolved.spec_hash, selection)
         if new != old:
             cluster.put(new)
 

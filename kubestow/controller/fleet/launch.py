@@ -82,6 +82,7 @@ async def _store_request(fleet: Fleet, claim: NodeClaim, spec: LaunchSpec) -> No
         phase=Phase.LAUNCHING,
         launch=last.model_copy(update={"number": last.number + 1, "request": request}),
         node_class_hash="" if node_class is None else node_class.hash,
+        security_group_ids=[] if node_class is None else sorted(node_class.selection.security_groups),
     )
     return None
 
@@ -121,6 +122,7 @@ async def record_instance(fleet: Fleet, claim: NodeClaim, instance: Instance) ->
         launch=LaunchAttempt(number=claim.status.launch.number),
         provider_id=instance.provider_id,
         image_id=instance.image_id,
+        subnet_id=instance.subnet_id,
         offering=choice,
         launch_time=second_time(context.now()),
         conditions=fleet.conditions(claim, "Launched", True, "Launched"),

@@ -12,7 +12,7 @@ from autoscaler.api.nodeclaim import NodeClaim, Phase
 from autoscaler.fleet import Machine, Market, NodeClassSettings
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import stand_ins
-from kubestow.controller.fleet import planned
+from kubestow.controller.fleet import drift, planned
 from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.scheduling.hints import is_heartbeat
@@ -101,6 +101,7 @@ class Mirror:
 
     def _machine(self, claim: NodeClaim, name: str, node: Node | None, known: Machine | None) -> Machine:
         market, pool = self._cluster.get(Market, Market.KEY), self._cluster.get(Pool, claim.spec.node_pool)
+        node_class = self._cluster.get(NodeClassSettings, claim.spec.node_class)
         offering = None if market is None else market.catalog.find(*claim.choice.key)
         initialized = unix_time(claim.status.ready_time)
         stored_event = unix_time(claim.status.last_pod_event_time)
@@ -119,15 +120,9 @@ class Mirror:
             leaving=claim.deleting or (node is not None and DISRUPTED in node.taints),
             pool_hash=claim.spec.pool_hash,
             class_hash=claim.status.node_class_hash,
-            drift=self._drift(claim),
+            drift=drift.from_selection(claim.status, node_class),
             predicted=planned.amounts(claim.spec.node.allocatable),
         )
-
-    def _drift(self, claim: NodeClaim) -> str:
-        node_class, image = self._cluster.get(NodeClassSettings, claim.spec.node_class), claim.status.image_id
-        if node_class is None or not node_class.images or not image or image in node_class.images:
-            return ""
-        return f"its node class {node_class.key} no longer selects its image {image}"
 
     def _keep_room_for_daemons(self, node: Node) -> None:
         cluster = self._cluster
@@ -176,7 +171,7 @@ class Mirror:
         elif (
             (kind is Market and (old and old.catalog) is not (new and new.catalog))
             or (kind is Pool and (old and old.adjustments) != (new and new.adjustments))
-            or (kind is NodeClassSettings and (old and old.images) != (new and new.images))
+            or (kind is NodeClassSettings and (old and old.selection) != (new and new.selection))
         ):
             for claim in self._claims.by_name.values():
                 self._show(claim)

@@ -26,6 +26,11 @@ async def test_an_instance_carries_our_tags_and_boots_into_the_cluster(aws, prov
     [machine] = aws.machines()
     assert machine.provider_id == instance.provider_id
     assert machine.zone == "us-east-1b"
+    assert (
+        instance.subnet_id
+        == aws.subnets["us-east-1b"]
+        == (await provider.get(instance.provider_id)).subnet_id
+    )
     assert machine.tags["kubestow.io/cluster"] == CLUSTER
     assert machine.tags["kubestow.io/nodeclaim"] == "general-1"
     assert machine.tags[f"kubernetes.io/cluster/{CLUSTER}"] == "owned"

@@ -22,6 +22,8 @@ async def test_the_status_shows_what_was_selected(aws, new_aws_provider):
     assert [one["freeAddresses"] for one in resolved.status["subnets"]] == [4091, 4091]
     assert resolved.status["securityGroups"] == [{"id": aws.security_group, "name": "nodes"}]
     assert len(resolved.status["amis"]) == len(resolved.image_ids) == 4
+    assert resolved.subnet_ids == {aws.subnets["us-east-1a"], aws.subnets["us-east-1c"]}
+    assert resolved.security_group_ids == {aws.security_group}
 
 
 async def test_each_fault_is_named_and_stops_launches(aws, provider):

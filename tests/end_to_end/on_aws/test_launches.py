@@ -187,6 +187,9 @@ def test_a_new_image_replaces_the_node_and_a_class_in_use_outlasts_its_deletion(
     api.apply([pool(node_class="golden", types=["c6a.large"]), live.deployment("web", 1)])
     live.running(api, "web", 1)
     assert [each.image_id for each in aws.machines()] == [image]
+    (status,) = (each["status"] for each in api.list("nodeclaims"))
+    assert status["subnetID"] == aws.subnets[status["offering"]["zone"]]
+    assert status["securityGroupIDs"] == [aws.security_group]
 
     newer = aws.add_image("golden-2")
     aws.ec2.create_tags(Resources=[newer], Tags=[{"Key": "golden", "Value": "yes"}])

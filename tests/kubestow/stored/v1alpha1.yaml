@@ -91,6 +91,8 @@ status:
   launch: {number: 2, request: "", refused: [m6i.large/us-east-1a/on-demand]}
   providerID: aws:///us-east-1a/i-0a1
   imageID: ami-0a1
+  subnetID: subnet-0a1
+  securityGroupIDs: [sg-0a1]
   nodeClassHash: "86d022f949d13942"
   offering: {instanceType: m5.large, zone: us-east-1a, capacityType: on-demand, hourlyCost: 0.096}
   nodeName: ip-10-0-0-1
