@@ -43,6 +43,6 @@ def start_of(pod: Pod) -> float:
     return math.inf if pod.started is None else pod.started
 
 
-def importance(pod: Pod) -> tuple[int, float]:
-    """Sorts the most important pod first."""
-    return -pod.shape.priority, start_of(pod)
+def importance(pod: Pod) -> tuple[int, float, str]:
+    """Sorts the most important pod first. The key settles ties, since trials reorder a node's pods."""
+    return -pod.shape.priority, start_of(pod), pod.key
