@@ -33,7 +33,6 @@ from cloud.simulated.settings import SETTINGS_NAME, Settings, matches, namespace
 
 PROVIDER_ID_PREFIX = "simulated:///"
 
-_SPOT_SHARE = 0.4
 _REMEMBER_SECONDS = 3600
 _NOTICE_POLL_SECONDS = 0.5
 _NOTICE_POLLS = 40
@@ -226,13 +225,10 @@ class SimulatedProvider:
 
 
 def _with_spot(catalog: Catalog) -> Catalog:
-    """A price list without any spot prices gets made-up ones, so that spot pools can be tried."""
+    """A price list without any spot prices gets spot at no discount, so that spot pools can be tried."""
     if any(offering.capacity_type == SPOT for offering in catalog.offerings):
         return catalog
-    spot = tuple(
-        dataclasses.replace(offering, capacity_type=SPOT, price=round(offering.price * _SPOT_SHARE, 6))
-        for offering in catalog.offerings
-    )
+    spot = tuple(dataclasses.replace(offering, capacity_type=SPOT) for offering in catalog.offerings)
     return dataclasses.replace(catalog, offerings=catalog.offerings + spot)
 
 

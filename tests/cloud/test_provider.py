@@ -87,7 +87,9 @@ async def test_the_catalog_is_priced(cloud):
     catalog = await provider.catalog()
 
     assert min(one.price for one in catalog.offerings) > 0
-    assert catalog.find("m5.large", "us-east-1b", "spot").price < catalog.find(*offering().key).price
+    discount = catalog.find(*offering().key).price - catalog.find("m5.large", "us-east-1b", "spot").price
+    # The simulated cloud makes up no prices, so that it costs what `plan` said.
+    assert discount == 0 if isinstance(cloud, Simulated) else discount > 0
 
 
 async def test_a_machine_is_launched_found_and_ended(cloud):
