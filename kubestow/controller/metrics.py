@@ -70,6 +70,8 @@ REPACK_SECONDS = Histogram(
 CLUSTER_BOUND = Gauge(
     "kubestow_cluster_lower_bound_dollars", "Proven least hourly price of the pools' pods; NaN if none."
 )
+PLAN_BOUND.set(float("nan"))
+CLUSTER_BOUND.set(float("nan"))
 
 LEADER = Gauge("kubestow_leader", "Whether this instance holds a lease.", ["lease"])
 ELECTED = Gauge(

@@ -41,6 +41,7 @@ def test_a_pod_is_bound_and_told_so(api, controller):
         "kubestow",
     )
     assert controller.metric("scheduler_schedule_attempts_total", result="scheduled") >= 1
+    assert "kubestow_cluster_lower_bound_dollars NaN" in controller.get("/metrics")
     assert controller.get("/healthz") == "ok"
 
 

@@ -48,6 +48,14 @@ def test_a_pod_waits_for_a_new_node_and_preempts_only_if_it_can_get_none(api):
     assert node_of(api, "large") == "own"
 
 
+def test_a_pod_that_can_get_no_node_hears_of_the_nodes_once(api):
+    api.create(node("own"))
+    api.create(pod("huge", cpu="9"))
+    waiting(api, "huge", "Unschedulable")
+    message = live.condition(api.get("pods", "huge"), "PodScheduled")["message"]
+    assert "No node can be launched for it: NodePool general" in message
+
+
 def test_a_pod_of_negative_priority_is_preempted_at_once(api):
     api.create_all([node("own"), pod("filler", cpu="4", nodeName="own", priorityClassName="filler")])
     api.create(pod("web", cpu="1"))
