@@ -52,6 +52,8 @@ def explain(
     configuration = planning_configuration(config, kubeconfig, snapshot)
     if snapshot.cluster.all(Pool) or not snapshot.live:  # No pool is made up for a real cluster.
         add_market(snapshot, prices)
+        if snapshot.live and catalog is None:
+            snapshot.assume("New nodes come from the built-in table. Give the controller's with --catalog.")
     if target.startswith(_NODE_PREFIXES):
         served = [each.name for each in configuration.profiles] if config else []
         served += [scheduler_name] if scheduler_name else []

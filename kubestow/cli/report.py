@@ -97,7 +97,7 @@ def _show(reports: list["ConsolidationReport"], name: str | None, output: Output
         items = [each.to_json() for each in reports]
         print(json.dumps(items[0] if name else {"items": items}, indent=2))
     elif not reports:
-        print("There are no reports yet. The first is written once Kubestow owns a node.")
+        print("There are no reports yet. The first follows a search for a repack of Kubestow's nodes.")
     else:
         if name is None:
             print(consolidation.HEADING, *map(consolidation.summary_row, reports), "", sep="\n")

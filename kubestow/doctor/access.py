@@ -21,7 +21,7 @@ async def check(patient: Patient) -> AsyncIterator[Finding]:
             problem = f"for {feature}, {who} may not {_in_words(missing)}"
             yield Finding("error", SUBJECT, problem, f"{command} | kubectl apply -f -")
         else:
-            yield Finding("ok", SUBJECT, f"{who} has all for {feature}")
+            yield Finding("ok", SUBJECT, f"{who} has every permission for {feature}")
 
 
 def _in_words(permissions: list[Permission]) -> str:

@@ -76,6 +76,11 @@ def _standing(snapshot: Snapshot, pod: Pod, profile: Profile) -> Iterator[str]:
     yield f"It requests {amounts_in_words(pod.shape.requests)}, at priority {pod.priority}."
     if pod.scheduler_name != profile.name:
         yield f"Its schedulerName is {pod.scheduler_name}. It is judged here by the profile {profile.name}."
+        if snapshot.live and held is None and pod.needs_node and not (pod.waiting_reason or pod.gates):
+            yield (
+                f"No scheduler has looked at it yet. If none serves {pod.scheduler_name}, it waits for good. "
+                f"For what follows to happen, its schedulerName must be one that Kubestow serves."
+            )
 
 
 def _preemption(cluster: Cluster, pod: Pod, profile: Profile) -> Iterator[str]:

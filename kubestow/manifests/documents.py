@@ -23,6 +23,7 @@ class _Identity(Fields):
     generate_name: str | None = None
     namespace: str | int | None = None
     uid: str | None = None
+    resource_version: str | int | None = None
 
 
 class _Header(Fields):
@@ -161,6 +162,6 @@ def _unpacked(raw: Json, origin: str, api_version: str = "", kind: str = "") -> 
         raise ManifestError(origin, "kind: is missing, so this is not a Kubernetes object")
     given = header.metadata or _Identity()
     namespace, name = ("" if each is None else str(each) for each in (given.namespace, given.name))
-    yield Document(
-        origin, api_version, kind, namespace, name, given.generate_name or "", bool(given.uid), raw
-    )
+    # People write a uid too, for owner references to name.
+    stored = bool(given.uid and given.resource_version)
+    yield Document(origin, api_version, kind, namespace, name, given.generate_name or "", stored, raw)

@@ -12,3 +12,4 @@ class ManifestError(Exception):
 
     def __init__(self, where: str, problem: str) -> None:
         super().__init__(f"{where}: {problem}")
+        self.problem = problem

@@ -68,11 +68,12 @@ def _maker(cluster: Cluster, pod: Pod, known: Mapping[Identity, Workload]) -> Id
     if pod.owner.kind == "ReplicaSet":
         replica_set = cluster.get(ReplicaSet, f"{pod.namespace}/{pod.owner.name}")
         if replica_set is not None:
-            name = replica_set.owner.name if replica_set.owner else ""
+            names = [replica_set.owner.name] if replica_set.owner else []
         else:  # `kubectl get deploy,pods` leaves the link out, but its name is DEPLOYMENT-HASH.
-            name = pod.owner.name.rpartition("-")[0]
-        if ("Deployment", pod.namespace, name) in known:
-            return ("Deployment", pod.namespace, name)
+            names = [pod.owner.name, pod.owner.name.rpartition("-")[0]]
+        for name in names:
+            if ("Deployment", pod.namespace, name) in known:
+                return ("Deployment", pod.namespace, name)
     return (pod.owner.kind, pod.namespace, pod.owner.name)
 
 

@@ -117,11 +117,13 @@ class _Loader:
     def _add_value(self, value: Keyed, document: Document) -> None:
         if isinstance(value, PodGroup) and value.has_min_resources:
             self._snapshot.warn(f"{document.where}: spec.minResources is not implemented; minMember decides")
-        if not document.stored:
-            if isinstance(value, Node | VolumeClaim) and self._cluster.get(type(value), value.key):
-                return  # The live cluster's copy has a status, which applying a manifest would keep.
-            if isinstance(value, Node):
-                value = presumptions.as_registered(value)
+        has_status = isinstance(value, Node | VolumeClaim)
+        if has_status and not document.stored and self._cluster.get(type(value), value.key):
+            return  # The live cluster's copy has a status, which applying a manifest would keep.
+        if isinstance(value, Node):
+            if not value.allocatable:
+                self._snapshot.warn(f"{document.where}: status.allocatable: is missing, so it has no room")
+            value = presumptions.as_registered(value)
         self._cluster.put(value)
 
     def _add_pod(self, document: Document) -> None:
@@ -134,7 +136,8 @@ class _Loader:
     def finish(self) -> Snapshot:
         """Admission comes last, because a class or a LimitRange may follow its pods in the input."""
         for pod, given, document in self._new_pods:
-            pod = replace(admitted(self._cluster, pod, given.spec.runtime_class_name), uid=presumed_uid(pod))
+            pod = admitted(self._cluster, pod, given.spec.runtime_class_name)
+            pod = replace(pod, uid=pod.uid or presumed_uid(pod))
             try:
                 add_ephemeral_claims(self._cluster, pod, given)
             except DecodeError as error:
@@ -149,6 +152,7 @@ class _Loader:
             (each.runtime_class_name for each in written),
         )
         presumptions.note_missing_nodes(self._snapshot)
+        presumptions.presume_daemon_sets(self._snapshot)
         presumptions.presume_namespaces(self._snapshot)
         presumptions.presume_storage_classes(self._snapshot)
         return self._snapshot

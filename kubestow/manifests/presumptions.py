@@ -9,23 +9,46 @@ from kubestow.snapshot.model import Snapshot
 from scheduler.admission import SYSTEM_CLASSES
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, Node
-from scheduler.model.objects import Namespace, PriorityClass, RuntimeClass
+from scheduler.model.objects import DaemonSet, Namespace, PriorityClass, RuntimeClass
 from scheduler.model.pod import Pod
 from scheduler.model.resources import PODS
+from scheduler.model.selectors import NODE_NAME_FIELD
+from scheduler.model.taints import NO_SCHEDULE, Taint
 from scheduler.model.volumes import StorageClass, VolumeClaim
 
 _KUBELET_MAX_PODS = 110
 _EBS_DRIVER = "ebs.csi.aws.com"
+_NOT_READY = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 def as_registered(node: Node) -> Node:
-    """A node written by hand, with what its kubelet would report in any case."""
+    """A node, perhaps written by hand, with what its kubelet and the control plane add in any case."""
+    untainted = not node.ready and not any(each.key in _NOT_READY for each in node.taints)
     return replace(
         node,
+        taints=(*node.taints, Taint(_NOT_READY[0], "", NO_SCHEDULE)) if untainted else node.taints,
         labels=FrozenMap({HOSTNAME: node.name, **node.labels}),
         allocatable=FrozenMap({PODS: _KUBELET_MAX_PODS, **node.allocatable}),
         capacity=FrozenMap({PODS: _KUBELET_MAX_PODS, **node.capacity}),
     )
+
+
+def presume_daemon_sets(snapshot: Snapshot) -> None:
+    """A dump of nodes and pods lacks the DaemonSets, which would make every new node look too roomy."""
+    cluster = snapshot.cluster
+    daemons = (pod for pod in cluster.all(Pod).values() if pod.is_daemon and not pod.finished)
+    by_set = {f"{pod.namespace}/{pod.owner.name}": pod for pod in daemons if pod.owner}
+    missing = by_set.keys() - cluster.all(DaemonSet).keys()
+    for key in sorted(missing):
+        pod = by_set[key]
+        pinned = any(each.key == NODE_NAME_FIELD for term in pod.shape.node_affinity or () for each in term)
+        shape = replace(pod.shape, node_affinity=None).shared() if pinned else pod.shape
+        name = key.partition("/")[2]
+        cluster.put(DaemonSet(key, Pod(key, pod.namespace, name, shape, labels=pod.labels, owner=pod.owner)))
+    if missing:
+        snapshot.assume(
+            f"DaemonSet {listed(missing)} is not in the input. New nodes get a pod like those that it has."
+        )
 
 
 def presume_namespaces(snapshot: Snapshot) -> None:

@@ -1,6 +1,7 @@
 """Notices misspelt fields in what people write by hand. A lost request would make a plan too cheap."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -33,17 +34,22 @@ _READ = {
 }
 # Real fields that look like one of the above.
 _OTHERS = frozenset({"selector", "completionMode", "ephemeralContainers", "restartPolicyRules"})
+_IN_BYTES = ("memory", "ephemeral-storage")
+# Kubernetes itself writes 1.1Gi as 1181116006400m.
+_is_millibytes = re.compile(r"[1-9][0-9]{0,5}m").fullmatch
 
 
 def misspellings(value: Any, path: str = "", holder: str = "") -> Iterator[str]:
-    """One message for each field that is ignored but resembles one that matters."""
+    """One message for each field that is ignored but resembles one that matters, and each unlikely unit."""
     if isinstance(value, list):
         for index, each in enumerate(value):
             yield from misspellings(each, f"{path}[{index}]", holder)
     elif isinstance(value, dict) and holder in _READ:
         for key, each in value.items():
             field = f"{path}.{key}" if path else key
-            if key in _READ[holder]:
+            if holder in _READ["resources"] and key in _IN_BYTES and _is_millibytes(str(each)):
+                yield f"{field}: {each} is in thousandths of a byte; did you mean {each[:-1]}Mi?"
+            elif key in _READ[holder]:
                 yield from misspellings(each, field, key)
             elif holder in ("containers", "initContainers") and key in _READ["resources"]:
                 yield f"{field}: is ignored here; it belongs under resources"

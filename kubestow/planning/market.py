@@ -11,6 +11,7 @@ from cloud.offerings import ON_DEMAND, Catalog, Offering
 from kubestow.report.wording import listed
 from kubestow.snapshot.model import Snapshot
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
+from scheduler.model.selectors import equal_to, matches
 
 _AWS_ZONE = re.compile(r"([a-z]{2}(?:-[a-z]+)+-\d)[a-z]")
 
@@ -21,23 +22,38 @@ def add_market(snapshot: Snapshot, catalog: Catalog) -> None:
         catalog = _in_the_clusters_zones(snapshot, catalog)
     cluster.put(Market(catalog))
     if not cluster.all(Pool) and not cluster.all(Node):
-        cluster.put(general_purpose_pool())
-        snapshot.assume(
-            "The input has no Nodes or NodePools, so a general-purpose pool is assumed: "
-            "on-demand amd64 types of the c, m and r categories."
-        )
+        _assume_pool(snapshot, catalog)
     elif not cluster.all(Pool):
-        snapshot.assume("The input has Nodes but no NodePool, so no node can be launched.")
+        snapshot.assume("The input has Nodes but no NodePool, so no node can be launched or removed.")
+    elif not snapshot.live and (elsewhere := _aws_zones(snapshot).keys() - set(catalog.zones)):
+        snapshot.assume(
+            f"New nodes are offered in {listed(catalog.zones)}, not in {listed(elsewhere)}. "
+            "With --kubeconfig they are offered in the cluster's own zones."
+        )
     classes = {pool.node_class for pool in cluster.all(Pool).values()} - {"", *cluster.all(NodeClassSettings)}
     if classes:
         snapshot.assume(f"EC2NodeClass {listed(classes)} is not in the input. AL2023's defaults are used.")
     _price_nodes(snapshot, catalog)
 
 
+def _assume_pool(snapshot: Snapshot, catalog: Catalog) -> None:
+    pool, types = general_purpose_pool(), "on-demand amd64 types of the c, m and r categories"
+    if not any(matches(pool.requirements, each.labels()) for each in catalog.offerings):
+        pool = replace(pool, requirements=equal_to({CAPACITY_TYPE: ON_DEMAND}))
+        types = "the catalog's on-demand types"
+    snapshot.cluster.put(pool)
+    snapshot.assume(f"The input has no Nodes or NodePools, so a general-purpose pool is assumed: {types}.")
+
+
+def _aws_zones(snapshot: Snapshot) -> dict[str, str]:
+    """The zones of the nodes, each with its region."""
+    labelled = {node.labels.get(ZONE, "") for node in snapshot.cluster.all(Node).values()}
+    return {zone: match[1] for zone in sorted(labelled) if (match := _AWS_ZONE.fullmatch(zone))}
+
+
 def _in_the_clusters_zones(snapshot: Snapshot, catalog: Catalog) -> Catalog:
     """Pods and volumes of a cluster in another region could otherwise use no new node at all."""
-    labelled = {node.labels.get(ZONE, "") for node in snapshot.cluster.all(Node).values()}
-    regions = {zone: match[1] for zone in sorted(labelled) if (match := _AWS_ZONE.fullmatch(zone))}
+    regions = _aws_zones(snapshot)
     if regions.keys() <= set(catalog.zones):
         return catalog
     distinct = {(each.instance_type.name, each.capacity_type): each for each in catalog.offerings}
@@ -53,15 +69,20 @@ def _in_the_clusters_zones(snapshot: Snapshot, catalog: Catalog) -> Catalog:
 def _price_nodes(snapshot: Snapshot, catalog: Catalog) -> None:
     """Makes a Machine of each node that is labelled with a known pool."""
     cluster = snapshot.cluster
-    unpriced, at_list_price = [], []
+    unknown_pools, unknown_types, untyped, at_list_price = set(), set(), [], []
     for node in cluster.all(Node).values():
-        pool = cluster.get(Pool, node.labels.get(NODE_POOL) or node.labels.get(KARPENTER_NODE_POOL, ""))
-        if pool is None or cluster.get(Machine, node.name) is not None:
+        name = node.labels.get(NODE_POOL) or node.labels.get(KARPENTER_NODE_POOL, "")
+        if not name or cluster.get(Machine, node.name) is not None:
+            continue
+        if (pool := cluster.get(Pool, name)) is None:
+            unknown_pools.add(name)
             continue
         capacity_type = node.labels.get(CAPACITY_TYPE, ON_DEMAND)
         offering = _offering(catalog, node, capacity_type) or _offering(catalog, node, ON_DEMAND)
-        if offering is None:
-            unpriced.append(node.name)
+        if INSTANCE_TYPE not in node.labels:
+            untyped.append(node.name)
+        elif offering is None:
+            unknown_types.add(node.labels[INSTANCE_TYPE])
         elif offering.capacity_type != capacity_type:
             at_list_price.append(node.name)
         price = 0.0 if offering is None else pool.price(offering)
@@ -79,11 +100,19 @@ def _price_nodes(snapshot: Snapshot, catalog: Catalog) -> None:
                 pool_hash=pool.hash,
             )
         )
-    if unpriced:
-        snapshot.warn(f"The catalog lacks the instance type of {listed(unpriced)}, which the cost leaves out")
+    if unknown_pools:
+        snapshot.warn(f"NodePool {listed(unknown_pools)} is not in the input, so its nodes stay, unpriced")
+    if unknown_types:
+        snapshot.warn(
+            f"The catalog has no price for {listed(unknown_types)}, so the cost leaves such nodes out. "
+            "Give a fuller one with --catalog"
+        )
+    if untyped:
+        snapshot.warn(f"Node {listed(untyped)} lacks the label {INSTANCE_TYPE}, so the cost leaves it out")
     if at_list_price:
         snapshot.assume(
-            f"{listed(at_list_price)}: priced on demand, for lack of a price for the capacity type."
+            f"Node {listed(at_list_price)} is priced as on-demand, since the catalog has no price for its "
+            "capacity type."
         )
 
 

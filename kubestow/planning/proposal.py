@@ -1,10 +1,9 @@
 """Takes the pending pods the way the controller does: onto nodes that have room, then to provisioning."""
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 
-from autoscaler.gpu_guard import rows_open_to
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
 from autoscaler.pool import Pool
 from autoscaler.provisioning.opening import open_node
@@ -13,19 +12,20 @@ from autoscaler.provisioning.quorums import Quorums
 from autoscaler.repack.outcome import Removal, Repack, Stay
 from autoscaler.templates.daemons import daemon_pods, hosts, stand_in
 from kubestow.controller.scheduling.stand_ins import daemon_stand_in_key
+from kubestow.planning.filling import fill, likeness_of
+from kubestow.report.wording import counted, hourly
 from kubestow.snapshot.model import Snapshot
 from scheduler.config.profile import ProfileFor
 from scheduler.gangs.groups import PodGroup, gang_of
-from scheduler.gangs.together import Spot, place_together
 from scheduler.gangs.wording import no_room_together
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import NODE_NAME_FIELD, requirement
-from scheduler.numa.binding import stamped
-from scheduler.placement import choose
 from scheduler.rules.ask import Ask
 from scheduler.rules.diagnosis import diagnose
-from scheduler.state.cluster import Cluster, Placement
+from scheduler.state.cluster import Cluster
+
+_SECOND_SEARCH_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,39 +64,74 @@ def propose(snapshot: Snapshot, profile_for: ProfileFor, options: Options) -> Pr
             gated.append(Unplaced(pod, f"it has the scheduling gate {', '.join(pod.gates)}"))
         else:
             waiting.append(pod)
-    _, crowded_out = _fill(cluster, _missing_daemons(snapshot), profile_for)
-    bound, waiting = _fill(cluster, waiting, profile_for)
-    can_launch = bool(cluster.all(Pool))
+    _, crowded_out = fill(cluster, _missing_daemons(snapshot), profile_for)
+    bound, waiting = fill(cluster, waiting, profile_for)
     # A DaemonSet's pod is tied to its node, so no launch can help it.
-    hopeless = crowded_out + [pod for pod in waiting if pod.belongs_to_node or not can_launch]
+    hopeless = crowded_out + [pod for pod in waiting if pod.belongs_to_node]
     refused = gated + _diagnosed(cluster, hopeless, profile_for)
-    if not can_launch:
-        return Proposal((), (*promised, *bound), tuple(refused), launch_bound=0.0)
-    plan = _provisioned(cluster, waiting, bound, profile_for, options)
+    plan = _provisioned(snapshot, waiting, bound, profile_for, options)
     for sentence in plan.unmet:
         snapshot.warn(sentence)
+    replanned = {each.pod.key for each in plan.placements} | {each.pod.key for each in plan.unplaced}
+    for each in bound:
+        if each.pod.key in replanned:
+            cluster.release(each.pod.key)
     for launch in plan.launches:
         open_node(cluster, launch)
     for each in plan.placements:
         cluster.reserve(each.pod, each.node)
-    placements, unplaced = (*promised, *bound, *plan.placements), (*refused, *plan.unplaced)
+    placements = (*promised, *(each for each in bound if each.pod.key not in replanned), *plan.placements)
+    if not cluster.all(Pool):
+        refused += _diagnosed(cluster, [each.pod for each in plan.unplaced], profile_for)
+        return Proposal((), placements, tuple(refused), launch_bound=0.0)
+    unplaced = (*refused, *plan.unplaced)
     return Proposal(plan.launches, placements, unplaced, plan.lower_bound, plan.spread_bound)
 
 
 def _provisioned(
-    cluster: Cluster, waiting: list[Pod], bound: list[Assignment], profile_for: ProfileFor, options: Options
+    snapshot: Snapshot, waiting: list[Pod], bound: list[Assignment], profile_for: ProfileFor, options: Options
 ) -> Plan:
+    """A plan for the waiting pods. It takes in the bound ones too, if another filling is better."""
+    cluster = snapshot.cluster
     left = [pod for pod in waiting if not pod.belongs_to_node]
-    plan = provision(cluster, left, profile_for, options)
-    movable = [each.pod for each in bound if not each.pod.belongs_to_node]
-    if not movable or not plan.launches:
+    movable = [cluster.all(Pod)[each.pod.key] for each in bound if not each.pod.belongs_to_node]
+    second_search = options.time_limit * _SECOND_SEARCH_SHARE if movable else 0.0
+    if cluster.all(Pool):
+        first = replace(options, time_limit=options.time_limit - second_search)
+        plan = provision(cluster, left, profile_for, first)
+    else:
+        plan = Plan(unplaced=tuple(Unplaced(pod, "") for pod in left))
+    # Pods that exist have their turn in the queue. Those of manifests have none yet.
+    may_rearrange = not any(pod.created for pod in movable)
+    if not movable or not (plan.launches or (plan.unplaced and may_rearrange)):
         return plan
-    # That bound holds only for this filling of the existing nodes. Another could leave less to launch.
-    brief = replace(options, time_limit=options.time_limit / 4)
-    whole = provision(cluster, movable + left, profile_for, brief)
-    if not {each.pod.key for each in plan.unplaced} <= {each.pod.key for each in whole.unplaced}:
+    whole = provision(cluster, movable + left, profile_for, replace(options, time_limit=second_search))
+    if may_rearrange and (gain := _gain(plan, whole)):
+        snapshot.assume(
+            "The pods are arranged on the existing nodes all at once. The controller binds each as it "
+            f"arrives, which in the order of the input would {gain}."
+        )
+        return whole
+    if not plan.launches:
+        return plan
+    # The first bound holds only for one filling of the existing nodes. Another could leave less to launch.
+    if not _left_out(plan) <= _left_out(whole):
         return replace(plan, lower_bound=None, spread_bound=None)
     return replace(plan, lower_bound=whole.lower_bound, spread_bound=whole.spread_bound)
+
+
+def _gain(in_turn: Plan, at_once: Plan) -> str:
+    """What the first plan does worse, or nothing. The second must not give up one pod for others."""
+    if not _left_out(at_once) <= _left_out(in_turn):
+        return ""
+    if more := len(in_turn.unplaced) - len(at_once.unplaced):
+        return f"leave {counted(more, 'more pod')} without a place"
+    saved = sum(each.price for each in in_turn.launches) - sum(each.price for each in at_once.launches)
+    return f"cost {hourly(saved)} an hour more" if saved > 1e-6 else ""
+
+
+def _left_out(plan: Plan) -> Counter[Hashable]:
+    return Counter(likeness_of(each.pod) for each in plan.unplaced)
 
 
 def _pending(cluster: Cluster) -> list[Pod]:
@@ -105,62 +140,8 @@ def _pending(cluster: Cluster) -> list[Pod]:
     return sorted(pods, key=lambda pod: (-pod.priority, not pod.is_daemon, pod.created))
 
 
-def _fill(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> tuple[list[Assignment], list[Pod]]:
-    """Places what fits the existing nodes. One pod can make room for another, by affinity or spread."""
-    placed: list[Assignment] = []
-    while pods and cluster.all(Node):
-        before = len(placed)
-        misfits: set[Hashable] = set()
-        for unit in _units(pods):
-            if (likeness := _likeness(unit[0])) in misfits:
-                continue
-            if found := _bind(cluster, unit, profile_for):
-                placed += found
-                misfits.clear()
-            else:
-                misfits.add(likeness)
-        pods = [pod for pod in pods if pod.key not in cluster.all(Placement)]
-        if len(placed) == before:
-            break
-    return placed, pods
-
-
-def _units(pods: list[Pod]) -> list[list[Pod]]:
-    """Each pod alone, but a gang's members together, in the turn of the first."""
-    units: dict[tuple[str, str], list[Pod]] = {}
-    for pod in pods:
-        gang = gang_of(pod)
-        units.setdefault((gang, "" if gang else pod.key), []).append(pod)
-    return list(units.values())
-
-
-def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
-    allowed = partial(rows_open_to, cluster)
-    if gang_of(first := pods[0]):
-        spots = place_together(cluster, pods, profile_for, allowed)
-    else:
-        node = choose(cluster, first, profile_for(first), allowed(first))
-        spots = [] if node is None else [Spot(first, node)]
-    seated = ((stamped(cluster, each.pod, each.node, in_turn=True), each.node) for each in spots)
-    return [Assignment(cluster.assume(pod, node), node) for pod, node in seated]
-
-
-def _likeness(pod: Pod) -> Hashable:
-    """Pods that agree in this get the same answer from the rules."""
-    return (
-        pod.shape,
-        pod.namespace,
-        pod.labels,
-        pod.annotations,
-        pod.owner,
-        pod.claims,
-        pod.disks,
-        pod.scheduler_name,
-    )
-
-
 def _diagnosed(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Unplaced]:
-    alike = {_likeness(pod): pod for pod in pods}
+    alike = {likeness_of(pod): pod for pod in pods}
     diagnoses = {
         likeness: diagnose(Ask(cluster, cluster.planned, pod, profile_for(pod)))
         for likeness, pod in alike.items()
@@ -169,7 +150,7 @@ def _diagnosed(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> li
     quorums = Quorums(cluster, pods)
 
     def reason(pod: Pod) -> str:
-        likeness, group = _likeness(pod), cluster.get(PodGroup, gang_of(pod))
+        likeness, group = likeness_of(pod), cluster.get(PodGroup, gang_of(pod))
         if group is None:
             return messages[likeness]
         own = "" if diagnoses[likeness].feasible.any() else f" {messages[likeness]}"

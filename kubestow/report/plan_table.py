@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 import typer
 
 from autoscaler.repack.outcome import Repack
-from kubestow.planning.proposal import Proposal
 from kubestow.report.plan import HOURS_PER_MONTH, NodeReport, PlanReport
 from kubestow.report.wording import by_workload, counted, hourly, printable
 from scheduler.model.node import INSTANCE_TYPE, ZONE
@@ -125,9 +124,8 @@ class _Page:
     def _blocked(self) -> Iterator[str]:
         blocked = self._report.proposal.blocked
         for each in blocked[:_MANY_NODES]:
-            yield typer.style(
-                f"  {printable(each.node)}, wasting about {hourly(each.waste)} an hour", fg="cyan"
-            )
+            waste = f", wasting about {hourly(each.waste)} an hour" if round(each.waste, 4) else ""
+            yield typer.style(f"  {printable(each.node)}{waste}", fg="cyan")
             yield from self._wrapped(printable(each.detail), 4)
         if rest := blocked[_MANY_NODES:]:
             waste = hourly(sum(each.waste for each in rest))
@@ -187,7 +185,7 @@ def _totals(report: PlanReport) -> Iterator[tuple[str, str]]:
     existing = f", {len(report.existing):,} existing" if report.existing else ""
     yield "Nodes", f"{len(report.launch):,} to launch{existing}"
     if repack is not None:
-        yield "Repack", _repack(proposal, repack)
+        yield "Repack", _repack(report, repack)
     if not proposal.removals and not any(each.pool for each in (*report.launch, *report.existing)):
         return
     yield "Cost", _cost(report)
@@ -198,8 +196,13 @@ def _totals(report: PlanReport) -> Iterator[tuple[str, str]]:
     yield "Prices", printable(_prices(report))
 
 
-def _repack(proposal: Proposal, repack: Repack) -> str:
-    text = "no node is worth removing"
+def _repack(report: PlanReport, repack: Repack) -> str:
+    proposal = report.proposal
+    text = "no other node is worth removing" if proposal.blocked else "no node is worth removing"
+    if not any(each.pool for each in (*report.launch, *report.existing)):
+        text = "no node belongs to a known NodePool, so none can go"
+    elif len(proposal.blocked) == sum(bool(each.pool) for each in (*report.launch, *report.existing)):
+        text = "something holds every pool node"
     if proposal.removals:
         removed, moved = counted(len(proposal.removals), "node"), counted(proposal.moved, "pod")
         text = f"{removed} to remove and {moved} to move, in {counted(len(repack.waves), 'wave')}"
@@ -219,8 +222,7 @@ def _cost(report: PlanReport) -> str:
 
 def _bound(report: PlanReport, gap: float) -> str:
     if gap < 1e-6:
-        what = "launches that place" if report.proposal.repack is None else "nodes that run"
-        return f"no {what} these pods are cheaper"
+        return "proven: no plan for these pods is cheaper"
     text = f"no plan costs under {hourly(report.lower_bound or 0)} an hour; this one is {gap:.1%} above that"
     spread_gap = report.gap_to(report.spread_bound)
     if spread_gap is not None and spread_gap < gap - 0.001:

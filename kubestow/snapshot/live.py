@@ -66,7 +66,7 @@ class _Reader:
             try:
                 add_pool_object(self.snapshot, document)
             except ManifestError as error:
-                self.snapshot.warn(f"{error}. It is left out")
+                self.snapshot.warn(f"{resource.kind} {document.name} is left out: {error.problem}")
 
     async def add_claims(self) -> None:
         """Comes last, because launching nodes and their reservations refer to all the rest."""

@@ -22,6 +22,8 @@ from kubestow.kube.decode.selectors import TaintFields, taint
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import Node
 
+_NOT_READY = "node.kubernetes.io/not-ready"
+
 
 class _Spec(Fields):
     taints: list[TaintFields] = []
@@ -65,6 +67,8 @@ def decode_node(raw: Json) -> Node:
     for index, each in enumerate(given.spec.taints):
         with at(f"spec.taints[{index}]"):
             taints.append(taint(each))
+    # A kubelet always reports conditions. A node without any is meant to be usable, unless it is tainted.
+    is_hand_made = not status.conditions and not any(each.key == _NOT_READY for each in taints)
     return Node(
         name=intern(str(metadata.name)),
         labels=labels_of(metadata),
@@ -76,8 +80,7 @@ def decode_node(raw: Json) -> Node:
         annotations=annotations_of(metadata),
         uid=metadata.uid,
         provider_id=given.spec.provider_id,
-        # A node written by hand has no conditions, and is meant to be usable.
-        ready=not metadata.uid if ready is None else ready.status in ("True", True),
+        ready=is_hand_made if ready is None else ready.status in ("True", True),
         ready_changed=(ready and seconds(ready.last_transition_time)) or 0.0,
         created=seconds(metadata.creation_timestamp) or 0.0,
         deleted=seconds(metadata.deletion_timestamp),

@@ -55,7 +55,8 @@ class _BudgetSpec(Fields):
 
 
 class _BudgetStatus(Fields):
-    disruptions_allowed: int = 0
+    disruptions_allowed: int | None = None
+    expected_pods: int | None = None
     observed_generation: int | None = None
     disrupted_pods: dict[str, str | None] = {}
 
@@ -82,11 +83,17 @@ def decode_disruption_budget(raw: Json) -> DisruptionBudget:
 
 
 def _allowed(budget: _Budget) -> int | None:
-    if budget.status is None:
+    status = budget.status
+    if status is None:
+        return None
+    # `kubectl create --dry-run` and other generators write a status that is empty or all zeros.
+    if not budget.metadata.resource_version and (
+        status.disruptions_allowed is None or status.expected_pods == 0
+    ):
         return None
     # The Eviction API refuses everything while the status lags behind the spec.
-    stale = (budget.status.observed_generation or 0) < budget.metadata.generation
-    return 0 if stale else budget.status.disruptions_allowed
+    stale = (status.observed_generation or 0) < budget.metadata.generation
+    return 0 if stale else status.disruptions_allowed or 0
 
 
 def _count_or_percentage(value: int | str | None, field: str) -> int | str | None:

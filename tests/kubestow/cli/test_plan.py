@@ -191,3 +191,65 @@ def test_headroom_and_minimums_that_cannot_be_met_are_warned_about(plan):
         "NodePool roomy lacks 1 piece(s) of headroom: a piece requests 500 cpu, "
         "and its largest instance type has room for 3920m",
     ]
+
+
+def test_a_catalog_without_general_purpose_types_is_used_all_the_same(capsys, tmp_path):
+    catalog = tmp_path / "own.csv"
+    catalog.write_text("name,arch,vcpus,memory_mib,on_demand_usd_per_hour\nsmall,amd64,2,8192,0.1\n")
+    result = plan_of(capsys, "-f", written(tmp_path, pod()), "--catalog", catalog)
+    assert [each["instanceType"] for each in result["launch"]] == ["small"]
+
+
+@pytest.mark.parametrize("pools", [[], [node_pool(template=ONLY_M5)]])
+def test_pods_that_fit_the_nodes_only_in_another_order_are_rearranged(plan, pools):
+    nodes = (node("a", cpu="2", labels={"disk": "ssd"}), node("b", cpu="3"))
+    picky = pod("picky", cpu="2", nodeSelector={"disk": "ssd"})
+    result = plan(*pools, *nodes, pod("any", cpu="2"), picky)
+    assert (places(result), result["launch"]) == ({"any": "b", "picky": "a"}, [])
+    assert "binds each as it arrives" in result["assumptions"][-1]
+
+    queued = pod("any", {"creationTimestamp": "2020-01-01T00:00:00Z"}, cpu="2")
+    picky["metadata"]["creationTimestamp"] = "2020-01-02T00:00:00Z"
+    assert places(plan(*pools, *nodes, queued, picky)) == {"any": "a"}
+
+
+def test_one_pod_is_not_given_up_for_several_smaller_ones(plan):
+    assert places(plan(node("a"), pod("big", cpu="4"), deployment("small", 2, cpu="2"))) == {"big": "a"}
+
+
+def test_a_daemon_set_that_shows_only_by_its_pods_takes_room_on_new_nodes(plan):
+    pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]}
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pin]}}
+    }
+    daemon = pod("agent-x", owned_by("DaemonSet", "agent"), cpu="1", nodeName="a", affinity=affinity)
+    (launch,) = plan(node_pool(template=ONLY_M5), node("a", cpu="1"), daemon, pod(cpu="2"))["launch"]
+    assert (launch["daemonSets"], launch["requested"]["cpu"]) == (["default/agent"], "3")
+
+
+def test_written_nodes_get_what_the_control_plane_would_add(plan):
+    named, down = node("named"), node("down")
+    named["metadata"]["uid"] = "u"
+    down["status"]["conditions"] = [{"type": "Ready", "status": "False"}]
+    result = plan(
+        named, down, pod("a", cpu="3", nodeSelector={"kubernetes.io/hostname": "named"}), pod("b", cpu="3")
+    )
+    assert places(result) == {"a": "named"}
+
+
+def test_nodes_that_cannot_be_priced_or_used_are_named_with_the_cause(plan):
+    def in_pool(name, pool, labels):
+        return node(name, labels={"kubestow.io/nodepool": pool, **labels})
+
+    odd = {"node.kubernetes.io/instance-type": "zz.big", "topology.kubernetes.io/zone": "eu-west-1a"}
+    nodes = (in_pool("a", "gone", M5), in_pool("b", "general", odd), in_pool("c", "general", {}))
+    result = plan(node_pool(), *nodes, {**node("d"), "status": {}})
+    said = "\n".join(result["warnings"] + result["assumptions"])
+    for cause in (
+        "NodePool gone",
+        "price for zz.big",
+        "c lacks the label",
+        "d: status.allocatable",
+        "eu-west-1a",
+    ):
+        assert cause in said

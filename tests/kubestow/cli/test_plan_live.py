@@ -69,7 +69,7 @@ def test_the_right_to_list_is_enough_for_a_plan(cluster, capsys):
     assert {each["node"] for each in result["placements"]} == {"old", launch["name"]}
     assert result["hourlyCost"] == pytest.approx(0.192 + launch["hourlyCost"])
     (warning,) = result["warnings"]
-    assert "NodePool broken: spec.wieght" in warning
+    assert "NodePool broken is left out: spec.wieght" in warning
 
 
 def test_manifests_are_planned_on_top_of_the_cluster(cluster, capsys, tmp_path):

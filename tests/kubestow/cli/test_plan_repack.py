@@ -82,3 +82,8 @@ def test_pending_pods_do_not_keep_the_node_that_they_would_first_go_to(output):
 
 def test_a_cluster_whose_last_node_goes_costs_nothing(output):
     assert "$0.0000 an hour" in output(big("a"), flags=("--repack",))
+
+
+def test_the_summary_says_why_no_node_can_go(output):
+    assert "no node belongs to a known NodePool" in output(node("other"), flags=("--repack",))
+    assert "something holds every pool node" in output(big("a"), pod(nodeName="a"), flags=("--repack",))

@@ -41,7 +41,8 @@ def store(cluster, name, **more):
 
 
 def test_without_reports_each_format_says_so(report):
-    assert report() == (0, "There are no reports yet. The first is written once Kubestow owns a node.\n", "")
+    none_yet = "There are no reports yet. The first follows a search for a repack of Kubestow's nodes.\n"
+    assert report() == (0, none_yet, "")
     assert json.loads(report("-o", "json")[1]) == {"items": []}
     assert "No repack is on record." in report("-o", "html")[1]
 

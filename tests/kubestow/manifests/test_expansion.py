@@ -37,6 +37,15 @@ def test_a_dump_of_a_deployment_and_its_pods_adds_only_the_shortfall(load, with_
     assert waiting(load(deployment("web", 3), *dump, *[link] * with_replica_set)) == ["web-0"]
 
 
+def test_pods_of_an_absent_replica_set_with_the_deployments_own_name_count(load):
+    assert waiting(load(deployment("my-web", 1), running("a", "ReplicaSet", "my-web"))) == []
+
+
+def test_a_size_in_thousandths_of_a_byte_is_warned_of(load):
+    (warning,) = load(pod(memory="512m"), pod("canonical", memory="1181116006400m")).warnings
+    assert "requests.memory: 512m is in thousandths of a byte; did you mean 512Mi?" in warning
+
+
 def test_a_replica_set_without_its_deployment_makes_its_own_pods(load):
     assert waiting(load(workload("ReplicaSet", "rs", 2, metadata=owned_by("Deployment", "web")))) == [
         "rs-0",
@@ -97,9 +106,8 @@ def test_an_autoscaler_sizes_a_workload_that_leaves_it_open(load):
 
 def test_admission_reads_the_whole_input_and_spares_dumped_pods(load):
     limits = manifest("LimitRange", "l", spec={"limits": [{"type": "Container", "default": {"cpu": 2}}]})
-    cluster = load(
-        deployment(cpu=None), pod("new", cpu=None), pod("old", {"uid": "u"}, cpu=None), limits
-    ).cluster
+    dumped = pod("old", {"uid": "u", "resourceVersion": "7"}, cpu=None)
+    cluster = load(deployment(cpu=None), pod("new", {"uid": "v"}, cpu=None), dumped, limits).cluster
     requests = {each.name: each.shape.requests.get("cpu") for each in cluster.all(Pod).values()}
     assert requests == {"web-0": 2000, "new": 2000, "old": None}
 

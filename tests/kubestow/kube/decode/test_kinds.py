@@ -21,9 +21,19 @@ def test_a_node():
     assert (found.images, found.ready, found.ready_changed) == ({"x:1": 5, "x@sha": 5}, True, 9)
 
 
-def test_a_node_without_conditions_is_ready_only_in_a_manifest():
-    assert decode_node(raw(manifest("Node", "a"))).ready
-    assert not decode_node(raw(manifest("Node", "a", metadata={"uid": "u"}))).ready
+def test_a_node_without_conditions_is_ready_unless_it_is_tainted_otherwise():
+    assert decode_node(raw(manifest("Node", "a", metadata={"uid": "u"}))).ready
+    taint = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+    assert not decode_node(raw(manifest("Node", "a", spec={"taints": [taint]}))).ready
+
+
+@pytest.mark.parametrize("status", [{}, {"disruptionsAllowed": 0, "expectedPods": 0}])
+def test_a_generated_budgets_status_counts_only_once_it_is_stored(status):
+    def allowed(**metadata):
+        given = manifest("PodDisruptionBudget", "b", metadata=metadata, status=status)
+        return objects.decode_disruption_budget(raw(given)).allowed
+
+    assert (allowed(), allowed(resourceVersion="7")) == (None, 0)
 
 
 def test_a_bad_quantity_names_its_field():

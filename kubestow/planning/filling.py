@@ -1,0 +1,69 @@
+"""Binds pods to the nodes that have room, one after another, as the scheduling loop does."""
+
+from collections.abc import Hashable
+from functools import partial
+
+from autoscaler.gpu_guard import rows_open_to
+from autoscaler.plan import Assignment
+from scheduler.config.profile import ProfileFor
+from scheduler.gangs.groups import gang_of
+from scheduler.gangs.together import Spot, place_together
+from scheduler.model.node import Node
+from scheduler.model.pod import Pod
+from scheduler.numa.binding import stamped
+from scheduler.placement import choose
+from scheduler.state.cluster import Cluster, Placement
+
+
+def fill(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> tuple[list[Assignment], list[Pod]]:
+    """Places what fits the existing nodes. One pod can make room for another, by affinity or spread."""
+    placed: list[Assignment] = []
+    while pods and cluster.all(Node):
+        before = len(placed)
+        misfits: set[Hashable] = set()
+        for unit in _units(pods):
+            if (likeness := likeness_of(unit[0])) in misfits:
+                continue
+            if found := _bind(cluster, unit, profile_for):
+                placed += found
+                misfits.clear()
+            else:
+                misfits.add(likeness)
+        pods = [pod for pod in pods if pod.key not in cluster.all(Placement)]
+        if len(placed) == before:
+            break
+    return placed, pods
+
+
+def _units(pods: list[Pod]) -> list[list[Pod]]:
+    """Each pod alone, but a gang's members together, in the turn of the first."""
+    units: dict[tuple[str, str], list[Pod]] = {}
+    for pod in pods:
+        gang = gang_of(pod)
+        units.setdefault((gang, "" if gang else pod.key), []).append(pod)
+    return list(units.values())
+
+
+def _bind(cluster: Cluster, pods: list[Pod], profile_for: ProfileFor) -> list[Assignment]:
+    allowed = partial(rows_open_to, cluster)
+    if gang_of(first := pods[0]):
+        spots = place_together(cluster, pods, profile_for, allowed)
+    else:
+        node = choose(cluster, first, profile_for(first), allowed(first))
+        spots = [] if node is None else [Spot(first, node)]
+    seated = ((stamped(cluster, each.pod, each.node, in_turn=True), each.node) for each in spots)
+    return [Assignment(cluster.assume(pod, node), node) for pod, node in seated]
+
+
+def likeness_of(pod: Pod) -> Hashable:
+    """Pods that agree in this get the same answer from the rules."""
+    return (
+        pod.shape,
+        pod.namespace,
+        pod.labels,
+        pod.annotations,
+        pod.owner,
+        pod.claims,
+        pod.disks,
+        pod.scheduler_name,
+    )
