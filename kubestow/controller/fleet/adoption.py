@@ -1,4 +1,4 @@
-"""Gives a claim to an instance that has a node but none, as after etcd was restored from a backup."""
+"""Leaves an instance with just one claim, when a restore from a backup has left it with none or with two."""
 
 import re
 
@@ -6,9 +6,11 @@ from autoscaler.api.nodeclaim import Choice, NodeClaim, NodeClaimSpec, Phase, Pl
 from autoscaler.fleet import Market
 from autoscaler.pool import Pool
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, Instance
+from kubestow.controller import metrics
 from kubestow.controller.fleet import planned
-from kubestow.controller.fleet.nodes import DRAINING_LABELS
+from kubestow.controller.fleet.nodes import DRAINING_LABELS, edit_node
 from kubestow.controller.fleet.parts import Fleet, about_claim
+from kubestow.controller.fleet.store import FINALIZER
 from kubestow.kube.timestamps import second_time
 from scheduler.model.node import HOSTNAME, Node
 
@@ -59,6 +61,21 @@ async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
         ),
         conditions=fleet.conditions(claim, "Launched", True, "Adopted"),
     )
+    return None
+
+
+async def give_way(fleet: Fleet, claim: NodeClaim, kept: NodeClaim) -> float | None:
+    """Removes a second claim and leaves the node alone. The finalizer goes first, so that nothing drains."""
+    context, node = fleet.context, fleet.mirror.node_of(claim)
+    if node is not None and node.labels.get(NODECLAIM_LABEL) != kept.name:
+        await edit_node(context, node, labels={NODECLAIM_LABEL: kept.name})
+    if FINALIZER in claim.metadata.finalizers:
+        await fleet.claims.finalize(context.client, claim)
+        metrics.COLLECTED.labels("claim").inc()
+        note = f"NodeClaim {claim.name} named the same instance, and is removed"
+        context.events.record(about_claim(kept), "Warning", "DuplicateClaim", "Collecting", note)
+    await fleet.claims.delete(context.client, claim)
+    fleet.departures.forget(claim.name)
     return None
 
 

@@ -102,6 +102,8 @@ class Lifecycle:
 
     async def _step(self, claim: NodeClaim) -> float | None:
         fleet = self._fleet
+        if (kept := fleet.mirror.superseding(claim)) is not None:
+            return await adoption.give_way(fleet, claim, kept)
         if claim.spec.adopts and claim.status.phase is Phase.PENDING:
             return await adoption.take_over(fleet, claim)
         if claim.deleting:

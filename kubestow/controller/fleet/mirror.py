@@ -12,7 +12,7 @@ from autoscaler.api.nodeclaim import NodeClaim, Phase
 from autoscaler.fleet import Machine, Market, NodeClassSettings
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import stand_ins
-from kubestow.controller.fleet import drift, planned
+from kubestow.controller.fleet import drift, planned, twins
 from kubestow.controller.fleet.nodes import DISRUPTED
 from kubestow.controller.fleet.store import Claims
 from kubestow.controller.scheduling.hints import is_heartbeat
@@ -29,7 +29,7 @@ class Mirror:
     def __init__(self, cluster: Cluster, claims: Claims, now: Callable[[], float] = time.time) -> None:
         self._cluster, self._claims, self._now = cluster, claims, now
         self._node_names: dict[str, str] = {}
-        self._claim_names: dict[str, str] = {}
+        self._claim_names: dict[str, set[str]] = {}
         self._shown_as: dict[str, str] = {}
         self.trusts_stored = True
         """Whether claims say who has room. False while this instance is the one that decides it."""
@@ -48,9 +48,17 @@ class Mirror:
             self._on_claim(name, None, claim)
 
     def node_of(self, claim: NodeClaim) -> Node | None:
-        provider_id = claim.status.provider_id or claim.spec.adopts
+        provider_id = twins.instance_of(claim)
         node = self._cluster.get(Node, self._node_names.get(provider_id, "")) if provider_id else None
         return node if node is not None and node.provider_id == provider_id else None
+
+    def superseding(self, claim: NodeClaim) -> NodeClaim | None:
+        """Another claim that names the same instance, and stands in this one's place."""
+        names = self._claim_names.get(twins.instance_of(claim), ())
+        if len(names) < 2:
+            return None
+        kept = twins.keeper(self._claims.by_name[name] for name in names)
+        return None if kept.name == claim.name else kept
 
     def name_of(self, claim: str) -> str:
         """The name under which the claim's node stands in the cluster state."""
@@ -64,18 +72,33 @@ class Mirror:
         return [pod for pod in self._cluster.planned.pods_on(name) if pod.key in self._cluster.reservations]
 
     def _on_claim(self, name: str, old: NodeClaim | None, claim: NodeClaim | None) -> None:
-        if old is not None and self._claim_names.get(old.status.provider_id) == name:
-            del self._claim_names[old.status.provider_id]
+        if old is not None and (names := self._claim_names.get(twins.instance_of(old))):
+            names.discard(name)
+            if not names:
+                del self._claim_names[twins.instance_of(old)]
+        if claim is not None and twins.instance_of(claim):
+            self._claim_names.setdefault(twins.instance_of(claim), set()).add(name)
+        # Its twins first, so that the node passes from one claim to the other with the room held on it.
+        for instance in {twins.instance_of(each) for each in (old, claim) if each is not None}:
+            self._show_claims_of(instance, but=name)
         if claim is None:
             self._hide(name)
             return
-        if claim.status.provider_id:
-            self._claim_names[claim.status.provider_id] = name
         self._show(claim)
-        if self.trusts_stored:
+        if self.trusts_stored and name in self._shown_as:
             self._restore(old, claim)
 
+    def _show_claims_of(self, provider_id: str, but: str = "") -> None:
+        for name in sorted(self._claim_names.get(provider_id, ())):
+            if name != but:
+                self._show(self._claims.by_name[name])
+                self.on_node_change(name)
+
     def _show(self, claim: NodeClaim) -> None:
+        if (kept := self.superseding(claim)) is not None:
+            self._show(kept)
+            self._hide(claim.name)
+            return
         cluster, node = self._cluster, self.node_of(claim)
         name, before = claim.name if node is None else node.name, self._shown_as.get(claim.name)
         machine = self._machine(claim, name, node, cluster.get(Machine, before or name))
@@ -182,9 +205,7 @@ class Mirror:
         if new is not None:
             self._node_names[new.provider_id] = new.name
         for provider_id in {node.provider_id for node in (old, new) if node is not None}:
-            if (name := self._claim_names.get(provider_id)) is not None:
-                self._show(self._claims.by_name[name])
-                self.on_node_change(name)
+            self._show_claims_of(provider_id)
 
     def _note_pod_event(self, placement: Placement) -> None:
         machine = self._cluster.get(Machine, placement.node)

@@ -181,6 +181,23 @@ def test_deleting_a_node_drains_it_and_ends_its_instance(api):
     wait_until(lambda: not (api.list("pods") or api.list("nodes") or api.list("nodeclaims")))
 
 
+def test_a_second_claim_for_an_instance_goes_and_leaves_the_node_alone(api):
+    api.apply(pool(**KEEP))
+    api.create(pod("web"))
+    node, (first,) = node_of(api, "web"), api.list("nodeclaims")
+    metadata = {"name": "adopted", "finalizers": first["metadata"]["finalizers"]}
+    spec = {**first["spec"], "adopts": first["status"]["providerID"], "reservations": []}
+    api.patch("nodes", node, {"metadata": {"labels": {"kubestow.io/nodeclaim": "adopted"}}})
+
+    api.create({"apiVersion": first["apiVersion"], "kind": "NodeClaim", "metadata": metadata, "spec": spec})
+
+    wait_until(lambda: not api.find("nodeclaims", "adopted"), "the second claim to go")
+    (left,), node = api.list("nodeclaims"), api.get("nodes", node)
+    assert node["metadata"]["labels"]["kubestow.io/nodeclaim"] == left["metadata"]["name"]
+    assert (left["status"]["phase"], node["spec"].get("taints")) == ("Ready", None)
+    assert "deletionTimestamp" not in left["metadata"] | api.get("pods", "web")["metadata"]
+
+
 def test_a_pool_keeps_its_minimum(api):
     api.apply(pool(minNodes=2))
 

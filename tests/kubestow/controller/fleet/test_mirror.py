@@ -7,7 +7,7 @@ from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.fleet import Machine, NodeClassSettings, Selection
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.store import FINALIZER, Claims
-from tests.support.builders import cluster, node
+from tests.support.builders import cluster, node, pod
 
 INSTANCE = "aws:///a/i-1"
 NOON = "2026-01-05T12:00:00Z"
@@ -61,3 +61,28 @@ def test_what_a_claim_does_not_record_is_no_drift():
     state, _, _ = mirrored(claim())
     state.put(selecting())
     assert state.get(Machine, "a").drift == ""
+
+
+@pytest.mark.parametrize(
+    ("kept", "other"),
+    [
+        ({}, {"spec": {"adopts": INSTANCE}}),
+        ({}, {"spec": {"adopts": INSTANCE}, "phase": "Pending", "providerID": "", "readyTime": None}),
+        ({"spec": {"adopts": INSTANCE}}, {"phase": "Launched", "readyTime": None}),
+        ({"spec": {"adopts": INSTANCE}, "deadline": NOON}, {}),
+        ({}, {"metadata": {"finalizers": ["example.com/other"], "deletionTimestamp": NOON}}),
+    ],
+    ids=["launched-over-adopted", "adoption-too-late", "restored-unready", "condemned", "giving-way"],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_claims_for_one_instance_one_stands_whichever_came_first(kept, other, order):
+    kept, other = claim("z-kept", **kept), claim("other", **other)
+    state, claims, mirror = mirrored(*[kept, other][::order])
+    state.reserve(pod("web"), "a")
+    assert (mirror.superseding(kept), mirror.superseding(other)) == (None, kept)
+    assert [each.claim for each in state.all(Machine).values()] == ["z-kept"]
+
+    claims.gone("other")
+
+    assert mirror.claim_of("a") == kept
+    assert [each.name for each in mirror.reserved_on("a")] == ["web"]
