@@ -7,6 +7,9 @@ from enum import StrEnum
 from autoscaler.plan import Launch, Unplaced
 from scheduler.model.pod import Pod
 
+MOST_ENTRIES = 1500
+"""Of moves and nodes in one report. An object may have about 1.5 MB, and each takes some 500 bytes."""
+
 
 class Cause(StrEnum):
     """Why a node goes."""
@@ -43,6 +46,8 @@ class Obstacle(StrEnum):
     BUSY = "Busy"
     """It is starting, not ready, or waiting for pods."""
     DRY_RUN = "DryRun"
+    NEXT_REPACK = "NextRepack"
+    """It would go, but one report cannot hold all the moves."""
     NO_PLACE = "NoOtherPlace"
     NO_SAFE_ORDER = "NoSafeOrder"
     NOT_WORTH_IT = "NothingCheaper"
@@ -98,6 +103,10 @@ class Step:
     """In this order each passes the rules, with its own pod evicted and those after it still bound."""
     part: int = 0
     """Steps of one part pay for each other. When one fails, give up the part's later steps."""
+
+    @property
+    def entries(self) -> int:
+        return len(self.removals) + len(self.launches) + len(self.moves)
 
     @property
     def saving(self) -> float:

@@ -13,7 +13,7 @@ from autoscaler.repack.candidates import Candidate
 from autoscaler.repack.enact import close_node
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.ordering import Ordered, Places
-from autoscaler.repack.outcome import Cause, Move, Removal, Step, Wave, steps_by_part
+from autoscaler.repack.outcome import MOST_ENTRIES, Cause, Move, Removal, Step, Wave, steps_by_part
 from autoscaler.repack.steps import split, with_parts
 from autoscaler.repack.target import Layout
 from scheduler.config.profile import ProfileFor
@@ -106,7 +106,7 @@ class _Walk:
             ordered = self._order([removal])
             if ordered is None:
                 continue
-            if self._removals and self._overspends(ordered):
+            if self._removals and (self._overspends(ordered) or self._overflows(ordered)):
                 return
             self._take([removal], ordered)
             going[removal.pool] += 1
@@ -147,6 +147,11 @@ class _Walk:
     def _overspends(self, ordered: Ordered) -> bool:
         extra = sum(each.price for each in ordered.launches.values())
         return extra > 0 and self._above + extra > self._router.options.max_overspend_share * self._cost
+
+    def _overflows(self, ordered: Ordered) -> bool:
+        """A whole wave can be one step, and a step cannot be shared between reports."""
+        listed = (self._removals, self._launches, self._moves, ordered.launches, ordered.moves)
+        return sum(map(len, listed)) >= MOST_ENTRIES
 
     def _take(self, group: Sequence[Removal], ordered: Ordered) -> None:
         self._places.take(ordered)

@@ -15,6 +15,7 @@ from autoscaler.provisioning.provision import provision
 from autoscaler.repack.movable import needs_moving, stand_in_key
 from autoscaler.repack.outcome import Repack, Step
 from autoscaler.repack.planner import repack
+from autoscaler.repack.portion import storable
 from autoscaler.repack.recheck import still_valid
 from benchmarks.harness.product import Stage, profile_for, replica_of
 from benchmarks.layout import Layout, Replica
@@ -22,7 +23,6 @@ from benchmarks.replay.timeline import Batcher, Process
 from benchmarks.replay.world import BOOT_SECONDS, DRAIN_SECONDS, World
 from cloud.offerings import Offering
 from kubestow.controller.fleet.nodes import DISRUPTED
-from kubestow.controller.repack.describe import storable
 from kubestow.controller.repack.pace import Pace
 from kubestow.controller.settings import Settings
 from scheduler.model.node import Node

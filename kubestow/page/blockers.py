@@ -21,6 +21,7 @@ TITLES: dict[str, str] = {
     Obstacle.HEADROOM: "The pool's headroom",
     Obstacle.BUSY: "Starting, not ready or awaiting pods",
     Obstacle.DRY_RUN: "Dry run",
+    Obstacle.NEXT_REPACK: "Left for the next repack",
     Obstacle.NO_PLACE: "Pods that fit nowhere else",
     Obstacle.NO_SAFE_ORDER: "No safe order of moves",
     Obstacle.NOT_WORTH_IT: "Nothing cheaper was worth the moves",

@@ -1,8 +1,7 @@
 """Words a repack as a ConsolidationReport's spec, and keeps it small enough to store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from autoscaler.api.report import (
     ConsolidationReportSpec,
@@ -15,50 +14,16 @@ from autoscaler.api.report import (
 from autoscaler.fleet import Machine
 from autoscaler.labels import CAPACITY_TYPE
 from autoscaler.plan import Launch
-from autoscaler.repack.outcome import Move, Removal, Repack, Stay, Step, Wave
+from autoscaler.repack.outcome import Move, Obstacle, Removal, Repack, Stay, Wave
 from kubestow.controller.fleet.planned import owner_name, quantities
 from scheduler.model.node import INSTANCE_TYPE, ZONE, Node
 from scheduler.model.resources import CPU, MEMORY, is_extended
 from scheduler.model.shape import digest
 from scheduler.state.cluster import Cluster
 
-# An object may have about 1.5 MB, and each of these takes some 400 bytes.
-MOST_ENTRIES = 1500
 _MOST_STAYS = 500
 _MOST_STRANDED = 50
 _LONGEST_TEXT = 300
-
-
-def storable(waves: Sequence[Wave]) -> tuple[Wave, ...]:
-    """The parts that fit one report. Parts pay for themselves, and the next repack finds the rest."""
-    parts: dict[int, list[Step]] = {}
-    for step in (step for wave in waves for step in wave.steps):
-        parts.setdefault(step.part, []).append(step)
-    kept: list[Step] = []
-    room = MOST_ENTRIES
-    for steps in parts.values():
-        if (size := sum(map(_entries, steps))) <= room:
-            kept += steps
-            room -= size
-    chosen = set(map(id, kept or _beginning(next(iter(parts.values()), []))))
-    trimmed, above = [], 0.0
-    for wave in waves:
-        if steps := [each for each in wave.steps if id(each) in chosen]:
-            launched = sum(each.price for step in steps for each in step.launches)
-            trimmed.append(Wave(tuple(steps), max(above + launched, 0.0)))
-            above -= sum(step.saving for step in steps)
-    return tuple(trimmed)
-
-
-def _entries(step: Step) -> int:
-    return len(step.moves) + len(step.removals) + len(step.launches)
-
-
-def _beginning(steps: Sequence[Step]) -> Sequence[Step]:
-    """Of a part that is too large: the most steps that fit, and that save money if any number does."""
-    fitting = sum(size <= MOST_ENTRIES for size in accumulate(map(_entries, steps)))
-    savings = enumerate(accumulate(step.saving for step in steps[:fitting]), start=1)
-    return steps[: max((count for count, saving in savings if saving > 0), default=fitting or 1)]
 
 
 def describe(
@@ -69,6 +34,7 @@ def describe(
     removals = [each for _, step in steps for each in step.removals]
     saving = sum(step.saving for _, step in steps)
     before = repack.cost_before
+    stays = sorted((*repack.stays, *_put_off(repack, removals)), key=lambda each: -each.waste)
     return ConsolidationReportSpec(
         causes=",".join(sorted({each.cause.value for each in removals})),
         cost_before=dollars(before),
@@ -88,12 +54,23 @@ def describe(
             )
             for number, step in steps
         ],
-        stayed=[_stayed(each) for each in repack.stays[:_MOST_STAYS]],
-        stayed_totals=_totals(repack.stays),
+        stayed=[_stayed(each) for each in stays[:_MOST_STAYS]],
+        stayed_totals=_totals(stays),
         stranded=[
             f"{each.pod.key}: {each.reason}"[:_LONGEST_TEXT] for each in repack.stranded[:_MOST_STRANDED]
         ],
     )
+
+
+def _put_off(repack: Repack, kept: Iterable[Removal]) -> Iterator[Stay]:
+    """The nodes of the steps that were cut. What these would save is shared out by price."""
+    going = {each.node for each in kept}
+    cut = [step for step in repack.steps if step.removals[0].node not in going]
+    price = sum(each.price for step in cut for each in step.removals)
+    share = max(sum(step.saving for step in cut), 0.0) / price if price else 0.0
+    for each in (each for step in cut for each in step.removals if each.cause.voluntary):
+        why = "it is to go, but this report has no room for its moves"
+        yield Stay(each.node, each.pool, Obstacle.NEXT_REPACK, why, each.price, each.price * share)
 
 
 def dollars(amount: float) -> float:

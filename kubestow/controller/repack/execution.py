@@ -15,12 +15,13 @@ from autoscaler.repack.budgets import overdrawn
 from autoscaler.repack.movable import needs_moving, node_do_not_disrupt, stand_in_key
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Move, Removal, Repack, Step, Wave
+from autoscaler.repack.portion import storable
 from autoscaler.repack.recheck import still_valid
 from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.commit import claim_name, create_claim, expecting
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.repack import settle
-from kubestow.controller.repack.describe import describe, storable
+from kubestow.controller.repack.describe import describe
 from kubestow.controller.repack.moves import Mover, StepFailed, until
 from kubestow.controller.repack.reports import Progress, Reports
 from kubestow.controller.tasks import comes_true, note_failure

@@ -10,12 +10,13 @@ from autoscaler.pool import Pool
 from autoscaler.repack.movable import do_not_disrupt
 from autoscaler.repack.outcome import Cause, Removal, Repack
 from autoscaler.repack.pod_budgets import PodBudgets
+from autoscaler.repack.portion import storable
 from kubestow.controller import metrics
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.planner.jobs import repack_all
 from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.repack import settle
-from kubestow.controller.repack.describe import describe, storable
+from kubestow.controller.repack.describe import describe
 from kubestow.controller.repack.evacuator import Evacuator
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed

@@ -1,4 +1,4 @@
-"""The room that a repack holds, and how much of a repack one report takes."""
+"""The room that a repack holds, and what it waits for and reports."""
 
 import asyncio
 from dataclasses import replace
@@ -12,7 +12,7 @@ from autoscaler.repack.outcome import Cause, Move, Removal, Repack, Step, Wave
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.store import Claims
-from kubestow.controller.repack.describe import storable
+from kubestow.controller.repack.describe import describe
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover
 from kubestow.controller.scheduling.stand_ins import StandIns
@@ -24,8 +24,8 @@ WEB = pod("web-0", app="web", on="old")
 MOVE = Move(replacement_of(WEB), "old", "new")
 
 
-def step(part=0, moves=1, price=1.0, launches=()):
-    return Step((Removal("old", "general", Cause.UNDERUTILIZED, price),), launches, (MOVE,) * moves, part)
+def step():
+    return Step((Removal("old", "general", Cause.UNDERUTILIZED, 1.0),), moves=(MOVE,))
 
 
 def execution(state, *waves):
@@ -56,19 +56,15 @@ def test_no_room_is_held_for_a_pod_that_has_been_replaced_since_the_plan():
     assert not state.reservations
 
 
-def test_a_part_too_large_for_a_report_is_cut_where_it_has_saved_money():
-    dear = (SimpleNamespace(price=2.5),)
-    steps = [step(moves=400, price=3.0), step(moves=400), step(moves=400, launches=dear * 3), step(moves=400)]
+def test_a_report_names_the_nodes_that_it_had_no_room_for_and_what_they_would_save():
+    now, later = Wave((step(),)), Wave((Step((Removal("later", "general", Cause.EMPTY, 2.0),), part=1),))
 
-    waves = storable([Wave((each,)) for each in steps])
+    spec = describe(cluster(), Repack(3.0, 0.0, (now, later)), [now], {})
 
-    assert [wave.steps for wave in waves] == [(steps[0],), (steps[1],)]
-
-
-def test_the_overspend_leaves_out_the_savings_of_parts_that_were_cut():
-    huge, small = step(0, moves=2000, price=9.0), step(1, launches=(SimpleNamespace(price=0.5),))
-
-    assert storable([Wave((huge,)), Wave((small,), 0.0)]) == (Wave((small,), 0.5),)
+    assert [(each.node, each.reason, each.wasted_cost) for each in spec.stayed] == [
+        ("later", "NextRepack", 2.0)
+    ]
+    assert spec.cost_after == 2.0
 
 
 @pytest.mark.parametrize(
