@@ -13,7 +13,8 @@ from scheduler.numa.layout import Layout, Stock
 from scheduler.numa.matching import first_match, in_admission_order
 from scheduler.numa.opening import Opening, identity, opening, tied_demand
 from scheduler.numa.report import Match, Report
-from scheduler.numa.settings import CARD_VENDORS, FORECAST, forecast_in, layout_of
+from scheduler.numa.settings import FORECAST, layout_of
+from scheduler.numa.unlisted import with_expected_cards
 from scheduler.state.cluster import Cluster, Hold, Placement
 from scheduler.state.view import View
 
@@ -28,8 +29,8 @@ class Account:
     """The pods for which room is reserved. Their zones depend on the order in which they are bound."""
     needs_report: bool
     """Whether something has happened that only the next report can settle."""
-    lacks_cards: bool
-    """Whether the report is without the node's GPUs: it is older than their plugin, or they name no zones."""
+    unlisted_cards: frozenset[str]
+    """The GPU resources that the report lacks, and whose zones are only expected."""
 
     @property
     def layout(self) -> Layout:
@@ -88,8 +89,11 @@ def _by_node(cluster: Cluster) -> dict[str, list[Pod]]:
 def _draw_up(cluster: Cluster, view: View, node: Node, match: Match | None) -> Account | None:
     if match is not None and not match.report.zones:
         match = None
+    match, unlisted = (None, frozenset[str]()) if match is None else with_expected_cards(node, match)
     if (layout := layout_of(node, None if match is None else match.report)) is None:
         return None
+    if unlisted:
+        layout = layout._replace(devices_placed=False)
     start = Opening(layout.empty(), {}) if match is None else opening(layout, match)
     demands = {pod.key: demand for pod in view.pods_on(node.name) if (demand := tied_demand(pod, layout))}
     pods = [pod for pod in view.pods_on(node.name) if pod.key in demands]
@@ -115,7 +119,7 @@ def _draw_up(cluster: Cluster, view: View, node: Node, match: Match | None) -> A
         tuple(held),
         tuple((pod, demands[pod.key]) for pod in pods if pod.key in waiting),
         match is not None and (changed or not match.confirmed),
-        match is not None and _lacks_cards(node, layout, match),
+        unlisted,
     )
 
 
@@ -133,12 +137,3 @@ def _foreseen(stock: Stock, pod: Pod, demand: Demand) -> Holding | None:
     if not isinstance(outcome, Holding):
         return None
     return outcome._replace(sure=False) if pod.node_name else outcome
-
-
-def _lacks_cards(node: Node, layout: Layout, match: Match) -> bool:
-    """Whether the report predates a device plugin. If it shows a card's user, that names no zones."""
-    forecast = forecast_in(node.annotations.get(FORECAST))
-    if forecast is None or len(forecast.cards) < 2:
-        return False
-    cards = {name for name, count in node.allocatable.items() if count and name.startswith(CARD_VENDORS)}
-    return bool(cards.difference(layout.resources, *(pod.shape.requests for pod in match.pods)))

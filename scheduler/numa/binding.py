@@ -5,7 +5,7 @@ from dataclasses import replace
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.pod import Pod
 from scheduler.numa.account import Account, account_of
-from scheduler.numa.demand import Demand, demand_of
+from scheduler.numa.demand import Demand, aligned, demand_of
 from scheduler.numa.doubt import foresee, leanest
 from scheduler.numa.holding import HOLDING, Holding, spelt, taken
 from scheduler.numa.kubelet import admit
@@ -13,6 +13,7 @@ from scheduler.numa.layout import Stock
 from scheduler.numa.matching import has_started
 from scheduler.numa.opening import tied_demand
 from scheduler.numa.order import commute, hardest_first, working_order, zones_matter
+from scheduler.numa.unlisted import without_cards
 from scheduler.state.cluster import Cluster, Placement
 
 AWAITS_REPORT = "its next NodeResourceTopology"
@@ -35,8 +36,9 @@ def awaited(cluster: Cluster, pod: Pod, node: str) -> str:
             return AWAITS_KUBELET
         if account.needs_report:
             return AWAITS_REPORT
-        if account.lacks_cards:
-            return AWAITS_CARDS
+        if (rest := _beside_unlisted_cards(account, demand)) is not None:
+            either_way = isinstance(foresee(account.stock, account.doubt, rest), Holding)
+            return AWAITS_CARDS if either_way else AWAITS_REPORT
     return AWAITS_TURN if is_out_of_turn(cluster, pod, node) else ""
 
 
@@ -52,7 +54,7 @@ def stamped(cluster: Cluster, pod: Pod, node: str, *, in_turn: bool = False) -> 
     if not isinstance(holding, Holding):
         return pod
     unadmitted = [] if in_turn else _unadmitted(cluster, account)
-    unreported = account.needs_report or account.lacks_cards
+    unreported = account.needs_report or _beside_unlisted_cards(account, demand) is not None
     if unreported or (unadmitted and not _commutes(account, unadmitted, demand, holding)):
         holding = holding._replace(sure=False, idle_known=not demand.has_init)
     record = spelt(holding, account.layout, node)
@@ -64,6 +66,14 @@ def _tied(cluster: Cluster, pod: Pod, node: str) -> tuple[Account, Demand] | Non
         return None
     demand = tied_demand(pod, account.layout)
     return None if demand is None else (account, demand)
+
+
+def _beside_unlisted_cards(account: Account, demand: Demand) -> Demand | None:
+    """What else the pod ties to zones, if the report lacks the node's GPUs and there is anything."""
+    if not account.unlisted_cards:
+        return None
+    rest = without_cards(aligned(demand, account.layout), account.unlisted_cards)
+    return rest._replace(single_zone=False) if rest.parts else None
 
 
 def _unadmitted(cluster: Cluster, account: Account) -> list[tuple[Demand, Holding]]:

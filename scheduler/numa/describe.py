@@ -129,7 +129,7 @@ def _notes(cluster: Cluster, view: View, node: str, account: Account) -> tuple[s
         notes.append(UNKNOWN_LAYOUT)
     if report is not None and report.problem:
         notes.append(f"its NodeResourceTopology is unreadable: {report.problem}")
-    if account.needs_report or account.lacks_cards:
+    if account.needs_report or account.unlisted_cards:
         notes.append("its NodeResourceTopology does not reflect its present pods")
     if account.doubt.idle:
         notes.append("init containers may hold more than is shown")

@@ -198,9 +198,9 @@ def _predicted(text: str, overrides: Labels, capacity: Resources, allocatable: R
         if name == MEMORY and managers.static_memory:
             amounts[name] = _ordinary_memory(capacity, allocatable, forecast.memory or even)
         elif is_memory(name) and managers.static_memory:
-            amounts[name] = _shares(amount, even)
+            amounts[name] = shares(amount, even)
         elif name.startswith(CARD_VENDORS) and amount:
-            amounts[name] = _shares(amount, forecast.cards or even)
+            amounts[name] = shares(amount, forecast.cards or even)
     kept = min(max(0, -((allocatable.get(CPU, 0) - capacity.get(CPU, 0)) // 1000)), forecast.cpus[0])
     threads, known = _threads(settings, forecast.cpus)
     return Layout(
@@ -229,7 +229,7 @@ def _ordinary_memory(capacity: Resources, allocatable: Resources, proportions: B
     return tuple(max(0, each) for each in room)
 
 
-def _shares(amount: int, proportions: ByZone) -> ByZone:
+def shares(amount: int, proportions: ByZone) -> ByZone:
     """What does not divide goes to the last zones, where it helps the fewest pods."""
     total = sum(proportions) or 1
     ends = [amount * sum(proportions[: zone + 1]) // total for zone in range(len(proportions))]

@@ -89,8 +89,8 @@ def _awaited(cluster: Cluster, pod: Pod, node: str) -> str:
 def _lapses(awaited: str, pod: Pod) -> bool:
     """Whether the pod may be bound once it has waited for this in vain.
 
-    Going out of turn costs other pods only their room. GPUs that no report lists in time name no zones.
-    And the DaemonSet whose pod waits for a report may be the very one that writes it.
+    Going out of turn costs other pods only their room. A pod that awaits a list of GPUs fits whether or not
+    they name zones. And a DaemonSet's pod may be the very one that writes the reports, if it mounts the host.
     """
     lapsing = (binding.AWAITS_TURN, binding.AWAITS_CARDS)
-    return awaited in lapsing or (pod.is_daemon and awaited == binding.AWAITS_REPORT)
+    return awaited in lapsing or (pod.is_daemon and pod.local_storage and awaited == binding.AWAITS_REPORT)

@@ -69,9 +69,10 @@ def test_it_moves_to_a_node_that_answers():
 def test_only_a_daemon_stops_waiting_for_a_report_which_it_may_have_to_write():
     holdback = Bench((box := Box(cluster())).state).held.holdback
     box.state.put(replace(pinned(2, on=box.name), phase="Running", started=1.0))
-    pods = [pinned(1), replace(pinned(1), owner=Owner("DaemonSet", "agent", "uid"))]
-    assert [holdback.holds(each, box.name, 0.0) for each in pods] == [AWAITS_REPORT] * 2
-    assert [holdback.holds(each, box.name, LONG) for each in pods] == [AWAITS_REPORT, ""]
+    daemon = Owner("DaemonSet", "agent", "uid")
+    pods = [pinned(1), pinned(1, owner=daemon), pinned(1, owner=daemon, local_storage=True)]
+    assert [holdback.holds(each, box.name, 0.0) for each in pods] == [AWAITS_REPORT] * 3
+    assert [holdback.holds(each, box.name, LONG) for each in pods] == [AWAITS_REPORT] * 2 + [""]
 
 
 def test_a_share_never_joins_an_equal_one_that_the_plugin_has_not_served():
