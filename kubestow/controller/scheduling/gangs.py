@@ -18,7 +18,7 @@ from kubestow.controller.scheduling.hints import ALL_RULES
 from kubestow.controller.scheduling.preemptor import Preemptor
 from kubestow.controller.scheduling.queue import Entry, Queue, Stage
 from scheduler.config.settings import Coscheduling
-from scheduler.gangs.groups import PodGroup, gang_of, still_needed
+from scheduler.gangs.groups import PodGroup, gang_of, placed_members, still_needed
 from scheduler.gangs.together import Spot, place_together
 from scheduler.gangs.wording import no_room_together, too_few_members
 from scheduler.model.pod import Pod
@@ -57,6 +57,14 @@ class Gangs:
             self._gang_of[key] = gang
             self._unbound.setdefault(gang, {})[key] = None
 
+    def half_bound(self) -> list[Entry]:
+        """The waiting members of gangs of which some, but too few, are bound."""
+        return [each for gang in self._unbound if self._is_half_bound(gang) for each in self._members(gang)]
+
+    def is_missed(self, pod: Pod) -> bool:
+        """Whether the bound members of the pod's gang are too few."""
+        return (gang := self._gang_of.get(pod.key)) is not None and self._is_half_bound(gang)
+
     def attempt(self, entry: Entry) -> bool:
         """False for a pod that can be scheduled like any other, as when enough of its gang is bound."""
         cluster, gang = self._cluster, self._gang_of.get(entry.pod.key)
@@ -92,6 +100,10 @@ class Gangs:
             timeout = group.timeout or self._settings(members[0].pod).permit_waiting_seconds
             if now - self._incomplete_since.setdefault(gang, now) > timeout:
                 self._release(group, f"too few of its members have had room for {timeout:g} s")
+
+    def _is_half_bound(self, gang: str) -> bool:
+        bound = self._cluster.bound
+        return bool(placed_members(bound, gang)) and still_needed(self._cluster, bound, gang) > 0
 
     def _members(self, gang: str) -> list[Entry]:
         entries = (self._queue.entries.get(key) for key in self._unbound[gang])

@@ -72,6 +72,12 @@ class Scheduler:
         for pod in list(self._cluster.all(Pod).values()):
             if pod.needs_node:
                 self._on_pod(pod.key, pod)
+        # The last leader may have died between a gang's bindings. Nobody else must get the rest's room first.
+        for entry in self._gangs.half_bound():
+            if entry.stage is Stage.ACTIVE:
+                self._queue.take(entry)
+                entry.attempts += 1
+                self._attempt(entry)
 
     def _give_everything_back(self) -> None:
         """The next leader knows only what is stored, so nothing else may hold room here."""
@@ -125,6 +131,8 @@ class Scheduler:
                 metrics.count_attempt(pod.scheduler_name, "unschedulable", time.monotonic() - began)
             elif self._reservations.holdback.holds(pod, node, began):
                 self._hold_back(entry, node)
+            elif self._gangs.is_missed(pod) and pod.key not in self._cluster.reservations:
+                self._cluster.reserve(pod, node)  # which outlasts a binding that is refused
             else:
                 if (kept := daemon_stand_in_key(pod)) is not None:
                     self._cluster.release(kept)
