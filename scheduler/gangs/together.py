@@ -22,6 +22,7 @@ from scheduler.state.cluster import Cluster, Placement
 Allowed = Callable[[Pod], Mask | None]
 
 _MOST_DOMAINS_TO_PREEMPT_IN = 16
+_MOST_ORDERS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,14 +50,26 @@ def place_together(
         return []
     ordered = sorted(pods, key=_hardest_first)
     for domain in _domains(cluster, ordered, profile_for, preempting):
-        with cluster.trial():
-            attempt = _Attempt(cluster, profile_for, allowed, domain)
-            left = attempt.place_all(ordered)
-            while preempting and left and len(attempt.spots) < needed and attempt.make_room(left[0]):
-                left = attempt.place_all(left[1:])
-        if len(attempt.spots) >= max(needed, 1):
-            return attempt.spots
+        order = ordered
+        for _ in range(1 if preempting else _MOST_ORDERS):
+            with cluster.trial():
+                attempt = _Attempt(cluster, profile_for, allowed, domain)
+                left = attempt.place_all(order)
+                while preempting and left and len(attempt.spots) < needed and attempt.make_room(left[0]):
+                    left = attempt.place_all(left[1:])
+            if len(attempt.spots) >= max(needed, 1):
+                return attempt.spots
+            if (changed := _left_first(order, left)) is None:
+                break
+            order = changed
     return []
+
+
+def _left_first(order: list[Pod], left: list[Pod]) -> list[Pod] | None:
+    """Other members may have taken the only nodes that suit these. None if it would change nothing."""
+    keys = {pod.key for pod in left}
+    changed = sorted(order, key=lambda pod: pod.key not in keys)
+    return None if all(map(_alike, order, changed)) else changed
 
 
 def unbindable(cluster: Cluster, reserved: Sequence[Placement], profile_for: ProfileFor) -> set[str]:

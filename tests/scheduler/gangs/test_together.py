@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scheduler.config.profile import packing_profile
-from scheduler.gangs.groups import PodGroup, still_needed
+from scheduler.gangs.groups import POD_GROUP, PodGroup, still_needed
 from scheduler.gangs.together import place_together, unbindable
 from scheduler.model.node import ZONE, Node
 from scheduler.preemption.outcome import NoPreemption
@@ -26,6 +26,13 @@ def test_a_gang_gets_places_for_its_minimum_or_none():
     assert together(state, members("g", 3, cpu="3")) == []
     assert together(state, members("g", 2, cpu="1")) == []
     assert len(together(state, members("g", 5, cpu="2"))) == 4
+
+
+def test_workers_leave_their_launcher_the_one_node_that_suits_it():
+    state = cluster(node("a", labels={"role": "head"}), node("b"), node("c"), PodGroup("default/g", 3))
+    launcher = pod("launcher", labels={POD_GROUP: "g"}, cpu="1", node_selector={"role": "head"})
+    spots = together(state, [*members("g", 2, cpu="4"), launcher])
+    assert {each.pod.name: each.node for each in spots} == {"launcher": "a", "g-0": "b", "g-1": "c"}
 
 
 def test_a_member_without_its_group_waits_for_it():
