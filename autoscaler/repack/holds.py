@@ -9,6 +9,7 @@ from autoscaler.repack import movable
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Blocker, Cause, Obstacle
 from autoscaler.repack.pod_budgets import PodBudgets
+from autoscaler.replicas import replicas_wanted, unbound_members
 from autoscaler.share import Replicas, Workload
 from autoscaler.templates.offerings import why_halted
 from autoscaler.templates.shelf import market_of
@@ -93,7 +94,10 @@ class Holds:
                     break
                 near = filter(movable.needs_moving, view.pods_on(view.nodes.node(row).name))
                 seen.update(each.ready for each in near if movable.workload_of(each) == workload)
-        return self._readiness[workload][True] == 1 and self._readiness[workload][False] > 0
+        seen = self._readiness[workload]
+        if seen[True] != 1 or replicas_wanted(self._cluster, pod) == 1:
+            return False
+        return bool(seen[False] or unbound_members(self._cluster, pod))
 
     def _by_pool(self, machine: Machine, pool: Pool, cause: Cause) -> Blocker | None:
         rules = pool.disruption

@@ -44,13 +44,14 @@ class Sweeps:
             settled = self._until_quiet(deadline, only_singles=True)
             return self._target.layout(), settled
         began = deadline.clock()
-        self._until_quiet(deadline.share(1 / _MOST_TURNS), only_singles=True)
+        tried_all = self._until_quiet(deadline.share(1 / _MOST_TURNS), only_singles=True)
         plain, prices = self._target.layout(), self._prices()
         settled = self._with_solver(deadline, deadline.clock() - began)
         saving = sum(prices.values()) - sum(self._prices().values())
         searched = sum(price for name, price in prices.items() if name in self._given_to_solver)
-        crumbs = not self._has_clear_gain and saving < self._options.min_saving_share * searched
-        return plain if crumbs else self._target.layout(), settled
+        if self._has_clear_gain or not 0 < saving < self._options.min_saving_share * searched:
+            return self._target.layout(), settled
+        return plain, settled and tried_all  # or else the crumbs may hide a single node that can go
 
     def _with_solver(self, deadline: Deadline, for_singles: float) -> bool:
         pods = sum(len(self._target.movers_on(name)) for name in self._target.open_names())

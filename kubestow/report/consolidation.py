@@ -70,7 +70,7 @@ def _figures(report: ConsolidationReport) -> Iterator[tuple[str, str]]:
     if spec.lower_bound is not None:
         yield "Bound", f"no nodes run these pods for less than {_money(spec.lower_bound)} an hour"
     if status.message:
-        yield "Trouble", status.message
+        yield "Note" if status.outcome is Outcome.DRY_RUN else "Trouble", status.message
 
 
 def _step_rows(step: ReportedStep, names: dict[str, str]) -> Iterator[tuple[str, ...]]:

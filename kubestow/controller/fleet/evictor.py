@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from autoscaler.repack.movable import do_not_disrupt
+from autoscaler.replicas import members, replicas_wanted, unbound_members
 from autoscaler.share import Workload, workload_of
 from kubestow.controller import metrics
 from kubestow.controller.context import Context
-from kubestow.controller.fleet.replicas import members, replicas_wanted, unbound_members
 from kubestow.kube.errors import Conflict, EvictionBlocked, NotFound, ServerError
 from scheduler.model.node import Node
 from scheduler.model.pod import Pod

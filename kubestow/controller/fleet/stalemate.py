@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from autoscaler.pool import Pool
+from autoscaler.replicas import members, unbound_members
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.nodes import DISRUPTED
-from kubestow.controller.fleet.replicas import members, unbound_members
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, Node
 from scheduler.model.pod import Pod

@@ -62,6 +62,17 @@ def describe(
     )
 
 
+def what_is_left_out(repack: Repack, spec: ConsolidationReportSpec) -> str:
+    """For a dry run, after which no next repack will show the rest."""
+    moves = sum(len(step.moves) for wave in repack.dry_waves for step in wave.steps)
+    if moves <= spec.pods_moved:
+        return ""
+    return (
+        f"a report holds only these {spec.pods_moved:,} moves; "
+        f"all {moves:,} that were found would save ${repack.dry_saving:,.2f} an hour"
+    )
+
+
 def _put_off(repack: Repack, kept: Iterable[Removal]) -> Iterator[Stay]:
     """The nodes of the steps that were cut. What these would save is shared out by price."""
     going = {each.node for each in kept}

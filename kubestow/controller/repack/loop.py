@@ -16,7 +16,7 @@ from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.planner.jobs import repack_all
 from kubestow.controller.planner.process import Planner, PlannerFailed
 from kubestow.controller.repack import settle
-from kubestow.controller.repack.describe import describe
+from kubestow.controller.repack.describe import describe, what_is_left_out
 from kubestow.controller.repack.evacuator import Evacuator
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover, StepFailed
@@ -86,9 +86,8 @@ class Repacker:
         self._pace.end(found, time.monotonic())
         if found.waves:
             return found
-        await self._reports.note_check(
-            self._context, describe(self._cluster, found, storable(found.dry_waves), {})
-        )
+        spec = describe(self._cluster, found, storable(found.dry_waves), {})
+        await self._reports.note_check(self._context, spec, what_is_left_out(found, spec))
         return None
 
     async def _carry_out(self, found: Repack) -> None:

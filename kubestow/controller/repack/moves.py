@@ -9,9 +9,9 @@ from functools import partial
 from autoscaler.api.report import Landing
 from autoscaler.repack.movable import do_not_disrupt, node_do_not_disrupt, stand_in_key
 from autoscaler.repack.outcome import Move
+from autoscaler.replicas import members, replica_count, replicas_wanted
 from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.parts import Fleet
-from kubestow.controller.fleet.replicas import members, replica_count, replicas_wanted
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.tasks import comes_true, persist
 from scheduler.model.node import Node

@@ -69,10 +69,14 @@ class Reports:
             self.attended.discard(name)
             raise
 
-    async def note_check(self, context: Context, spec: ConsolidationReportSpec) -> None:
+    async def note_check(self, context: Context, spec: ConsolidationReportSpec, message: str) -> None:
         outcome = Outcome.DRY_RUN if spec.steps else Outcome.NOTHING_TO_DO
         known = self.by_name.get(LATEST_CHECK)
-        if known is not None and (known.spec, known.status.outcome) == (spec, outcome):
+        if (
+            known
+            and known.spec == spec
+            and (known.status.outcome, known.status.message) == (outcome, message)
+        ):
             return
         if known is None:
             body = {"metadata": {"name": LATEST_CHECK}, "spec": spec.to_json()}
@@ -81,7 +85,7 @@ class Reports:
             patch = [{"op": "add", "path": "/spec", "value": spec.to_json()}]
             written = await context.client.patch(CONSOLIDATION_REPORTS, LATEST_CHECK, patch, how="json")
         await _write_status(
-            context, LATEST_CHECK, written["metadata"]["uid"], _finished(context, outcome, "")
+            context, LATEST_CHECK, written["metadata"]["uid"], _finished(context, outcome, message)
         )
 
     async def _prune(self, context: Context) -> None:

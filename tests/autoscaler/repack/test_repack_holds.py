@@ -92,6 +92,10 @@ def test_the_only_ready_replica_stays():
     assert held_by(state) is Obstacle.LAST_READY_REPLICA
 
 
+def test_a_replica_whose_siblings_have_no_node_stays():
+    assert held_by(oversized(pod(app="web"))) is Obstacle.LAST_READY_REPLICA
+
+
 def test_local_storage_moves_unless_the_pool_says_no():
     careful = {"moveLocalStorage": False}
     assert held_by(oversized(local_storage=True)) is None

@@ -12,7 +12,7 @@ from autoscaler.repack.outcome import Cause, Move, Removal, Repack, Step, Wave
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.mirror import Mirror
 from kubestow.controller.fleet.store import Claims
-from kubestow.controller.repack.describe import describe
+from kubestow.controller.repack.describe import describe, what_is_left_out
 from kubestow.controller.repack.execution import Execution
 from kubestow.controller.repack.moves import Mover
 from kubestow.controller.scheduling.stand_ins import StandIns
@@ -65,6 +65,16 @@ def test_a_report_names_the_nodes_that_it_had_no_room_for_and_what_they_would_sa
         ("later", "NextRepack", 2.0)
     ]
     assert spec.cost_after == 2.0
+
+
+def test_a_dry_run_that_is_cut_says_what_all_of_it_would_save():
+    found = Repack(3.0, 3.0, dry_waves=(Wave((step(),)), Wave((step(),))))
+
+    def note(waves):
+        return what_is_left_out(found, describe(cluster(), found, waves, {}))
+
+    assert "all 2 that were found would save $2.00 an hour" in note(found.dry_waves[:1])
+    assert not note(found.dry_waves)
 
 
 @pytest.mark.parametrize(
