@@ -2,7 +2,7 @@
 
 Single nodes are planned greedily, and are tried last as well as first, which leaves the next repack none.
 Groups go to the solver, which works against a clock and can always be luckier next time. So a repack that
-moves pods ends with a longer solve than the next will begin with, and mere crumbs from the solver are left.
+moves pods ends with a longer solve than the next will begin with, and the solver's crumbs start no repack.
 """
 
 import random
@@ -45,6 +45,9 @@ class Sweeps:
             return self._target.layout(), settled
         began = deadline.clock()
         tried_all = self._until_quiet(deadline.share(1 / _MOST_TURNS), only_singles=True)
+        if self._search.is_moving:
+            settled = self._with_solver(deadline, deadline.clock() - began)
+            return self._target.layout(), settled
         plain, prices = self._target.layout(), self._prices()
         settled = self._with_solver(deadline, deadline.clock() - began)
         saving = sum(prices.values()) - sum(self._prices().values())
@@ -65,7 +68,8 @@ class Sweeps:
         for group in list(groups_of(self._sizes()[-1], self._search, self._worth)):
             if deadline.passed:
                 return False
-            self._solve(group, min(seconds, deadline.remaining))
+            if not quiet or sum(each.waste for each in group) > 0:
+                self._solve(group, min(seconds, deadline.remaining))
         return self._until_quiet(deadline, only_singles=True)
 
     def _until_quiet(self, deadline: Deadline, *, only_singles: bool = False) -> bool:

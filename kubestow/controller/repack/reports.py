@@ -71,12 +71,8 @@ class Reports:
 
     async def note_check(self, context: Context, spec: ConsolidationReportSpec, message: str) -> None:
         outcome = Outcome.DRY_RUN if spec.steps else Outcome.NOTHING_TO_DO
-        known = self.by_name.get(LATEST_CHECK)
-        if (
-            known
-            and known.spec == spec
-            and (known.status.outcome, known.status.message) == (outcome, message)
-        ):
+        known, news = self.by_name.get(LATEST_CHECK), (spec, outcome, message)
+        if known is not None and (known.spec, known.status.outcome, known.status.message) == news:
             return
         if known is None:
             body = {"metadata": {"name": LATEST_CHECK}, "spec": spec.to_json()}

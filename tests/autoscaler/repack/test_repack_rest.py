@@ -57,6 +57,12 @@ def test_a_small_gain_of_the_solver_is_taken_only_if_it_matters_to_all_that_was_
     assert not repacked(with_a_large_node(two_small_nodes(0.02))).waves
 
 
+def test_a_repack_that_moves_pods_anyway_takes_small_gains_too():
+    state = with_a_large_node(two_small_nodes(0.02))
+    run(state, "roomy", "r5.8xlarge", pod(app="other", cpu="31800m"))
+    assert removed(repacked(state)) == ["a", "b", "roomy"]
+
+
 def test_a_gain_that_is_large_for_its_own_nodes_is_taken_in_any_cluster():
     state = two_small_nodes(0.1)
     for name in "cd":
