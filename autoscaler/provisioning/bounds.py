@@ -17,6 +17,7 @@ from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.problem import Problem
 
 _MOST_OF_THE_LIMIT = 0.4
+_ROUNDING = 1e-7
 
 
 def bounds_of(rounds: Sequence[Round], placed: Set[str], cost: float) -> tuple[float | None, float | None]:
@@ -58,7 +59,8 @@ def _second_proof(rounds: Sequence[Round], placed: Set[str], cost: float) -> flo
     problem = _as_the_rules_see_it(first, placed)
     if not any(group.count for group in problem.groups):
         return 0.0
-    return min(proven_bound(problem, replace(first.solution, cost=cost), deadline), cost)
+    bound = proven_bound(problem, replace(first.solution, cost=cost), deadline)
+    return cost if bound >= cost - _ROUNDING else bound
 
 
 def _as_the_rules_see_it(first: Round, placed: Set[str]) -> Problem:
@@ -73,6 +75,4 @@ def _as_the_rules_see_it(first: Round, placed: Set[str]) -> Problem:
     if draft.fidelity is Fidelity.TIGHTER:
         return Problem(kinds, groups, limits=solved.limits)
     caps = tuple(cap for cap in solved.caps if cap not in draft.spread_caps)
-    return Problem(
-        kinds, groups, caps, solved.anti_affinities, limits=solved.limits, compartments=solved.compartments
-    )
+    return replace(solved, kinds=kinds, groups=groups, caps=caps, affinities=(), spreads=(), gangs=())

@@ -6,8 +6,11 @@ import numpy as np
 
 from autoscaler.solver.deadline import NEVER, Deadline
 from autoscaler.solver.fluid import fluid_prices
-from autoscaler.solver.model import Model
-from autoscaler.solver.problem import Problem
+from autoscaler.solver.knapsack import yield_ceilings
+from autoscaler.solver.linear import Engine, Program
+from autoscaler.solver.model import EPSILON, Model
+from autoscaler.solver.problem import Floats, Problem
+from autoscaler.solver.supply import Supply
 
 _MOST_PAIRS = 100_000
 
@@ -25,9 +28,24 @@ def fractional_bound(problem: Problem, deadline: Deadline = NEVER) -> float | No
 
 
 def resource_bound(model: Model) -> float:
-    """What the scarcest resource would cost at its lowest price. Weak, but it takes no time."""
+    """The cheapest mix of nodes that has enough of each resource in all. Weak, but it takes no time."""
     priced = model.cost > 0
     free = model.max_count[~priced].astype(np.float64) @ model.capacity[~priced]
     needed = np.maximum(model.count @ model.demand - free, 0)
-    per_dollar = (model.capacity[priced] / model.cost[priced, None]).max(axis=0, initial=0)
-    return float((needed[per_dollar > 0] / per_dollar[per_dollar > 0]).max(initial=0))
+    wanted = (needed > 0) & model.capacity[priced].any(axis=0)
+    if not wanted.any():
+        return 0.0
+    shares, cost = model.capacity[priced][:, wanted] / needed[wanted], model.cost[priced]
+    program = Program(Engine.LINEAR)
+    rows = [program.row(least=1) for _ in shares.T]
+    for share, price in zip(shares.tolist(), cost.tolist(), strict=True):
+        program.variable(cost=price, rows=zip(rows, share, strict=True))
+    # Any prices for the resources prove a bound, once scaled so that no node has more than it costs.
+    prices = np.maximum(program.duals(), 0) + EPSILON if program.solve(NEVER) else np.ones(len(rows))
+    return float(prices.sum() / (shares @ prices / cost).max())
+
+
+def affordable_worth(model: Model, worth: Floats) -> Floats:
+    """These worths, scaled down until the pods on no node that can be bought are worth more than it costs."""
+    yields, bought = yield_ceilings(Supply(model), worth), np.flatnonzero(~model.standing)
+    return worth / float((yields[bought] / np.maximum(model.cost[bought], EPSILON**2)).max(initial=1))

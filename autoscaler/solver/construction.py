@@ -14,8 +14,9 @@ from autoscaler.solver.problem import NO_DOMAIN, NODE, Gang, Ints
 from autoscaler.solver.resizing import grow_nodes, tidy
 
 _LIMIT_IN_SIGHT: Final = 0.3
-_RENT: Final = 20.0
-"""What using up a limit is taken to cost, as a multiple of the nodes' price."""
+_LIMIT_REACHED: Final = 0.95
+_RENTS: Final = (0.3, 20.0)
+"""What using up a limit is taken to cost, as multiples of the nodes' price, until all pods are placed."""
 _NOTICEABLE: Final = 0.05
 
 
@@ -26,11 +27,16 @@ def construct(model: Model, guide: Guide) -> Plan:
         plan = min(plan, _by_priority(model, guide), key=Plan.score)
     # Under a limit, how much of it a node uses can matter more than its price.
     scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
-    if plan.left.any() and scarcity @ plan.used > _LIMIT_IN_SIGHT and not guide.deadline.passed:
-        rent = _RENT * scarcity * plan.cost / (scarcity @ plan.used)
-        thrifty = _by_priority(model, replace(guide, node_price=guide.node_price + rent))
-        if _worth_the_money(thrifty, plan):
-            return thrifty
+    used, cost = scarcity @ plan.used, plan.cost
+    at_the_limit = (model.usage @ plan.used > _LIMIT_REACHED * model.allowance).any()
+    for rent in _RENTS if at_the_limit or (plan.left.any() and used > _LIMIT_IN_SIGHT) else ():
+        if guide.deadline.passed:
+            break
+        price = guide.node_price + rent * scarcity * cost / used
+        thrifty = _by_priority(model, replace(guide, node_price=price))
+        plan = thrifty if _worth_the_money(thrifty, plan) else plan
+        if not plan.left.any():
+            break
     return plan
 
 
@@ -111,7 +117,7 @@ def _place_step_by_step(plan: Plan, groups: Ints, guide: Guide) -> None:
         left = plan.left.sum()
         fill_open_nodes(plan, groups, guide.worth, at_any_price=True)
         _place(plan, groups, guide)
-        grow_nodes(plan, groups[plan.left[groups] > 0], guide.deadline)
+        grow_nodes(plan, groups[plan.left[groups] > 0], guide.worth, guide.deadline)
         if plan.left.sum() == left:
             return
 

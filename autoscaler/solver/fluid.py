@@ -24,6 +24,8 @@ class Prices:
     """[groups]: what one more pod would cost."""
     yields: Floats | None = None
     """By kind of the `Supply`, if proven: the most that the pods on one node can be worth."""
+    rents: Floats | float = 0.0
+    """By kind of the `Supply`: what the bound charges one node, beyond its cost, for using up limits."""
 
 
 class FluidProgram:

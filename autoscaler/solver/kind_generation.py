@@ -53,4 +53,5 @@ def farley_bound(model: Model, worth: Floats, price: Floats, yields: Floats, obj
     """
     ratio = float((yields[:-1] / price)[~model.standing].max(initial=1))
     total = float(worth @ model.count)
-    return Prices(total / ratio - (total - objective), worth / ratio, yields / ratio)
+    rents = np.append(price - model.cost, 0)
+    return Prices(total / ratio - (total - objective), worth / ratio, yields / ratio, rents)

@@ -74,10 +74,9 @@ def yield_by_table(model: Model, kind: int, worth: Floats, most_cells: int) -> Y
     if rows * columns > most_cells:
         return None
     sizes = dict(zip(groups.tolist(), (demand[:, scarcest] // unit).tolist(), strict=True))
-    table = _Table(rows, columns)
+    table = Table(rows, columns)
     for group, (height, width) in sizes.items():
-        for count in _binary_parts(model.most.item(group, kind)):
-            table.add(group, count, count * height, count * width, count * worth.item(group))
+        table.add(group, model.most.item(group, kind), height, width, worth.item(group))
     best = table.pattern(0, 0)
     if not _fits(model, kind, best):
         return None
@@ -87,15 +86,22 @@ def yield_by_table(model: Model, kind: int, worth: Floats, most_cells: int) -> Y
     return Yield(table.best.item(-1, -1), [best, *(pods for pods in others if _fits(model, kind, pods))])
 
 
-class _Table:
+class Table:
     """The best worth for every amount of two resources."""
 
     def __init__(self, rows: int, columns: int) -> None:
         self.best = np.zeros((rows, columns))
         self._steps: list[tuple[int, int, int, int, Mask]] = []
 
-    def add(self, group: int, count: int, height: int, width: int, worth: float) -> None:
+    def add(self, group: int, most: int, height: int, width: int, worth: float) -> None:
+        """Offer up to `most` pods, each of this size and worth."""
+        for count in _binary_parts(most):
+            self._add_together(group, count, count * height, count * width, count * worth)
+
+    def _add_together(self, group: int, count: int, height: int, width: int, worth: float) -> None:
         rows, columns = self.best.shape
+        if height >= rows or width >= columns:
+            return
         with_it = self.best[: rows - height, : columns - width] + worth
         without = self.best[height:, width:]
         self._steps.append((group, count, height, width, with_it > without))
@@ -108,6 +114,16 @@ class _Table:
             if row >= height and column >= width and taken.item(row - height, column - width):
                 pods[group] = pods.get(group, 0) + count
                 row, column = row - height, column - width
+        return pods
+
+    def patterns(self, rows: Ints, columns: Ints, group_count: int) -> Ints:
+        """[cells, groups]: the best pods for each of many cells."""
+        pods = np.zeros((len(rows), group_count), dtype=np.int64)
+        for group, count, height, width, taken in reversed(self._steps):
+            row, column = rows - height, columns - width
+            take = (row >= 0) & (column >= 0) & taken[np.maximum(row, 0), np.maximum(column, 0)]
+            pods[:, group] += count * take
+            rows, columns = np.where(take, row, rows), np.where(take, column, columns)
         return pods
 
 

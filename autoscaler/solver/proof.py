@@ -1,21 +1,25 @@
 """Ever better lower bounds on the cost of placing one set of pods."""
 
+from dataclasses import replace
 from typing import Final
 
 import numpy as np
 
-from autoscaler.solver.bounds import resource_bound
+from autoscaler.solver.bounds import affordable_worth, resource_bound
 from autoscaler.solver.columns import ColumnSearch
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.filling import Pattern
 from autoscaler.solver.fluid import Prices, fluid_prices
 from autoscaler.solver.kind_generation import generated_prices
+from autoscaler.solver.knapsack import yield_ceilings
 from autoscaler.solver.model import Model
 from autoscaler.solver.partition import best_partition
 from autoscaler.solver.pattern_bound import pattern_bound
 from autoscaler.solver.plan import Plan
-from autoscaler.solver.problem import Ints, Problem, Solution
+from autoscaler.solver.problem import Floats, Ints, Problem, Solution
 from autoscaler.solver.relaxation import without_domains
+from autoscaler.solver.remnants import Remnants
+from autoscaler.solver.supply import MOST_FREE_KINDS, Supply
 from autoscaler.solver.whole_nodes import whole_node_bound
 
 MOST_GROUPS_FOR_PATTERNS: Final = 700
@@ -33,16 +37,29 @@ class Proof:
         self.relaxed = Model(without_domains(model.problem, placed, used))
         self._in_use = np.flatnonzero(np.isin(self.relaxed.cost, model.cost[used > 0]))
         self.bound = resource_bound(self.relaxed)
+        self.worth: tuple[float, ...] = ()
+        """By group, the worths that have proven most, if any beat the first bound."""
         self.prices: Prices | None = None
         self.patterns: list[Pattern] = []
         """Those that the relaxation's best fractional plan uses."""
 
     def by_partition(self) -> bool:
-        """Returns whether no other step can do much better: the problem is small, and has no limits."""
+        """Returns whether no other step can do much better: a small problem, with no limit or minimum."""
         partition = best_partition(self.relaxed)
         if partition is not None:
             self.bound = max(self.bound, partition.least_objective)
-        return partition is not None and not self.relaxed.problem.limits
+        return partition is not None and not (self.relaxed.problem.limits or self.relaxed.problem.minimums)
+
+    def by_worth(self, worth: Floats) -> None:
+        """From what another proof, of a problem much like this one, found the pods to cost."""
+        worth = affordable_worth(self.relaxed, np.maximum(worth, 0))
+        if self._has_remnants():
+            (remnants := Remnants(self.relaxed, worth)).prove(worth)
+            self._raise(remnants.bound, worth)
+        else:
+            supply = Supply(self.relaxed)
+            for_free = yield_ceilings(supply, worth)[supply.free].sum() if supply.free else 0
+            self._raise(float(worth @ self.relaxed.count - for_free), worth)
 
     def by_fluids(self, deadline: Deadline) -> None:
         """A quick proof first, so that there is one whenever time runs out."""
@@ -54,6 +71,22 @@ class Proof:
             self._note(generated_prices(relaxed, self.prices, self._in_use, deadline))
         else:
             self._note(fluid_prices(relaxed, deadline, pairs=_MOST_PAIRS))
+
+    def by_remnants(self, deadline: Deadline) -> Remnants | None:
+        """For many existing nodes, which the other steps take to be one."""
+        if not self._has_remnants() or deadline.passed:
+            return None
+        relaxed = self.relaxed
+        kinds = replace(relaxed.problem.kinds, max_count=np.where(relaxed.standing, 0, relaxed.max_count))
+        bare = Model(replace(relaxed.problem, kinds=kinds, limits=(), minimums=()))
+        on_new_nodes = Proof(bare, bare.count, np.isin(bare.origin, self._in_use).astype(np.int64))
+        on_new_nodes.by_fluids(deadline.share(0.5))
+        if on_new_nodes.prices is None:
+            return None
+        remnants = Remnants(relaxed, affordable_worth(relaxed, np.maximum(on_new_nodes.prices.worth, 0)))
+        remnants.search(deadline)
+        self._raise(remnants.bound, remnants.worth)
+        return remnants
 
     def by_patterns(self, rng: np.random.Generator, deadline: Deadline) -> None:
         if self.prices is not None and not deadline.passed:
@@ -67,7 +100,16 @@ class Proof:
 
     def _note(self, prices: Prices | None) -> None:
         if prices is not None:
-            self.prices, self.bound = prices, max(self.bound, prices.bound)
+            self.prices = prices
+            self._raise(prices.bound, prices.worth)
+
+    def _raise(self, bound: float, worth: Floats) -> None:
+        if bound > self.bound:
+            self.bound, self.worth = bound, tuple(worth.tolist())
+
+    def _has_remnants(self) -> bool:
+        many = self.relaxed.standing.sum() > MOST_FREE_KINDS
+        return bool(many and np.count_nonzero(self.placed) <= MOST_GROUPS_FOR_PATTERNS)
 
 
 def proven_bound(problem: Problem, known: Solution, deadline: Deadline) -> float:
@@ -84,7 +126,11 @@ def proven_bound(problem: Problem, known: Solution, deadline: Deadline) -> float
     )
     if proof.by_partition():
         return proof.bound
+    if known.worth:
+        proof.by_worth(np.array(known.worth))
     proof.by_fluids(deadline)
+    if proof.bound < _CLOSE * known.cost:
+        proof.by_remnants(deadline.share(0.6))
     if proof.bound < _CLOSE * known.cost and np.count_nonzero(model.count) <= MOST_GROUPS_FOR_PATTERNS:
         proof.by_patterns(np.random.default_rng(0), deadline.share(0.6))
     if proof.bound < _CLOSE * known.cost:

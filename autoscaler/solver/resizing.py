@@ -29,10 +29,8 @@ def hosts(plan: Plan, pods: Mapping[int, int], without: Sequence[int] = ()) -> t
     elsewhere = model.site[kinds] != (model.site[plan.kind[without[0]]] if without else -1)
     order = np.lexsort((elsewhere, price))
     # Domain rules may forbid every other site, so the cheapest kind at this one is always among the first.
-    at_home = order[~elsewhere[order]][:1]
-    order = np.concatenate(
-        [order[: _KINDS_TO_TRY - 1], at_home[~np.isin(at_home, order[: _KINDS_TO_TRY - 1])]]
-    )
+    first, rest = order[: _KINDS_TO_TRY - 1], order[_KINDS_TO_TRY - 1 :]
+    order = np.concatenate([first, rest[~elsewhere[rest]][:1]]) if elsewhere[first].all() else first
     return kinds[order], price[order]
 
 
@@ -69,10 +67,13 @@ def tidy(plan: Plan, worth: Floats, deadline: Deadline, settled: Collection[int]
         unused = (plan.free[chosen] / np.maximum(plan.model.capacity[kinds], 1)).sum(axis=1)
         return [chosen[index] for index in np.argsort(-unused, kind="stable")]
 
+    tried_in_vain = set()
     for node in emptiest_first():
         if deadline.passed:
             return
-        replace_nodes(plan, [node])
+        likeness = plan.kind.item(node), *plan.pods[node].items()
+        if likeness not in tried_in_vain and not replace_nodes(plan, [node]):
+            tried_in_vain.add(likeness)
     for node in emptiest_first()[:_NODES_TO_MERGE]:
         if not deadline.passed:
             _dissolve(plan, node, worth)
@@ -80,12 +81,12 @@ def tidy(plan: Plan, worth: Floats, deadline: Deadline, settled: Collection[int]
         pass
 
 
-def grow_nodes(plan: Plan, groups: Ints, deadline: Deadline) -> None:
+def grow_nodes(plan: Plan, groups: Ints, worth: Floats, deadline: Deadline) -> None:
     """Enlarge launched nodes for pods that could not have a node of their own."""
     model = plan.model
     for group in groups[np.lexsort((model.demand[groups].sum(axis=1), model.tier[groups]))].tolist():
         while plan.left[group] and not deadline.passed and _grow_one(plan, group):
-            pass
+            fill_open_nodes(plan, np.array([group]), worth, at_any_price=True)
 
 
 def _grow_one(plan: Plan, group: int) -> bool:

@@ -5,9 +5,10 @@ the best plan meets the bound:
 
 1. for a handful of pods, exact methods;
 2. a linear program that proves a bound and prices each pod, then greedy and local search by those prices;
-3. column generation, for a tighter bound and for plans of many small nodes;
-4. local search;
-5. for a few nodes, branch and bound on their number, and then local search for as long as it helps.
+3. for many existing nodes, knapsacks that fill their room and prove how much of it is of use;
+4. column generation, for a tighter bound and for plans of many small nodes;
+5. local search;
+6. for a few nodes, branch and bound on their number, and then local search for as long as it helps.
 """
 
 from dataclasses import replace
@@ -22,7 +23,7 @@ from autoscaler.solver.exact import solve_exactly
 from autoscaler.solver.improvement import Best, improve
 from autoscaler.solver.partition import best_partition
 from autoscaler.solver.plan import Plan
-from autoscaler.solver.problem import Solution
+from autoscaler.solver.problem import Floats, Solution
 from autoscaler.solver.proof import MOST_GROUPS_FOR_PATTERNS, Proof
 from autoscaler.solver.transfer import load, to_solution
 from autoscaler.solver.worth import least_penalties
@@ -57,11 +58,13 @@ class Search:
         """Everything but the exact methods."""
         if not self.finished():
             self.proof.by_fluids(self.deadline.share(0.4))
-        if not self.finished() and self._follow_prices() and self._has_time_to_start_over():
+        if not self.finished() and self._follow_prices() and self._is_worth_packing_again():
             self.best.offer(construct(self.model, self.guide))
+        if not self.finished(_NEAR):
+            self._use_remnants()
         if not self.finished() and self.finished(_FAR):
             self.improve(self.best.plan(), share=0.12)
-        if not self.finished(_NEAR) and np.count_nonzero(self.model.count) <= MOST_GROUPS_FOR_PATTERNS:
+        if not self.finished(_NEAR) and self._suits_patterns():
             self._use_patterns()
         kicks = min(_MOST_KICKS, int(self.model.count.sum()) // 8)
         if not self.finished():  # The cheaper the plan, the less there is to prove.
@@ -74,7 +77,8 @@ class Search:
 
     def solution(self) -> Solution:
         plan = self.best.plan()
-        return to_solution(plan, self._bound(plan))
+        solution = to_solution(plan, self._bound(plan))
+        return replace(solution, worth=self._proof.worth) if self._proof else solution
 
     @property
     def proof(self) -> Proof:
@@ -131,16 +135,30 @@ class Search:
             self._consider(plan)
 
     def _follow_prices(self) -> bool:
-        """Steer by the proof's prices. They know nothing of penalties."""
-        if (prices := self.proof.prices) is None:
-            return False
+        if (prices := self.proof.prices) is not None:
+            self._steer_by(prices.worth)
+        return prices is not None
+
+    def _steer_by(self, worth: Floats) -> None:
+        """A proof's prices know nothing of penalties."""
         trust = 0.5 if self.model.has_penalties else 0.97
-        self.guide = replace(self.guide, worth=trust * prices.worth + (1 - trust) * self.fair)
-        return True
+        self.guide = replace(self.guide, worth=trust * worth + (1 - trust) * self.fair)
+
+    def _use_remnants(self) -> None:
+        remnants = self.proof.by_remnants(self.deadline.share(0.4))
+        if remnants is None or not self._has_time_to_start_over():
+            return
+        plan = Plan(self.model)
+        standing = {plan.kind.item(node): node for node in plan.nodes().tolist()}
+        for proposed in remnants.nodes():
+            for group, count in proposed.pods.items() if proposed.kind in standing else ():
+                plan.place(standing[proposed.kind], group, count)
+        self._steer_by(remnants.cost)
+        self._consider(plan)
 
     def _use_patterns(self) -> None:
         """The proof leaves good patterns for the plan. If there is no time for both, the plan goes first."""
-        unhurried = self.deadline.remaining > _STARTS_FOR_A_PROOF * self.effort
+        unhurried = self._is_unhurried()
         if unhurried:
             self._prove_by_patterns()
         if not self.finished(_NEAR) and self._has_time_to_start_over():
@@ -154,6 +172,17 @@ class Search:
     def _prove_by_patterns(self) -> None:
         self.proof.by_patterns(self.rng, self.deadline.share(0.3))
         self._follow_prices()
+
+    def _suits_patterns(self) -> bool:
+        return bool(np.count_nonzero(self.model.count) <= MOST_GROUPS_FOR_PATTERNS)
+
+    def _is_worth_packing_again(self) -> bool:
+        """In a hurry, local search does more for a plan that is near, and patterns for one that is far."""
+        other_way = self.finished(_NEAR) or (not self.finished(_FAR) and self._suits_patterns())
+        return self._is_unhurried() or (self._has_time_to_start_over() and not other_way)
+
+    def _is_unhurried(self) -> bool:
+        return self.deadline.remaining > _STARTS_FOR_A_PROOF * self.effort
 
     def _has_time_to_start_over(self) -> bool:
         return self.deadline.remaining > self.effort

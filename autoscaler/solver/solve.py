@@ -9,15 +9,19 @@ import numpy as np
 from autoscaler.solver.construction import complete, construct
 from autoscaler.solver.covering import Guide
 from autoscaler.solver.deadline import Clock, Deadline
+from autoscaler.solver.improvement import Best
 from autoscaler.solver.model import Model
 from autoscaler.solver.plan import Plan
-from autoscaler.solver.problem import Problem, Solution
+from autoscaler.solver.problem import Ints, Problem, Solution
 from autoscaler.solver.search import Search
 from autoscaler.solver.transfer import load, renumbered, to_solution
 from autoscaler.solver.worth import fair_prices
 
 _TIME_TO_WRITE_OUT: Final = 0.15
 """The time kept for writing the answer out, as a share of what the greedy plan took."""
+_SHARES_TO_ECONOMISE: Final = (0.3, 0.9)
+"""Of the time left. The first turn mostly makes room for more pods, which the second then includes."""
+_CLOSE: Final = 1.003
 
 
 def solve(
@@ -54,19 +58,43 @@ def solve(
 def _economise(search: Search) -> Solution:
     """Not all pods fit. Host those that do as cheaply as can be, and see if that leaves room for more."""
     model, best, guide = search.model, search.best, search.guide
+    turns: list[tuple[Ints, Solution]] = []
+    for share in _SHARES_TO_ECONOMISE:
+        left, cheaper = best.left, _with_the_same_pods(search, guide.deadline.share(share))
+        if not cheaper.unplaced:
+            turns.append((left, cheaper))
+        plan = load(model, cheaper.nodes)
+        if not plan.ledger.broken:
+            best.offer(plan)
+        best.offer(complete(plan, guide))
+        unchanged = (best.left == left).all() and not cheaper.unplaced
+        if guide.deadline.passed or (unchanged and best.cost <= (cheaper.lower_bound or 0) * _CLOSE):
+            break
+    bounds = [each.lower_bound or 0.0 for left, each in turns if _needs_no_less(best, left)]
+    if not unchanged:
+        search.proof.by_fluids(guide.deadline)
+        bounds.append(search.proof.bound)
+    return replace(to_solution(best.plan(), max(bounds)), worth=cheaper.worth)
+
+
+def _with_the_same_pods(search: Search, deadline: Deadline) -> Solution:
+    model, best = search.model, search.best
     known = Solution(tuple(node for node in best.nodes if node.pods or not model.standing[node.kind]))
     counts = zip(model.problem.groups, (model.count - best.left).tolist(), strict=True)
     groups = tuple(replace(group, count=count) for group, count in counts)
     fewer = Model(replace(model.problem, groups=groups), keep=[node.kind for node in known.nodes])
-    inner_guide = Guide(fair_prices(fewer), fewer.cost, guide.rng, guide.deadline.share(0.75))
-    inner = Search(load(fewer, renumbered(fewer, known)), inner_guide, search.effort)
+    guide = Guide(fair_prices(fewer), fewer.cost, search.rng, deadline)
+    inner = Search(load(fewer, renumbered(fewer, known)), guide, search.effort)
     inner.run()
-    cheaper, left = inner.solution(), best.left
-    plan = load(model, cheaper.nodes)
-    if not plan.ledger.broken:
-        best.offer(plan)
-    best.offer(complete(plan, guide))
-    if (best.left == left).all() and not cheaper.unplaced:
-        return to_solution(best.plan(), cheaper.lower_bound)
-    search.proof.by_fluids(guide.deadline)
-    return search.solution()
+    return inner.solution()
+
+
+def _needs_no_less(best: Best, left: Ints) -> bool:
+    """Whether a bound for a plan that left these pods over holds for the best one too.
+
+    More pods cost no less, unless they let a spread put more of them into one domain.
+    """
+    gained = left - best.left
+    counted = [group for spread in best.model.problem.spreads for group in spread.counted]
+    only_more = (gained >= 0).all() and not gained[counted].any() and not best.score.missing_nodes
+    return bool(only_more or not gained.any())

@@ -11,7 +11,7 @@ from autoscaler.solver.linear import Program, Terms
 from autoscaler.solver.model import Model, copies
 from autoscaler.solver.problem import UNLIMITED, Floats, Ints
 
-_MOST_FREE_KINDS: Final = 8
+MOST_FREE_KINDS: Final = 8
 _WORTH_A_ROW: Final = 0.95
 
 
@@ -31,7 +31,7 @@ class Supply:
     def __init__(self, model: Model, *, node_rules: bool = True) -> None:
         self.model, self.node_rules = model, node_rules
         standing = np.flatnonzero(model.standing & model.most.any(axis=0))
-        self._pooled = standing if len(standing) > _MOST_FREE_KINDS else standing[:0]
+        self._pooled = standing if len(standing) > MOST_FREE_KINDS else standing[:0]
         self.free: list[int] = [len(model.cost)] if len(self._pooled) else standing.tolist()
         """The kinds that are simply there."""
         self.kinds: Ints = np.append(np.flatnonzero(~model.standing), self.free).astype(np.int64)

@@ -21,6 +21,7 @@ from autoscaler.solver.supply import Supply
 _MOST_PAIRS: Final = 3_000
 _STRIDE: Final = 0.5
 """The share of the gap that one tree sets out to close. The lower its goal, the fewer kinds it needs."""
+_LEAST_STRIDE: Final = 0.1
 _CLOSE: Final = 0.004
 _SLACK: Final = 1e-6
 _WHOLE: Final = 1e-5
@@ -33,13 +34,15 @@ def whole_node_bound(model: Model, prices: Prices, ceiling: float, deadline: Dea
     """A bound of at most `ceiling`, the cost of a known plan. Whenever time runs out, it is still proven."""
     supply, bound = Supply(model), min(prices.bound, ceiling)
     yields, waste = _yields_and_waste(supply, prices)
-    while bound < ceiling and not deadline.passed:
-        goal = ceiling if ceiling <= bound * (1 + _CLOSE) else bound + _STRIDE * (ceiling - bound)
+    stride = _STRIDE
+    while bound < ceiling and stride >= _LEAST_STRIDE and not deadline.passed:
+        goal = ceiling if ceiling <= bound * (1 + _CLOSE) else bound + stride * (ceiling - bound)
         # A plan costs at least the known bound plus what its nodes waste, which leaves room for few of them.
         most = np.minimum(_times(goal, supply.cost), _times(goal - prices.bound, waste))
         kinds = supply.kinds[most[supply.kinds] >= 1]
         if np.count_nonzero(model.count) * len(kinds) > _MOST_PAIRS:
-            break
+            stride /= 2
+            continue
         proven = _Tree(supply, kinds, most, prices.worth, yields, deadline).prove(goal)
         bound = max(bound, proven)
         if proven < goal:
@@ -52,7 +55,7 @@ def _yields_and_waste(supply: Supply, prices: Prices) -> tuple[Floats, Floats]:
     yields = yield_ceilings(supply, prices.worth) if prices.yields is None else prices.yields
     # The fluid program's bound has paid already for the empty nodes of a minimum count.
     paid_for = supply.counts_toward.any(axis=0)
-    return yields * (1 + _SLACK), np.where(paid_for, 0, supply.cost - yields)
+    return yields * (1 + _SLACK), np.where(paid_for, 0, supply.cost + prices.rents - yields)
 
 
 def _times(budget: float, amounts: Floats) -> Floats:

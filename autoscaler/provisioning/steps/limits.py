@@ -22,7 +22,6 @@ def state(draft: Draft) -> None:
                 draft.limits.append(Limit(usage, left + ROUNDING))
         if draft.options.spare and (missing := missing_nodes(draft.cluster, pool)):
             draft.minimums.append(MinimumNodes(sites.of_shelf(shelf.of_pool(pool.name)), missing))
-            draft.tighten()
 
 
 def usage_of(shelf: Shelf, pool: Pool, what: str) -> Floats:

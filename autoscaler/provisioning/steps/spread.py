@@ -126,10 +126,10 @@ def _keep_domains_closed(draft: Draft, spread: Spread, pods: PodSet, groups: tup
             draft.restrict([group], ~harmful)
             draft.withheld.add(group)
             draft.tighten()
-    draft.minimums = [
-        replace(each, kinds=each.kinds & ~harmful) if (each.kinds & ~harmful).any() else each
-        for each in draft.minimums
-    ]
+    for number, minimum in enumerate(draft.minimums):
+        if (minimum.kinds & harmful).any() and (minimum.kinds & ~harmful).any():
+            draft.minimums[number] = replace(minimum, kinds=minimum.kinds & ~harmful)
+            draft.tighten()
 
 
 def _reach(draft: Draft, groups: tuple[int, ...], spread: Spread) -> tuple[Mask, Mask, Mask]:

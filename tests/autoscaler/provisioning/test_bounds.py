@@ -41,6 +41,13 @@ def test_the_bound_knows_that_a_cheap_pool_is_limited():
     assert 0.3 < plan.lower_bound <= plan.cost
 
 
+def test_the_bounds_count_a_pools_minimum():
+    plan = searched(world(pool(minNodes=2)), [])
+    assert (plan.lower_bound, plan.cost) == pytest.approx((0.16, 0.16))
+    plan = searched(world(pool(minNodes=4)), replicas(3, "web", cpu="100m", spread=(spread("web", ZONE),)))
+    assert (plan.lower_bound, plan.spread_bound, plan.cost) == pytest.approx((0.32, 0.32, 0.32))
+
+
 def test_search_and_proof_together_keep_the_time_limit():
     pods = [
         each

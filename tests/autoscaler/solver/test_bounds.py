@@ -1,17 +1,20 @@
 """Bounds stay below the optimum, on problems too large to enumerate and wherever time runs out."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from autoscaler.solver.bounds import resource_bound
 from autoscaler.solver.deadline import NEVER, Deadline
 from autoscaler.solver.fluid import fluid_prices
 from autoscaler.solver.linear import Engine, Program
 from autoscaler.solver.model import Model
 from autoscaler.solver.partition import best_partition
 from autoscaler.solver.problem import UNLIMITED, Limit, MinimumNodes, NodeCap, Problem
-from autoscaler.solver.proof import Proof
+from autoscaler.solver.proof import Proof, proven_bound
+from autoscaler.solver.solve import solve
 from autoscaler.solver.whole_nodes import whole_node_bound
 from tests.autoscaler.solver.problems import existing, kind, kinds, pods, ticking_clock
 
@@ -43,6 +46,8 @@ def test_no_step_proves_more_than_the_optimum_wherever_it_is_cut_short(seed):
     for readings in (3, 12, 25, 60, 10**6):
         proof = Proof(model, model.count, np.zeros(len(model.cost), dtype=np.int64))
         proof.by_fluids(NEVER)
+        proof.by_worth(np.random.default_rng(readings).random(len(model.count)))
+        proof.by_remnants(Deadline.after(readings, ticking_clock(1)))
         if seed % 2:
             proof.by_patterns(np.random.default_rng(0), Deadline.after(readings, ticking_clock(1)))
         # A ceiling far above the optimum, so that it cannot hide a bound that is too high.
@@ -72,3 +77,31 @@ def test_running_out_of_time_is_not_a_proof_that_there_is_no_solution():
     program.row([(program.variable(most=1), 1)], least=2)
     assert not program.solve(NEVER) and program.infeasible
     assert not program.solve(Deadline.after(0, ticking_clock())) and not program.infeasible
+
+
+def test_the_first_bound_knows_that_no_kind_is_cheapest_in_every_resource():
+    model = Model(Problem(kinds(kind(90, 10, 1.0), kind(10, 90, 1.0)), (pods(100, 1, 1),)))
+    assert resource_bound(model) == pytest.approx(2)
+
+
+def test_room_on_existing_nodes_counts_only_as_far_as_whole_pods_can_use_it():
+    # Each has room for a pod of either size, but not for both, although all together have.
+    offer = kinds(kind(120, 999, 1.0), *[existing(6, 99)] * 60)
+    solution = solve(Problem(offer, (pods(60, 4), pods(60, 5))), 100, clock=ticking_clock(0.05))
+    assert (solution.cost, solution.lower_bound) == pytest.approx((2, 2), abs=0.01)
+
+
+def test_many_existing_nodes_get_the_pods_that_fill_them():
+    problem = Problem(kinds(kind(9, 99, 1.0), *[existing(7, 99)] * 40), (pods(40, 3), pods(80, 2)))
+    model = Model(problem)
+    remnants = Proof(model, model.count, np.zeros(len(model.cost), dtype=np.int64)).by_remnants(NEVER)
+    assert [node.pods for node in remnants.nodes()] == [{0: 1, 1: 2}] * 40
+
+
+def test_a_second_proof_starts_from_the_first_ones_prices():
+    groups = tuple(pods(20, 1 + g) for g in range(6))
+    problem = Problem(kinds(kind(200, 999, 1.0)), groups, caps=(NodeCap((0,), 1),))
+    known = solve(problem, 100, clock=ticking_clock(0.05))
+    no_time = Deadline.after(0, ticking_clock())
+    assert proven_bound(problem, replace(known, worth=()), no_time) < 3
+    assert proven_bound(problem, known, no_time) == pytest.approx(20)

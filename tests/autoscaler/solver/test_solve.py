@@ -107,6 +107,11 @@ def test_a_limit_on_nodes_buys_larger_ones(plan):
     assert (solution.unplaced, solution.cost) == ({}, 30)
 
 
+def test_a_limit_on_nodes_is_not_spent_on_the_cheapest_small_ones():
+    offer = kinds(kind(50, 999, 5.0), kind(100, 999, 11.0), kind(150, 999, 30.0))
+    assert greedy(Problem(offer, (pods(12, 30), pods(40, 1)), limits=(Limit(np.ones(3), 4),))).cost == 44
+
+
 def test_a_spread_is_even_and_minds_the_pods_already_there(plan):
     spread = replace(zone_spread(0), existing={0: 10, 1: 0, 2: 2})
     problem = Problem(kinds(*catalog(zones=3)), (pods(48, 500, 900),), spreads=(spread,))
