@@ -4,7 +4,9 @@ The solver spreads over every domain that a pool could open, and sizes each node
 only the nodes that there are, so they may let the pods that are left over join them, if only there is room.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,43 +22,54 @@ from scheduler.model.pod import Pod
 from scheduler.rules.registry import feasible
 from scheduler.state.arrays import Mask
 
+_FEW_NODES = 8
+
 
 def narrowed(draft: Draft, problem: Problem, solution: Solution, deadline: Deadline) -> Solution:
     """A solution that places more pods, or else this very one. The deadline ends the search for fewer nodes.
 
     It may break the problem's spreads, and has no bound.
     """
-    groups = _spreading(draft, problem)
+    movable = _movable(problem) if problem.limits and not draft.options.keep_spread else []
+    spreading = [group for group in movable if draft.batches[group].hard_spread]
     waits_for_lighter_pools = not draft.withheld.isdisjoint(solution.unplaced)
     launched = sum(bool(draft.sites.is_new[node.kind]) for node in solution.nodes)
-    if waits_for_lighter_pools or not launched or solution.unplaced.keys().isdisjoint(groups):
+    if waits_for_lighter_pools or not launched or solution.unplaced.keys().isdisjoint(spreading):
         return solution
     # A node that went to another domain after all would bring the wider spread back.
-    draft.frozen_keys |= {each.topology_key for g in groups for each in draft.batches[g].hard_spread}
+    draft.frozen_keys |= {each.topology_key for g in spreading for each in draft.batches[g].hard_spread}
     draft.frozen_keys.discard(HOSTNAME)
-    best = _grown(draft, problem, solution, groups)
-    # Many small nodes may have used up a limit on CPUs or dollars that leaves enough for a few large ones.
-    while launched > 1 and not best.unplaced.keys().isdisjoint(groups) and not deadline.passed:
-        launched = (launched + 1) // 2
-        fewer = Limit(draft.sites.is_new.astype(np.float64), launched)
-        start = greedy(
-            replace(problem, limits=(*problem.limits, fewer)), seed=draft.options.seed, deadline=deadline
-        )
-        other = _grown(draft, problem, start, groups)
-        if _shortfall(problem, other) > _shortfall(problem, best):
+    best = _grown(draft, problem, solution, spreading)
+    # A limit on CPUs or dollars may have gone to many small nodes, or to pods of a lower priority.
+    for count in _node_counts(launched):
+        waiting = [problem.groups[group].priority for group in spreading if group in best.unplaced]
+        if not waiting or deadline.passed:
             break
-        if _shortfall(problem, other) < _shortfall(problem, best):
-            best = other
-    return best
+        start = greedy(
+            _restricted(draft, problem, count, max(waiting)), seed=draft.options.seed, deadline=deadline
+        )
+        best = min(best, _grown(draft, problem, start, movable), key=partial(_shortfall, problem))
+    return best if _shortfall(problem, best) < _shortfall(problem, solution) else solution
 
 
-def _spreading(draft: Draft, problem: Problem) -> list[int]:
-    """The groups that may be spread more narrowly. Only the solver can seat pods or complete a gang."""
-    if draft.options.keep_spread or not problem.limits:
-        return []
+def _movable(problem: Problem) -> list[int]:
+    """The groups that can join a node pod by pod. Only the solver can seat pods or complete a gang."""
     apart = {group for each in problem.compartments for group in each.needs}
     apart.update(group for gang in problem.gangs for group in gang.groups)
-    return [group for group, batch in enumerate(draft.batches) if batch.hard_spread and group not in apart]
+    return [group for group in range(len(problem.groups)) if group not in apart]
+
+
+def _node_counts(most: int) -> Iterator[int]:
+    while most:
+        yield most
+        most = most - 1 if most <= _FEW_NODES else most // 2
+
+
+def _restricted(draft: Draft, problem: Problem, nodes: int, priority: int) -> Problem:
+    """At most this many new nodes, and no pod below this priority."""
+    groups = tuple(each if each.priority >= priority else replace(each, count=0) for each in problem.groups)
+    few = Limit(draft.sites.is_new.astype(np.float64), nodes)
+    return replace(problem, groups=groups, limits=(*problem.limits, few))
 
 
 def _shortfall(problem: Problem, solution: Solution) -> list[int]:
@@ -75,8 +88,6 @@ def _grown(draft: Draft, problem: Problem, solution: Solution, groups: list[int]
         for group in groups:
             growth.place(group)
     unplaced = {group: len(pods) for group, pods in enumerate(growth.left) if pods}
-    if unplaced == solution.unplaced:
-        return solution
     nodes = tuple(growth.nodes.values())
     return Solution(nodes, unplaced, float(problem.kinds.cost[[node.kind for node in nodes]].sum()))
 

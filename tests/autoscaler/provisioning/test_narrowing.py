@@ -1,5 +1,7 @@
 """A pool's limit narrows a hard spread to what kube-scheduler asks, so that the pods run."""
 
+from collections import Counter
+
 import pytest
 
 from scheduler.model.node import HOSTNAME, ZONE
@@ -38,6 +40,12 @@ def test_a_limit_that_small_nodes_would_use_up_buys_fewer(key, limit):
 def test_the_spread_stays_as_wide_as_the_limit_allows():
     plan = complete(world(pool(limits={"nodes": 4})), web(9, HOSTNAME) + replicas(3, "api", cpu="2"))
     assert len({each.node for each in plan.placements if each.pod.labels["app"] == "web"}) == 4
+
+
+def test_pods_of_a_lower_priority_get_only_what_the_narrower_spread_leaves():
+    pods = web(6, HOSTNAME, priority=9) + replicas(20, "job", cpu="400m")
+    plan = planned(world(pool(limits={"cpu": 8})), pods, clock=ticking_clock())
+    assert Counter(each.pod.labels["app"] for each in plan.placements) == {"web": 6, "job": 4}
 
 
 def test_an_existing_node_takes_its_turn():
