@@ -6,10 +6,11 @@ from scheduler.rules.ask import Ask
 from scheduler.state.arrays import Mask
 
 
-def about_cards(ask: Ask, templates: Mask) -> str:
+def about_cards(ask: Ask, of_pool: Mask, suiting: Mask) -> str:
     """`ask` is in the shelf's view. Nothing if the rule's own words say it best."""
     share = card_request(ask.pod.shape).share
-    largest = int(card_table(ask.cluster, ask.view).size[: len(templates)][templates].max())
-    if 0 < largest < share:
-        return f"the pod needs {share} {GPU_MEMORY} on one card, and its largest card has {largest}"
+    sizes = card_table(ask.cluster, ask.view).size[: len(of_pool)]
+    for which, templates in (("its largest card", of_pool), ("the largest that suits the pod", suiting)):
+        if 0 < (largest := int(sizes[templates].max())) < share:
+            return f"the pod needs {share} {GPU_MEMORY} on one card, and {which} has {largest}"
     return ""

@@ -119,7 +119,7 @@ def _in_detail(rule: str, ask: Ask, shelf: Shelf, pool: Pool, left: Mask) -> str
                 return _about_label(ask.cluster, pool, each)
         return "none of its nodes would match all of the pod's node selector and affinity"
     if rule == gpu_cards.NAME:
-        return about_cards(ask, left)
+        return about_cards(ask, shelf.of_pool(pool.name), left)
     if rule == numa.NAME:
         return about_zones(ask, shelf, left)
     return _about_room(ask, shelf, left) if rule == ROOM_RULE else ""

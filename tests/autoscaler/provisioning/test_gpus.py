@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from autoscaler.fleet import Market
 from autoscaler.gpu_guard import harmless_rows
 from autoscaler.templates.allocatable import corrections_after
 from autoscaler.templates.nodes import node_for
@@ -49,6 +50,16 @@ def test_a_share_larger_than_any_card_launches_nothing():
     plan = planned(world(pool(nodes=SHARING)), [sharer(41)])
     assert not plan.launches
     assert "needs 41 aliyun.com/gpu-mem on one card, and its largest card has 40" in reason(plan)
+
+
+def test_the_largest_card_is_named_also_when_its_node_has_less_in_all():
+    single = replace(A100.instance_type, name="p9.2xlarge", gpu_count=1, gpu_memory_mib=60 * 1024)
+    offerings = (A100, replace(A100, instance_type=single))
+    catalog = replace(CATALOG, types={each.instance_type.name: each.instance_type for each in offerings})
+    state = world(Market(replace(catalog, offerings=offerings)), pool(nodes=SHARING))
+    assert "its largest card has 60" in reason(planned(state, [sharer(61)]))
+    narrow = sharer(41, node_selector={INSTANCE_TYPE: "p4.2xlarge"})
+    assert "the largest that suits the pod has 40" in reason(planned(state, [narrow]))
 
 
 def test_cards_that_turn_out_smaller_are_learned():
