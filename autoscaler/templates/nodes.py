@@ -40,7 +40,7 @@ class Predictor:
         self, pool: Pool, settings: NodeSettings, storage: StorageForecast, measured: Mapping[str, Measured]
     ) -> None:
         self._pool, self._settings, self._storage, self._measured = pool, settings, storage, measured
-        self._resources: dict[str, tuple[Resources, Resources, Labels, Mapping[str, int]]] = {}
+        self._resources: dict[str, tuple[Resources, Resources, Labels, dict[str, int]]] = {}
 
     def node(self, offering: Offering, labels: Mapping[str, str], name: str) -> Node:
         pool, machine = self._pool, offering.instance_type

@@ -1,12 +1,15 @@
 """What a claim waits for, and how long, on a clock that the test sets."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
 from autoscaler.api.base import parse
 from autoscaler.api.nodeclaim import NodeClaim, Phase
-from kubestow.controller.fleet import drain, registration, termination
+from cloud.provider import CloudError
+from kubestow.controller.fleet import drain, launch, registration, termination
 from kubestow.controller.fleet.nodes import DISRUPTED, DRAINING_LABELS
+from kubestow.controller.fleet.turns import Turns
 from kubestow.kube.timestamps import second_time
 from scheduler.model.pod import Owner
 from scheduler.model.taints import Toleration
@@ -46,6 +49,24 @@ async def test_a_node_gets_five_more_minutes_to_join_after_an_outage_of_the_cont
     assert await is_given_up(minutes=16)
     assert not await is_given_up(minutes=64, leader_since=60)
     assert await is_given_up(minutes=66, leader_since=60)
+
+
+async def test_time_spent_in_line_does_not_count_towards_the_launch_timeout():
+    async def is_given_up(minutes, in_line):
+        fleet, launching = fleet_at(minutes), claim(phase="Launching")
+        fleet.context.may_act, fleet.context.client = lambda: True, None
+        fleet.claims = AsyncMock(by_name={launching.name: launching})
+        fleet.provider.launch.side_effect = CloudError("no answer")
+        fleet.turns = Turns()
+        async with fleet.turns.take(launching.name, iter([0, in_line * MINUTE]).__next__):
+            pass
+        with suppress(CloudError):
+            await launch.attempt(fleet, launching)
+        return fleet.abandon.called
+
+    assert await is_given_up(minutes=6, in_line=0)
+    assert not await is_given_up(minutes=10, in_line=6)
+    assert await is_given_up(minutes=12, in_line=6)
 
 
 async def test_volumes_get_ten_minutes_to_detach():
