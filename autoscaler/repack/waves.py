@@ -150,8 +150,8 @@ class _Walk:
 
     def _overflows(self, ordered: Ordered) -> bool:
         """A whole wave can be one step, and a step cannot be shared between reports."""
-        listed = (self._removals, self._launches, self._moves, ordered.launches, ordered.moves)
-        return sum(map(len, listed)) >= MOST_ENTRIES
+        nodes = len(self._removals) + 1 + len(self._launches) + len(ordered.launches)
+        return nodes + len(self._moves) + len(ordered.moves) > MOST_ENTRIES
 
     def _take(self, group: Sequence[Removal], ordered: Ordered) -> None:
         self._places.take(ordered)
