@@ -1,5 +1,6 @@
 """The `kubestow` command. Only the subcommand that is asked for is imported, so that it starts quickly."""
 
+import io
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -30,6 +31,8 @@ module takes the place of Typer's."""
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command line, and always ends by raising SystemExit."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # It may be ASCII, or a legacy code page.
     try:
         _command(_needed(arguments))(arguments, prog_name="kubestow")
     except UserError as error:
@@ -58,7 +61,8 @@ def _command(names: Iterable[str]) -> Any:
         if isinstance(target, typer.Typer):
             app.add_typer(target, name=name)
         else:
-            app.command(name, cls=getattr(loaded, "Command", None))(target)
+            summary = target.__doc__.partition("\n")[0]  # Left to itself, Typer cuts it short.
+            app.command(name, cls=getattr(loaded, "Command", None), short_help=summary)(target)
     command = typer.main.get_command(app)
     _read_environment(command)
     return command

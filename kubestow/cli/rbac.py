@@ -1,5 +1,6 @@
 """`kubestow rbac`: the roles that a controller needs."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -23,7 +24,9 @@ def rbac(
     scheduler_name: SchedulerNameOption = None,
     config: ConfigOption = None,
     https: HttpsOption = False,
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The roles' name.")] = "kubestow",
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The roles' name. [default: kubestow:USER]")
+    ] = None,
 ) -> None:
     """Print the roles that `run` needs with the same flags, for `kubectl apply -f -`."""
     import yaml
@@ -36,5 +39,6 @@ def rbac(
         raise UserError("USER is empty")
     settings = Settings(served_configuration(config, scheduler_name, None))
     needed = permissions_for(features_of(settings, cloud, secure_port=https), settings)
-    objects = grants(name, user, needed)
+    # Under a shared name, applying them would take the chart's roles, or another user's, from their holder.
+    objects = grants(name or f"kubestow:{re.sub('[/%]', '-', user)}", user, needed)
     print(yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110), end="")

@@ -46,8 +46,10 @@ async def _run(name: str | None, kubeconfig: Path | None, watch: bool, output: O
     from kubestow.kube.resources import CONSOLIDATION_REPORTS
 
     async with Client.from_kubeconfig(kubeconfig) as client:
-        await Discovery(client).require(CONSOLIDATION_REPORTS, _NOT_INSTALLED)
-        found = await _list(client)
+        discovery = Discovery(client)
+        if output is not Output.HTML:  # A scheduler alone has nodes and pending pods to show, too.
+            await discovery.require(CONSOLIDATION_REPORTS, _NOT_INSTALLED)
+        found = await _list(client) if await discovery.find(CONSOLIDATION_REPORTS) else []
         chosen = [each for each in found if name in (None, each.metadata.name)]
         if name is not None and not chosen:
             raise UserError(f"there is no ConsolidationReport {name}; `kubestow report` lists them")

@@ -163,6 +163,8 @@ def run(
     election = flags.election(configuration.leader_election)
     for warning in flags.warnings:
         log.warning("%s", warning)
+    if catalog is not None and cloud is CloudName.NONE:
+        log.warning("--catalog has no effect without --cloud: no node will be launched")
     settings = Settings(
         replace(configuration, client_connection=connection, leader_election=election),
         preempt=preempt,

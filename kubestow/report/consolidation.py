@@ -34,7 +34,7 @@ def details(report: ConsolidationReport) -> Iterator[RenderableType]:
     yield Text.assemble((printable(report.metadata.name), "bold"), "  ", outcome)
     yield grid(None, _figures(report))
     if spec.steps:
-        header = ("WAVE", "", "NODE", "TYPE", "ZONE", "$/HOUR", "PODS")
+        header = ("WAVE", "", "NODE", "TYPE", "ZONE", "$/HOUR", "WHY, AND WHICH PODS")
         yield Text("\nSteps", "bold")
         yield grid(header, (row for step in spec.steps for row in _step_rows(step, status.node_names)))
     if spec.stranded:
@@ -92,7 +92,7 @@ def _step_rows(step: ReportedStep, names: dict[str, str]) -> Iterator[tuple[str,
         yield row(
             "remove",
             node,
-            ": ".join(filter(None, (node.cause, node.detail, _pods(step, "gives", node.name)))),
+            ": ".join(filter(None, (node.cause, node.detail, _pods(step, "loses", node.name)))),
         )
     for target in sorted({move.target for move in step.moves} - {node.name for node in step.add}):
         yield (
@@ -109,7 +109,7 @@ def _step_rows(step: ReportedStep, names: dict[str, str]) -> Iterator[tuple[str,
 def _pods(step: ReportedStep, verb: str, node: str) -> str:
     moves = (move for move in step.moves if node == (move.target if verb == "takes" else move.source))
     owners = Counter(move.owner.partition("/")[2] for move in moves)
-    listed = ", ".join(f"{count} {owner}" for owner, count in owners.most_common())
+    listed = ", ".join(f"{owner} ×{count}" for owner, count in owners.most_common())
     return listed and f"{verb} {listed}"
 
 

@@ -1,13 +1,16 @@
+import io
 import subprocess
 import sys
 
-from tests.support.manifests import run
+import yaml
+
+from tests.support.manifests import deployment, run, written
 
 
 def test_version_and_help(capsys):
     assert run(capsys, "--version")[1].startswith("kubestow ")
     status, out, _ = run(capsys, "--help")
-    assert status == 0 and "plan" in out
+    assert status == 0 and "plan" in out and "..." not in out.partition("Commands:")[2]
 
 
 def test_an_unknown_command_or_flag_exits_with_2(capsys):
@@ -30,3 +33,21 @@ def test_help_imports_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in timings.splitlines()}
     assert "typer" in imported
     assert not imported & {"ortools", "boto3", "kubernetes", "numpy"}
+
+
+def test_output_survives_an_ascii_terminal(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "stdout", screen := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert (
+        run(capsys, "explain", "web-0", "--time-limit=0", "-f", written(tmp_path, deployment("web", 3)))[0]
+        == 0
+    )
+    screen.seek(0)
+    assert "2 other pods: web " in screen.read()
+
+
+def test_the_roles_of_two_users_share_no_name_with_each_other_or_the_chart(capsys):
+    def names(user):
+        return {each["metadata"]["name"] for each in yaml.safe_load_all(run(capsys, "rbac", user)[1])}
+
+    assert names("system:kube-scheduler") == {"kubestow:system:kube-scheduler"}
+    assert names("team/a") == {"kubestow:team-a"}

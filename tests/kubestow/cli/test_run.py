@@ -55,6 +55,12 @@ def test_a_cloud_without_the_crds(cluster):
     assert "`kubestow crds | kubectl apply -f -`" in refusal(cluster.kubeconfig, "--cloud=simulated")
 
 
+def test_a_catalog_without_a_cloud_is_warned_of(cluster):
+    flags = ["--catalog=own.csv", "--listen=nonsense", f"--kubeconfig={cluster.kubeconfig}"]
+    done = subprocess.run([sys.executable, "-m", "kubestow", "run", *flags], capture_output=True, text=True)
+    assert "--catalog has no effect without --cloud" in done.stderr
+
+
 def test_bad_lease_timings(cluster):
     said = refusal(cluster.kubeconfig, "--leader-elect-lease-duration=5s")
     assert said.startswith("error: --leader-elect-lease-duration (5s) must")
@@ -157,3 +163,8 @@ def publish_node_metrics(api, **cpu_by_node):
             "usage": {"cpu": cpu, "memory": "1Gi"},
         }
         api.create(manifest("NodeMetrics", name, "metrics.k8s.io/v1beta1", **measured))
+
+
+def test_a_scheduler_alone_has_a_page_to_write(cluster, capsys):
+    status, out, _ = run(capsys, "report", "-o", "html", "--kubeconfig", cluster.kubeconfig)
+    assert status == 0 and "No repack is on record." in out
