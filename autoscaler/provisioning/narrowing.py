@@ -41,7 +41,7 @@ def narrowed(draft: Draft, problem: Problem, solution: Solution, deadline: Deadl
     draft.frozen_keys.discard(HOSTNAME)
     best = _grown(draft, problem, solution, spreading)
     # A limit on CPUs or dollars may have gone to many small nodes, or to pods of a lower priority.
-    for count in _node_counts(launched):
+    for count in _node_counts(draft, problem, [g for g in spreading if g in best.unplaced], launched):
         waiting = [problem.groups[group].priority for group in spreading if group in best.unplaced]
         if not waiting or deadline.passed:
             break
@@ -59,7 +59,11 @@ def _movable(problem: Problem) -> list[int]:
     return [group for group in range(len(problem.groups)) if group not in apart]
 
 
-def _node_counts(most: int) -> Iterator[int]:
+def _node_counts(draft: Draft, problem: Problem, waiting: list[int], most: int) -> Iterator[int]:
+    """Those worth a try. Only fewer nodes than domains narrow a spread that is not over hostnames."""
+    if all(each.topology_key != HOSTNAME for group in waiting for each in draft.batches[group].hard_spread):
+        domains = max((len(each.existing) for each in problem.spreads), default=1)
+        most = min(most, domains - 1) if most <= _FEW_NODES else 0
     while most:
         yield most
         most = most - 1 if most <= _FEW_NODES else most // 2

@@ -15,8 +15,10 @@ from autoscaler.solver.resizing import grow_nodes, tidy
 
 _LIMIT_IN_SIGHT: Final = 0.3
 _LIMIT_REACHED: Final = 0.95
-_RENTS: Final = (0.3, 20.0)
-"""What using up a limit is taken to cost, as multiples of the nodes' price, until all pods are placed."""
+_RENT: Final = 20.0
+"""What using up a limit is taken to cost, as a multiple of the nodes' price."""
+_MILD_RENT: Final = 0.3
+"""The same if all pods found room, perhaps only because the last nodes grew into dear ones."""
 _NOTICEABLE: Final = 0.05
 
 
@@ -27,16 +29,13 @@ def construct(model: Model, guide: Guide) -> Plan:
         plan = min(plan, _by_priority(model, guide), key=Plan.score)
     # Under a limit, how much of it a node uses can matter more than its price.
     scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
-    used, cost = scarcity @ plan.used, plan.cost
     at_the_limit = (model.usage @ plan.used > _LIMIT_REACHED * model.allowance).any()
-    for rent in _RENTS if at_the_limit or (plan.left.any() and used > _LIMIT_IN_SIGHT) else ():
-        if guide.deadline.passed:
-            break
-        price = guide.node_price + rent * scarcity * cost / used
-        thrifty = _by_priority(model, replace(guide, node_price=price))
-        plan = thrifty if _worth_the_money(thrifty, plan) else plan
-        if not plan.left.any():
-            break
+    held_back = plan.left.any() and scarcity @ plan.used > _LIMIT_IN_SIGHT
+    if (held_back or at_the_limit) and not guide.deadline.passed:
+        rent = (_RENT if held_back else _MILD_RENT) * scarcity * plan.cost / (scarcity @ plan.used)
+        thrifty = _by_priority(model, replace(guide, node_price=guide.node_price + rent))
+        if _worth_the_money(thrifty, plan):
+            return thrifty
     return plan
 
 

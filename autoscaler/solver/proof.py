@@ -21,6 +21,7 @@ from autoscaler.solver.relaxation import without_domains
 from autoscaler.solver.remnants import Remnants
 from autoscaler.solver.supply import MOST_FREE_KINDS, Supply
 from autoscaler.solver.whole_nodes import whole_node_bound
+from autoscaler.solver.worth import fair_prices
 
 MOST_GROUPS_FOR_PATTERNS: Final = 700
 _CLOSE: Final = 0.99
@@ -65,10 +66,11 @@ class Proof:
         """A quick proof first, so that there is one whenever time runs out."""
         relaxed, groups = self.relaxed, np.count_nonzero(self.placed)
         self._note(fluid_prices(relaxed, deadline, pairs=_QUICK_PAIRS))
-        if self.prices is None or groups * len(relaxed.cost) <= _QUICK_PAIRS or deadline.passed:
+        if groups * len(relaxed.cost) <= _QUICK_PAIRS or deadline.passed:
             return
         if groups <= MOST_GROUPS_FOR_PATTERNS:
-            self._note(generated_prices(relaxed, self.prices, self._in_use, deadline))
+            # A sample stands for the other groups only roughly, and may not fit within the limits.
+            self._note(generated_prices(relaxed, self.prices or _guess(relaxed), self._in_use, deadline))
         else:
             self._note(fluid_prices(relaxed, deadline, pairs=_MOST_PAIRS))
 
@@ -79,11 +81,9 @@ class Proof:
         relaxed = self.relaxed
         kinds = replace(relaxed.problem.kinds, max_count=np.where(relaxed.standing, 0, relaxed.max_count))
         bare = Model(replace(relaxed.problem, kinds=kinds, limits=(), minimums=()))
-        on_new_nodes = Proof(bare, bare.count, np.isin(bare.origin, self._in_use).astype(np.int64))
-        on_new_nodes.by_fluids(deadline.share(0.5))
-        if on_new_nodes.prices is None:
-            return None
-        remnants = Remnants(relaxed, affordable_worth(relaxed, np.maximum(on_new_nodes.prices.worth, 0)))
+        in_use = np.flatnonzero(np.isin(bare.origin, self._in_use))
+        on_new_nodes = generated_prices(bare, _guess(bare), in_use, deadline.share(0.5))
+        remnants = Remnants(relaxed, affordable_worth(relaxed, on_new_nodes.worth))
         remnants.search(deadline)
         self._raise(remnants.bound, remnants.worth)
         return remnants
@@ -110,6 +110,10 @@ class Proof:
     def _has_remnants(self) -> bool:
         many = self.relaxed.standing.sum() > MOST_FREE_KINDS
         return bool(many and np.count_nonzero(self.placed) <= MOST_GROUPS_FOR_PATTERNS)
+
+
+def _guess(model: Model) -> Prices:
+    return Prices(0.0, affordable_worth(model, fair_prices(model) * (model.count > 0)))
 
 
 def proven_bound(problem: Problem, known: Solution, deadline: Deadline) -> float:

@@ -145,7 +145,7 @@ class Search:
         self.guide = replace(self.guide, worth=trust * worth + (1 - trust) * self.fair)
 
     def _use_remnants(self) -> None:
-        remnants = self.proof.by_remnants(self.deadline.share(0.4))
+        remnants = self.proof.by_remnants(self.deadline.share(0.6))
         if remnants is None or not self._has_time_to_start_over():
             return
         plan = Plan(self.model)

@@ -98,6 +98,17 @@ def test_many_existing_nodes_get_the_pods_that_fill_them():
     assert [node.pods for node in remnants.nodes()] == [{0: 1, 1: 2}] * 40
 
 
+def test_a_limit_that_a_sample_of_the_groups_would_break_does_not_end_the_proof():
+    offer = kinds(*(kind(100 + size, 999, 1 + size / 50) for size in range(0, 1000, 10)))
+    groups = tuple(pods(3, 1 + g // 4) for g in range(60))
+    caps = tuple(NodeCap((g,), 1) for g in range(60))
+    model = Model(Problem(offer, groups, caps, limits=(Limit(np.ones(100), 3),)))
+    proof = Proof(model, model.count, 3 * (np.arange(100) == 38))
+    proof.bound = 0
+    proof.by_fluids(NEVER)
+    assert proof.bound == pytest.approx(3 * 8.6, rel=0.01)
+
+
 def test_a_second_proof_starts_from_the_first_ones_prices():
     groups = tuple(pods(20, 1 + g) for g in range(6))
     problem = Problem(kinds(kind(200, 999, 1.0)), groups, caps=(NodeCap((0,), 1),))
