@@ -67,9 +67,9 @@ async def take_over(fleet: Fleet, claim: NodeClaim) -> float | None:
 async def give_way(fleet: Fleet, claim: NodeClaim, kept: NodeClaim) -> float | None:
     """Removes a second claim and leaves the node alone. The finalizer goes first, so that nothing drains."""
     context, node = fleet.context, fleet.mirror.node_of(claim)
-    if node is not None and node.labels.get(NODECLAIM_LABEL) != kept.name:
-        await edit_node(context, node, labels={NODECLAIM_LABEL: kept.name})
     if FINALIZER in claim.metadata.finalizers:
+        if node is not None:  # whatever its label seems to be, since the watch of nodes may be behind
+            await edit_node(context, node, labels={NODECLAIM_LABEL: kept.name})
         await fleet.claims.finalize(context.client, claim)
         metrics.COLLECTED.labels("claim").inc()
         note = f"NodeClaim {claim.name} named the same instance, and is removed"
