@@ -96,6 +96,7 @@ def _provisioned(
     left = [pod for pod in waiting if not pod.belongs_to_node]
     movable = [cluster.all(Pod)[each.pod.key] for each in bound if not each.pod.belongs_to_node]
     second_search = options.time_limit * _SECOND_SEARCH_SHARE if movable else 0.0
+    deadline = options.clock() + options.time_limit
     if cluster.all(Pool):
         first = replace(options, time_limit=options.time_limit - second_search)
         plan = provision(cluster, left, profile_for, first)
@@ -105,6 +106,8 @@ def _provisioned(
     may_rearrange = not any(pod.created for pod in movable)
     if not movable or not (plan.launches or (plan.unplaced and may_rearrange)):
         return plan
+    if may_rearrange:
+        second_search = max(second_search, deadline - options.clock())
     whole = provision(cluster, movable + left, profile_for, replace(options, time_limit=second_search))
     if may_rearrange and (gain := _gain(plan, whole)):
         snapshot.assume(
