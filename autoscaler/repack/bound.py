@@ -22,6 +22,7 @@ from autoscaler.solver.problem import UNLIMITED, Problem, Solution
 from autoscaler.templates.shelf import shelf_for
 from scheduler.config.profile import ProfileFor
 from scheduler.model.frozen import NO_RESOURCES
+from scheduler.model.node import HOSTNAME
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster, Placement
 
@@ -49,7 +50,7 @@ def bounds_of(
         deadline = Deadline.after(seconds, options.clock)
         if not all(draft.fitting(group).any() for group in range(len(draft.batches))):
             return None, None
-        loose, spread = [_fractional(problem, deadline)], None
+        loose, spread = [_fractional(problem, deadline), _one_a_node(draft, problem)], None
         if len(pods) < deadline.remaining * _PODS_PLANNED_A_SECOND and _all_can_be_bought(draft, problem):
             seconds = min(deadline.remaining, _SHORTEST_PROOF + _SECONDS_PER_POD * len(pods))
             whole, spread = _afresh(cluster, names, pods, profile_for, replace(asked, time_limit=seconds))
@@ -90,6 +91,19 @@ def _fractional(problem: Problem, deadline: Deadline) -> float | None:
         # Letting each of our nodes be had many times loosens the bound little, and makes equal ones one kind.
         kinds = replace(kinds, max_count=np.where(kinds.cost > 0, UNLIMITED, kinds.max_count))
     return proven_bound(replace(problem, kinds=kinds), Solution(), deadline)
+
+
+def _one_a_node(draft: Draft, problem: Problem) -> float:
+    """Pods that may not share a node need as many nodes, at best the cheapest that they fit."""
+    most, cost = 0.0, problem.kinds.cost
+    for group, batch in enumerate(draft.batches):
+        terms = (each for each in batch.shape.anti_affinity if each.topology_key == HOSTNAME)
+        if batch.obeys("InterPodAffinity") and any(batch.ask.pod in batch.ask.pods_of(t) for t in terms):
+            count, fitting = len(batch.pods), draft.fitting(group)
+            new = np.sort(cost[fitting & draft.sites.is_new])[:1].repeat(count)
+            prices = np.sort(np.concatenate([cost[fitting & ~draft.sites.is_new], new]))
+            most = max(most, float(prices[:count].sum()))
+    return most
 
 
 def _all_can_be_bought(draft: Draft, problem: Problem) -> bool:

@@ -198,6 +198,14 @@ def test_the_bound_counts_a_node_that_is_better_than_any_on_sale():
     assert repacked(state, bound=True).lower_bound == pytest.approx(0.16)
 
 
+def test_the_bound_gives_each_pod_that_must_be_alone_a_node_and_takes_a_foreign_one_for_free():
+    state = world(open_pool(), node("theirs"))
+    roomy = {"allocatable": {"cpu": 8000, "memory": 2**40, "pods": 10}}
+    for each in replicas(4, "db", cpu="100m", anti_affinity=(term("db"),)):
+        run(state, f"for-{each.name}", "c5.xlarge", each, node=roomy)
+    assert repacked(state, bound=True).lower_bound == pytest.approx(3 * 0.08)
+
+
 def test_a_spread_raises_only_the_bound_for_layouts_that_use_every_zone():
     state = world(open_pool())
     for zone in "abc":
