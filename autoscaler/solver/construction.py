@@ -8,17 +8,17 @@ import numpy as np
 
 from autoscaler.solver.companions import place_companions
 from autoscaler.solver.covering import Guide, fill_open_nodes, launch_nodes
-from autoscaler.solver.model import Model
+from autoscaler.solver.model import EPSILON, Model
 from autoscaler.solver.plan import Plan
 from autoscaler.solver.problem import NO_DOMAIN, NODE, Gang, Ints
 from autoscaler.solver.resizing import grow_nodes, tidy
 
 _LIMIT_IN_SIGHT: Final = 0.3
 _LIMIT_REACHED: Final = 0.95
-_RENT: Final = 20.0
-"""What using up a limit is taken to cost, as a multiple of the nodes' price."""
 _MILD_RENT: Final = 0.3
-"""The same if all pods found room, perhaps only because the last nodes grew into dear ones."""
+_HIGH_RENT: Final = 20.0
+"""What using up a limit is taken to cost, as multiples of the nodes' price."""
+_SHARES_TO_ADMIT: Final = (0.92, 1.0)
 _NOTICEABLE: Final = 0.05
 
 
@@ -26,16 +26,35 @@ def construct(model: Model, guide: Guide) -> Plan:
     """Pack all priorities together, which is cheapest. If pods are left over, let priority decide."""
     plan = complete(Plan(model), guide)
     if plan.left.any() and (model.tier.any() or model.problem.gangs):
-        plan = min(plan, _by_priority(model, guide), key=Plan.score)
-    # Under a limit, how much of it a node uses can matter more than its price.
+        plan = min(plan, _by_priority(Plan(model), guide), key=Plan.score)
+    return next((other for other in _thriftier(plan, guide) if _worth_the_money(other, plan)), plan)
+
+
+def _thriftier(plan: Plan, guide: Guide) -> Iterator[Plan]:
+    """Other plans to try near a limit, where how much of it a node uses can matter more than its price."""
+    model = plan.model
     scarcity = (model.usage / model.allowance[:, None]).sum(axis=0)
     at_the_limit = (model.usage @ plan.used > _LIMIT_REACHED * model.allowance).any()
     held_back = plan.left.any() and scarcity @ plan.used > _LIMIT_IN_SIGHT
-    if (held_back or at_the_limit) and not guide.deadline.passed:
-        rent = (_RENT if held_back else _MILD_RENT) * scarcity * plan.cost / (scarcity @ plan.used)
-        thrifty = _by_priority(model, replace(guide, node_price=guide.node_price + rent))
-        if _worth_the_money(thrifty, plan):
-            return thrifty
+    if not (held_back or at_the_limit) or guide.deadline.passed:
+        return
+    rent = scarcity * plan.cost / (scarcity @ plan.used)
+    mild = replace(guide, node_price=guide.node_price + _MILD_RENT * rent)
+    yield _by_priority(_smallest_first(plan, mild) if held_back else Plan(model), mild)
+    if held_back and not guide.deadline.passed:
+        yield _by_priority(Plan(model), replace(guide, node_price=guide.node_price + _HIGH_RENT * rent))
+
+
+def _smallest_first(known: Plan, guide: Guide) -> Plan:
+    """A start that spends what a known plan did on the smallest pods, of which more fit."""
+    model, plan = known.model, Plan(known.model)
+    order = np.lexsort((guide.worth, model.tier))
+    worth, count = np.maximum(guide.worth[order], EPSILON), model.count[order]
+    spent, admitted = guide.worth @ (model.count - known.left), np.zeros_like(count)
+    for share in _SHARES_TO_ADMIT:
+        admitted[order] = np.clip((share * spent - np.cumsum(worth * count)) // worth + count, 0, count)
+        with plan.holding_back(model.count - admitted):
+            place_groups(plan, np.flatnonzero(admitted), guide)
     return plan
 
 
@@ -142,9 +161,8 @@ def _close_empty_nodes(plan: Plan) -> None:
             plan.close(node)
 
 
-def _by_priority(model: Model, guide: Guide) -> Plan:
-    plan = Plan(model)
-    for groups, gang in _turns(model):
+def _by_priority(plan: Plan, guide: Guide) -> Plan:
+    for groups, gang in _turns(plan.model):
         if gang is None:
             place_groups(plan, groups, guide)
         else:

@@ -101,6 +101,11 @@ def test_priority_decides_under_a_limit(plan):
     assert plan(problem).unplaced == {0: 30}
 
 
+def test_under_a_limit_the_smaller_pods_of_one_priority_go_first(plan):
+    problem = Problem(kinds(kind(8, 99, 1.0)), (pods(40, 8), pods(200, 1)), limits=(Limit(np.ones(1), 25),))
+    assert plan(problem).unplaced == {0: 40}
+
+
 def test_a_limit_on_nodes_buys_larger_ones(plan):
     offer = kinds(kind(2, 99, 1.0), kind(20, 99, 15.0))
     solution = plan(Problem(offer, (pods(40, 1),), limits=(Limit(np.ones(2), 2),)))
