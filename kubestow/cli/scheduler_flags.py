@@ -10,13 +10,12 @@ from kubestow.cli.errors import UserError
 from kubestow.cli.go_flags import Flag, boolean, count, entries, number, take_flags
 from kubestow.controller.listeners import Listeners
 from kubestow.tls.go_names import cipher_names, tls_version
-from scheduler.config.profile import ClientConnection, LeaderElection
+from scheduler.config.profile import RETRY_JITTER, ClientConnection, LeaderElection
 from scheduler.model.durations import seconds
 
 _SECURE_PORT = 10259
 _PLAIN_ADDRESS = "127.0.0.1:8080"
 _DEBUG_VERBOSITY = 4
-_JITTER = 1.2  # client-go stretches a retry period by up to this factor.
 
 
 def _port(text: str) -> int:
@@ -242,9 +241,9 @@ def _check_timings(election: LeaderElection) -> None:
     retry = election.retry_period_seconds
     if retry <= 0:
         raise UserError("--leader-elect-retry-period must be above 0")
-    if renew <= _JITTER * retry:
+    if renew <= RETRY_JITTER * retry:
         raise UserError(
-            f"--leader-elect-renew-deadline ({renew:g}s) must be more than {_JITTER} times "
+            f"--leader-elect-renew-deadline ({renew:g}s) must be more than {RETRY_JITTER} times "
             f"--leader-elect-retry-period ({retry:g}s)"
         )
     if not renew < int(lease) < 2**31:

@@ -2,12 +2,13 @@
 
 import math
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from scheduler.config.arguments import Arguments, Resource
+from scheduler.config.arguments import Arguments, Idle, Resource, unscorable
 from scheduler.config.schema import Count
 from scheduler.config.strict import Strict
 from scheduler.model.quantity import parse_amount
@@ -24,7 +25,7 @@ Address = Annotated[str, AfterValidator(_address)]
 
 
 class MetricProvider(Strict):
-    type: Literal["KubernetesMetricsServer", "Prometheus"] = "KubernetesMetricsServer"
+    type: Literal["KubernetesMetricsServer", "Prometheus", "SignalFx"] = "KubernetesMetricsServer"
     address: Address = ""
     token: str = ""
     insecure_skip_verify: bool = False
@@ -33,6 +34,24 @@ class MetricProvider(Strict):
 class LoadAware(Arguments):
     watcher_address: Address = ""
     metric_provider: MetricProvider | None = None
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if self.metric_provider and self.metric_provider.type == "SignalFx" and not self.watcher_address:
+            raise ValueError("SignalFx can be read only through a load-watcher; set watcherAddress")
+        return self
+
+    def idle(self) -> Iterator[Idle]:
+        if (provider := self.metric_provider) is None:
+            return
+        if self.watcher_address:
+            yield ("metricProvider",), "watcherAddress takes precedence"
+        elif provider.type == "KubernetesMetricsServer" and (provider.address or provider.token):
+            field = "address" if provider.address else "token"
+            yield (
+                ("metricProvider", field),
+                "metrics-server is read through the API server; set type: Prometheus",
+            )
 
 
 class TargetLoadPacking(LoadAware):
@@ -119,6 +138,7 @@ class NodeResourceTopologyMatch(Arguments):
         "masteroverride": _OWN_CONNECTION,
         "namespaces": "NodeResourceTopology is cluster-scoped",
     }
+    for_score: ClassVar = ("scoringStrategy",)
 
     scoring_strategy: NumaScoring = Field(default_factory=NumaScoring)
     cache_resync_period_seconds: Count = 0
@@ -127,3 +147,7 @@ class NodeResourceTopologyMatch(Arguments):
     kubeconfigpath: str = ""
     masteroverride: str = ""
     namespaces: list[str] = Field(default_factory=list)
+
+    def idle(self) -> Iterator[Idle]:
+        yield from super().idle()
+        yield from unscorable(self.scoring_strategy.resources, "scoringStrategy", "resources")

@@ -1,18 +1,26 @@
 """The fields that kube-scheduler's own plugins take under `pluginConfig`."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from scheduler.config.errors import suggestion
 from scheduler.config.schema import Count, Duration, Name, Percentage, Positive
 from scheduler.config.strict import Strict
+from scheduler.model.resources import CPU, EPHEMERAL_STORAGE, MEMORY, is_extended
+
+Idle = tuple[tuple[str | int, ...], str]
+"""The path to a value that changes nothing, and the reason."""
 
 
 class Arguments(Strict):
     # Fields that are accepted but change nothing here, each with the reason.
     unused: ClassVar[dict[str, str]] = {}
+    # Fields that count only if the plugin scores.
+    for_score: ClassVar[tuple[str, ...]] = ()
 
     api_version: str = ""
     kind: str = ""
@@ -21,10 +29,21 @@ class Arguments(Strict):
         """Defaults, by attribute, for the values that the plugin replaces instead of refusing."""
         return {}
 
+    def idle(self) -> Iterator[Idle]:
+        return (((field,), self.unused[field]) for field in self.written() if field in self.unused)
+
 
 class Resource(Strict):
     name: Name
     weight: Percentage = 1
+
+
+def unscorable(resources: list[Resource], *path: str) -> Iterator[Idle]:
+    """The entries that name nothing that a pod could ask for."""
+    native = (CPU, MEMORY, EPHEMERAL_STORAGE)
+    for index, name in enumerate(each.name for each in resources):
+        if name not in native and "/" not in name and not name.startswith("hugepages-"):
+            yield (*path, index, "name"), f"no pod requests {name}; {suggestion(name, native)}"
 
 
 class ShapePoint(Strict):
@@ -60,6 +79,8 @@ class ScoringStrategy(Strict):
 
 
 class NodeResourcesFit(Arguments):
+    for_score: ClassVar = ("scoringStrategy",)
+
     ignored_resources: list[Name] = Field(default_factory=list)
     ignored_resource_groups: list[Name] = Field(default_factory=list)
     scoring_strategy: ScoringStrategy | None = None
@@ -72,9 +93,23 @@ class NodeResourcesFit(Arguments):
                 raise ValueError(f"{group} is a resource; its group is {group.partition('/')[0]}")
         return groups
 
+    def idle(self) -> Iterator[Idle]:
+        for index, name in enumerate(self.ignored_resources):
+            if not is_extended(name):
+                yield ("ignoredResources", index), "only extended resources can be ignored"
+        if (strategy := self.scoring_strategy) is not None:
+            yield from unscorable(strategy.resources, "scoringStrategy", "resources")
+            if strategy.requested_to_capacity_ratio and strategy.type != "RequestedToCapacityRatio":
+                yield ("scoringStrategy", "requestedToCapacityRatio"), f"the type is {strategy.type}"
+
 
 class ResourceList(Arguments):
+    for_score: ClassVar = ("resources",)
+
     resources: list[Resource] = Field(default_factory=list)
+
+    def idle(self) -> Iterator[Idle]:
+        return unscorable(self.resources, "resources")
 
 
 class BalancedAllocation(ResourceList):
@@ -93,6 +128,8 @@ class RequestedToCapacityRatio(ResourceList):
 
 
 class InterPodAffinity(Arguments):
+    for_score: ClassVar = ("hardPodAffinityWeight", "ignorePreferredTermsOfExistingPods")
+
     hard_pod_affinity_weight: Percentage = 1
     ignore_preferred_terms_of_existing_pods: bool = False
 

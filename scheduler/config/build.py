@@ -1,10 +1,12 @@
 """Turns a checked v1 file into the settings that the scheduler runs with."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 from scheduler.config import addons, arguments, schema, settings
 from scheduler.config.document import Place
+from scheduler.config.errors import not_enabled
 from scheduler.config.plugins import PLUGINS, POINTS, enabled_at
 from scheduler.config.profile import (
     DEFAULT_SCHEDULER,
@@ -82,12 +84,21 @@ def _check_outcome(written: _Written, warnings: list[str]) -> None:
         )
     if "NodeResourcesFit" not in written.at["filter"]:
         warnings.append(plugins.say("without the NodeResourcesFit filter, pods are bound to full nodes"))
-    for name in written.configured:
-        if name not in written.enabled:
-            message = f"{name} is not enabled, so its args have no effect; enable it under plugins"
-            warnings.append((written.place / "pluginConfig").say(message))
+    for name in _LOAD_AWARE:
+        if name in written.enabled and name not in written.at["score"]:
+            warnings.append(plugins.say(f"{name} has no effect unless it is enabled under score"))
+    warnings += map((written.place / "pluginConfig").say, _idle_arguments(written))
     if len(load_aware := [name for name in _LOAD_AWARE if name in written.at["score"]]) > 1:
         warnings.append(plugins.say(f"{' and '.join(load_aware)} work against each other; keep one"))
+
+
+def _idle_arguments(written: _Written) -> Iterator[str]:
+    for name, given in written.configured.items():
+        if name not in written.enabled:
+            yield not_enabled(name)
+        elif name not in written.at["score"]:
+            for field in filter(given.__contains__, PLUGINS[name].takes.for_score):
+                yield f"{name} does not score, so its {field} has no effect; enable it under score"
 
 
 def _profile(name: str, written: _Written) -> Profile:

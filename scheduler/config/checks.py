@@ -1,6 +1,8 @@
 """Checks the names and arguments in a file as it was written, while their lines are still known."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import truediv
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -12,6 +14,7 @@ from scheduler.config.schema import Extender, PluginConfig, PluginSet, Profile
 from scheduler.config.strict import validate
 
 GPU_SHARE_RESOURCES = frozenset({"aliyun.com/gpu-mem", "aliyun.com/gpu-count"})
+_DECIDING_POINTS = ("filter", "postFilter", "score")
 
 
 def profile_problems(profile: Profile, place: Place, version: str, warnings: list[str]) -> Iterator[str]:
@@ -77,6 +80,10 @@ def _enabled_problems(
             )
         elif isinstance(found, Retired):
             warnings.append(at.say(f"{name} was retired; {found.advice}"))
+        if plugin.weight > 1 and point not in ("score", MULTI_POINT):
+            warnings.append(
+                (place / index / "weight").say("has no effect: give it under score or multiPoint")
+            )
         seen.add(name)
 
 
@@ -85,6 +92,10 @@ def _disabled_problems(
 ) -> Iterator[str]:
     for index, plugin in enumerate(plugins.disabled):
         name, at = plugin.name, place / index / "name"
+        if name in PLUGINS and point in _DECIDING_POINTS and point not in PLUGINS[name].points:
+            warnings.append(
+                at.say(f"has no effect: {name} does not extend {point}; disable it at multiPoint")
+            )
         if name == "*" or name in PLUGINS or name in LACKING:
             continue
         if name not in RETIRED:
@@ -107,9 +118,8 @@ def _argument_problems(entry: PluginConfig, place: Place, version: str, warnings
         return
     for field in map(to_camel, arguments.reverted()):
         warnings.append((place / "args" / field).say("out of range, so the default is used"))
-    for field in arguments.written():
-        if field in arguments.unused:
-            warnings.append((place / "args" / field).say(f"has no effect: {arguments.unused[field]}"))
+    for path, reason in arguments.idle():
+        warnings.append(reduce(truediv, path, place / "args").say(f"has no effect: {reason}"))
 
 
 def current_arguments(entry: PluginConfig, version: str) -> dict[str, Any]:

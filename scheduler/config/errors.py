@@ -1,4 +1,4 @@
-"""The error for a configuration that cannot be used, and the wording of suggestions."""
+"""The error for a configuration that cannot be used, and wording that several checks share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,6 +13,10 @@ class ConfigError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(self.problems)
+
+
+def not_enabled(plugin: str) -> str:
+    return f"{plugin} is not enabled, so its args have no effect; enable it under plugins"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

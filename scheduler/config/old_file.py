@@ -1,7 +1,8 @@
 """Moves the top-level fields of older versions to where v1 has them."""
 
 from scheduler.config import schema
-from scheduler.config.document import Place
+from scheduler.config.document import Document, Place
+from scheduler.config.errors import ConfigError
 from scheduler.config.schema import OldFile, Plugin, PluginConfig, PluginSet, Profile
 
 _OF_PROFILE = ("schedulerName", "plugins", "pluginConfig")
@@ -10,13 +11,25 @@ _GONE = {
     "metricsBindAddress": "use --listen",
     "failureDomains": "affinity terms name their own topologyKey",
 }
+_MOVE = "move this into one of the profiles"
+_CONVERT = "only older versions have it, so put the old apiVersion back and run `kubestow config convert`"
+
+
+def refuse_old_fields(v1: Document) -> None:
+    """They are what is left when only the apiVersion of an old file has been raised."""
+    old = OldFile.field_names().keys() - schema.File.field_names().keys()
+    advice = {name: _MOVE if name in _OF_PROFILE else _CONVERT for name in v1.data if name in old}
+    if advice:
+        raise ConfigError(
+            *((v1.place / name).say(f"unknown field {name}; {advice[name]}") for name in advice)
+        )
 
 
 def top_level_profile(old: OldFile, root: Place) -> Profile:
     """The profile of a file that lists none."""
     fields = {name: value for name, value in old.written().items() if name in _OF_PROFILE}
     if fields and old.profiles:
-        raise (root / next(iter(fields))).error("move this into one of the profiles")
+        raise (root / next(iter(fields))).error(_MOVE)
     return Profile.model_validate(fields)
 
 

@@ -153,7 +153,8 @@ class _Translation:
             if plugin := self._plugin_for(priority, place / index):
                 weights[plugin] += priority.weight
                 if plugin in RETIRED and RETIRED[plugin].successor != "NodeResourcesFit":
-                    message = f"{priority.name} was retired; {RETIRED[plugin].advice}"
+                    old_name = "labelPreference" if plugin == "NodeLabel" else priority.name
+                    message = f"{old_name} was retired; {RETIRED[plugin].advice}"
                     self.warnings.append((place / index / "name").say(message))
         self.plugins["score"] = only(weights)
 

@@ -23,6 +23,8 @@ from scheduler.model.pod import Pod
 
 DEFAULT_SCHEDULER = "default-scheduler"
 OWN_SCHEDULER = "kubestow"
+RETRY_JITTER = 1.2
+"""client-go stretches the retry period of a lease by up to this factor."""
 
 STOCK_FILTERS = frozenset(
     {

@@ -11,7 +11,7 @@ from scheduler.config.build import build
 from scheduler.config.checks import extender_problems, profile_problems
 from scheduler.config.document import Document, Place, Source, parse
 from scheduler.config.errors import ConfigError, suggestion
-from scheduler.config.old_file import top_level_profile, upgrade_file, with_global_settings
+from scheduler.config.old_file import refuse_old_fields, top_level_profile, upgrade_file, with_global_settings
 from scheduler.config.policy import read_policy
 from scheduler.config.profile import DEFAULT_SCHEDULER, Configuration
 from scheduler.config.strict import validate
@@ -112,6 +112,7 @@ class _Reading:
         return Loaded(configuration, tuple(dict.fromkeys(self.warnings)), version, file)
 
     def _current(self, document: Document) -> tuple[schema.File, list[Place]]:
+        refuse_old_fields(document)
         file = validate(schema.File, document.data, document.place)
         file.profiles = file.profiles or [schema.Profile()]
         places = [document.place / "profiles" / index for index in range(len(file.profiles))]
@@ -197,6 +198,9 @@ class _Reading:
         for name, reason in _NOT_NEEDED.items():
             if file.written().get(name):
                 self.warnings.append((root / name).say(f"has no effect: {reason}"))
+        if file.client_connection.burst and file.client_connection.qps <= 0:
+            at = root / "clientConnection" / "burst"
+            self.warnings.append(at.say("has no effect: without a positive qps there is no limit"))
 
 
 _NOT_NEEDED = {

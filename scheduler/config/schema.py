@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from scheduler.config.profile import RETRY_JITTER
 from scheduler.config.strict import Strict
 from scheduler.model.durations import checked_duration, seconds
 
@@ -114,10 +115,15 @@ class LeaderElection(Strict):
     @model_validator(mode="after")
     def _timings_descend(self) -> Self:
         lease, renew, retry = self.timings()
-        if self.leader_elect and not lease > renew > retry:
+        # These hold without leaderElect too, for the lease on launching nodes.
+        if not renew < int(lease) < 2**31:
             raise ValueError(
-                f"leaseDuration ({lease:g}s) must exceed renewDeadline ({renew:g}s), "
-                f"and that retryPeriod ({retry:g}s)"
+                f"leaseDuration ({lease:g}s) must exceed renewDeadline ({renew:g}s) in whole seconds, "
+                "and be under 68 years"
+            )
+        if not 0 < RETRY_JITTER * retry < renew:
+            raise ValueError(
+                f"renewDeadline ({renew:g}s) must be more than {RETRY_JITTER} times retryPeriod ({retry:g}s)"
             )
         return self
 

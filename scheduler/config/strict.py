@@ -59,7 +59,7 @@ def _explain(model: type[Strict], detail: ErrorDetails) -> str:
             return "this field is required"
         case "literal_error" if isinstance(value, str):
             choices = detail["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            return f"unknown value {value!r}; {suggestion(value, choices)}"
+            return f"unknown value {value!r}; {suggestion(value, filter(None, choices))}"
         case "value_error":
             return str(detail["ctx"]["error"])
         case "model_type" | "dict_type":
@@ -71,9 +71,9 @@ def _explain(model: type[Strict], detail: ErrorDetails) -> str:
 def _fields_at(model: type[Strict], path: list[int | str]) -> dict[str, Any]:
     fields = model.field_names()
     for step in path:
-        if isinstance(step, str):
-            inner = _model_in(fields.get(step))
-            fields = inner.field_names() if inner else {}
+        # Other steps are the indexes of lists and the keys of mappings.
+        if isinstance(step, str) and (inner := _model_in(fields.get(step))):
+            fields = inner.field_names()
     return fields
 
 

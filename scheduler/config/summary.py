@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from scheduler.config.profile import DEFAULT_SCHEDULER, STOCK_FILTERS, Configuration, Profile
 from scheduler.config.settings import DefaultConstraint, ResourceWeights
+from scheduler.model.resources import is_extended
 
 Line = tuple[str, str]
 
@@ -38,7 +39,8 @@ def _profile(profile: Profile) -> Iterator[Line]:
 def _extras(profile: Profile) -> Iterator[Line]:
     if not profile.scheduling_gates:
         yield "gates", "ignored"
-    if ignored := [*profile.ignored_resources, *(f"{each}/*" for each in profile.ignored_resource_groups)]:
+    groups = (f"{each}/*" for each in profile.ignored_resource_groups)
+    if ignored := [*filter(is_extended, profile.ignored_resources), *groups]:
         yield "not counted", ", ".join(sorted(ignored))
     if added := profile.added_affinity:
         yield (

@@ -4,6 +4,7 @@ from typing import Any
 
 from scheduler.config.checks import current_arguments
 from scheduler.config.document import Place
+from scheduler.config.errors import not_enabled
 from scheduler.config.plugins import MULTI_POINT, PLUGINS, RETIRED, STRATEGIES, enabled_at, merge
 from scheduler.config.schema import Plugin, PluginConfig, PluginSet, Profile
 
@@ -26,8 +27,11 @@ OLD_WEIGHTS = {
 
 def upgrade_profile(old: Profile, version: str, place: Place, warnings: list[str]) -> Profile:
     """The profile under today's plugin names, with the weights that its version gave them."""
+    if version != "v1beta3":
+        old = _without_multi_point(old, place, warnings)
+    _warn_of_idle_arguments(old, version, place, warnings)
     plugins = {point: _renamed(old.at(point), point) for point in old.plugins if point != "unreserve"}
-    if version != "v1beta3" and MULTI_POINT not in plugins:
+    if version != "v1beta3":
         weights = merge(OLD_WEIGHTS, plugins.get("score", PluginSet()))
         plugins["score"] = only(weights)
 
@@ -52,6 +56,24 @@ def only(weights: dict[str, int]) -> PluginSet:
     return PluginSet(disabled=[Plugin(name="*")], enabled=enabled)
 
 
+def _without_multi_point(old: Profile, place: Place, warnings: list[str]) -> Profile:
+    """kube-scheduler accepts the field in v1beta2, but drops it."""
+    if old.at(MULTI_POINT).enabled or old.at(MULTI_POINT).disabled:
+        message = "has no effect before v1beta3, as in kube-scheduler; name the extension points, or use v1"
+        warnings.append((place / "plugins" / MULTI_POINT).say(message))
+    kept = {point: each for point, each in old.plugins.items() if point != MULTI_POINT}
+    return old.model_copy(update={"plugins": kept})
+
+
+def _warn_of_idle_arguments(old: Profile, version: str, place: Place, warnings: list[str]) -> None:
+    """Those of retired plugins, of which the v1 profile keeps no trace."""
+    enabled = {plugin.name for point in old.plugins for plugin in old.at(point).enabled}
+    enabled.update(_resource_scores(old, version))
+    for entry in old.plugin_config:
+        if entry.name in RETIRED and entry.name not in enabled:
+            warnings.append((place / "pluginConfig").say(not_enabled(entry.name)))
+
+
 def _untyped(arguments: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if key not in ("apiVersion", "kind")}
 
@@ -59,7 +81,9 @@ def _untyped(arguments: dict[str, Any]) -> dict[str, Any]:
 def _renamed(plugins: PluginSet, point: str) -> PluginSet:
     enabled: dict[str, Plugin] = {}
     # Where old and new names meet in one plugin, the heaviest stands.
-    for plugin in sorted(plugins.enabled, key=lambda plugin: -plugin.weight):
+    for plugin in sorted(
+        plugins.enabled + _running_beside(plugins, point), key=lambda plugin: -plugin.weight
+    ):
         name = RETIRED[plugin.name].successor if plugin.name in RETIRED else plugin.name
         if name is not None:
             enabled.setdefault(name, plugin.model_copy(update={"name": name}))
@@ -71,16 +95,30 @@ def _renamed(plugins: PluginSet, point: str) -> PluginSet:
     return PluginSet(disabled=disabled, enabled=list(enabled.values()))
 
 
+def _running_beside(plugins: PluginSet, point: str) -> list[Plugin]:
+    """PodTopologySpread, if it scores by default beside a retired plugin that is to take its name."""
+    name = "PodTopologySpread"
+    weight = merge(OLD_WEIGHTS, plugins).get(name)
+    replaces = any(each.name in RETIRED and RETIRED[each.name].successor == name for each in plugins.enabled)
+    return (
+        [Plugin(name=name, weight=weight)] if weight and replaces and point in ("score", MULTI_POINT) else []
+    )
+
+
+def _resource_scores(old: Profile, version: str) -> dict[str, int]:
+    """The weights of the retired resource scores that run."""
+    default = {_LEAST: 1} if version in ("v1alpha1", "v1alpha2", "v1beta1") else {}
+    scores = merge(merge(default, old.at(MULTI_POINT)), old.at("score"))
+    return {name: weight for name, weight in scores.items() if name in STRATEGIES}
+
+
 def _choose_strategy(
     old: Profile, version: str, arguments: ArgumentsByPlugin, place: Place, warnings: list[str]
 ) -> None:
     """Turns the resource scores, once separate plugins, into the one strategy of NodeResourcesFit."""
-    default = {_LEAST: 1} if version in ("v1alpha1", "v1alpha2", "v1beta1") else {}
-    scores = merge(merge(default, old.at(MULTI_POINT)), old.at("score"))
-    running = [name for name in scores if name in STRATEGIES]
-    if not running:
+    if not (running := _resource_scores(old, version)):
         return
-    chosen = max(running, key=lambda name: (scores[name], name != _LEAST))
+    chosen = max(running, key=lambda name: (running[name], name != _LEAST))
     if len(running) > 1:
         message = f"{' and '.join(running)} all score, but v1 has one strategy; {chosen} is used"
         warnings.append((place / "plugins" / "score").say(message))

@@ -59,10 +59,17 @@ def test_lines_inside_a_config_map_are_those_of_the_file():
         ),
         (config_text() + "---\n" + config_text(), "several configurations (lines 1, 4)"),
         (config_text(leaderelection=None), "did you mean leaderElection?"),
-        (config_text(healthzBindAddress=":1"), "unknown field healthzBindAddress"),
+        (
+            config_text(healthzBindAddress=":1"),
+            "unknown field healthzBindAddress; only older versions have it",
+        ),
+        (config_text(leaderElection={"resourceLock": "endpoints"}), "choose from leases"),
+        (config_text(leaderElection={"retryPeriod": "9s"}), "more than 1.2 times retryPeriod (9s)"),
+        (config_text(leaderElection={"leaderElect": False, "leaseDuration": "10.5s"}), "in whole seconds"),
         (config_text(leaderElection={"leaseDuration": 15}), "15 is not a duration"),
         (config_text(leaderElection={"leaseDuration": "5s"}), "must exceed renewDeadline (10s)"),
         (config_text(leaderElection={"leaderElect": "no"}), "should be a valid boolean, not 'no'"),
+        (config_text(pluginConfig=[]), "unknown field pluginConfig; move this into one of the profiles"),
         (config_text(podInitialBackoffSeconds=20), "podMaxBackoffSeconds must be at least"),
         (
             config_text(extenders=[{"urlPrefix": "http://127.0.0.1/mine"}]),
@@ -87,6 +94,8 @@ def fit(**strategy):
 @pytest.mark.parametrize(
     ("written", "message"),
     [
+        ({"score": {"enable": []}}, "unknown field enable; did you mean enabled?"),
+        ({"score": {"enabled": [{"name": "NodeAffinity", "wieght": 2}]}}, "did you mean weight?"),
         ({"scores": plugins()}, "unknown extension point scores; did you mean score?"),
         ({"score": plugins(off=["imagelocality"])}, "did you mean ImageLocality?"),
         ({"score": plugins("NodePorts")}, "NodePorts does not extend score"),
@@ -105,7 +114,7 @@ def fit(**strategy):
         ),
         (
             {"args": {"TargetLoadPacking": {"metricProvider": {"type": "SignalFx"}}}},
-            "'SignalFx'; choose from",
+            "only through a load-watcher",
         ),
         ({"args": {"TargetLoadPacking": {"watcherAddress": "watcher:2020"}}}, "starts with http://"),
         ({"args": {"TargetLoadPacking": {"defaultRequests": {"cpu": "a lot"}}}}, "not a quantity"),

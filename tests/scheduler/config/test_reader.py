@@ -157,7 +157,7 @@ def test_load_aware_arguments():
     assert merged.metrics_source.token == "hush"
     assert str(merged.metrics_source) == "Prometheus at https://127.0.0.1:9090"
 
-    given["watcherAddress"] = "http://127.0.0.1:2020"
+    given["watcherAddress"], provider["type"] = "http://127.0.0.1:2020", "SignalFx"
     merged = profile({"TargetLoadPacking": given}, score=plugins("TargetLoadPacking"))
     assert merged.metrics_source == MetricsSource(MetricsProvider.LOAD_WATCHER, "http://127.0.0.1:2020")
 
@@ -181,6 +181,7 @@ def test_load_aware_arguments_out_of_range_become_the_defaults_with_a_warning():
     [
         ({"percentageOfNodesToScore": 30}, "percentageOfNodesToScore: has no effect"),
         ({"parallelism": 4}, "parallelism: has no effect"),
+        ({"clientConnection": {"burst": 9}}, "burst: has no effect"),
         ({"profiles": [written_profile({"TargetLoadPacking": {}})]}, "TargetLoadPacking is not enabled"),
         (
             {"profiles": [written_profile({"VolumeBinding": {"shape": [{"score": 1}]}})]},
@@ -195,6 +196,32 @@ def test_load_aware_arguments_out_of_range_become_the_defaults_with_a_warning():
 )
 def test_what_has_no_effect_is_warned_about_by_name(fields, named):
     (warning,) = load(config_text(**fields)).warnings
+    assert named in warning
+
+
+def fit(**strategy):
+    return {"NodeResourcesFit": {"scoringStrategy": {"type": "MostAllocated", **strategy}}}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "points", "named"),
+    [
+        (fit(), {"score": plugins(off=["*"])}, "does not score, so its scoringStrategy has no effect"),
+        (fit(resources=[{"name": "a.io/x"}, {"name": "memroy"}]), {}, "[1].name: has no effect: no pod"),
+        (fit(requestedToCapacityRatio={"shape": [{"score": 1}]}), {}, "the type is MostAllocated"),
+        ({"NodeResourcesFit": {"ignoredResources": ["cpu"]}}, {}, "only extended resources"),
+        (
+            {"TargetLoadPacking": {"metricProvider": {"address": "http://127.0.0.1:9090"}}},
+            {"score": plugins("TargetLoadPacking")},
+            "set type: Prometheus",
+        ),
+        ({}, {"preScore": plugins("LowRiskOverCommitment")}, "unless it is enabled under score"),
+        ({}, {"filter": plugins(("NodeAffinity", 9))}, "weight: has no effect"),
+        ({}, {"filter": plugins(off=["DefaultPreemption"])}, "does not extend filter"),
+    ],
+)
+def test_what_has_no_effect_in_a_profile_is_warned_about_by_name(arguments, points, named):
+    (warning,) = load_profile(arguments, **points).warnings
     assert named in warning
 
 

@@ -31,6 +31,30 @@ def test_each_version_keeps_its_own_default_weights(version):
     assert weights == ([3, 2, 2] if version in ("v1beta3", "v1") else [1, 1, 2])
 
 
+def test_multi_point_counts_only_from_v1beta3_on():
+    loaded = load_profile(version="v1beta2", multiPoint=plugins(off=["TaintToleration"]))
+    assert loaded.configuration.profiles[0] == profile(version="v1beta2")
+    assert "multiPoint: has no effect before v1beta3" in loaded.warnings[0]
+    assert "multiPoint" not in loaded.as_v1()
+
+
+@pytest.mark.parametrize(
+    ("score", "weight"),
+    [
+        (plugins("SelectorSpread"), 2),
+        (plugins(("SelectorSpread", 5)), 5),
+        (plugins("SelectorSpread", off=["PodTopologySpread"]), 1),
+    ],
+)
+def test_selector_spread_takes_no_weight_from_the_spreading_that_ran_beside_it(score, weight):
+    assert profile(version="v1beta2", score=score).scores.weight("PodTopologySpread") == weight
+
+
+def test_arguments_of_a_retired_plugin_that_does_not_run_are_warned_about():
+    (warning,) = load_profile({MOST: {}, LEAST: {}}, "v1beta1").warnings
+    assert f"{MOST} is not enabled" in warning
+
+
 def test_old_resource_scores_become_strategies():
     arguments = {MOST: {"resources": [{"name": "nvidia.com/gpu", "weight": 5}]}}
     scores = profile(arguments, "v1beta1", score=plugins((MOST, 4), off=[LEAST])).scores
