@@ -7,12 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from autoscaler.labels import CAPACITY_TYPE
+from autoscaler.plan import Launch
+from autoscaler.pool import Pool
 from autoscaler.provisioning.draft import Draft
 from autoscaler.provisioning.steps.min_values import shortfall
 from autoscaler.solver.problem import NO_DOMAIN, NODE, NodeCap, PlannedNode, Problem
+from autoscaler.templates.nodes import node_for
 from cloud.offerings import ON_DEMAND, SPOT, Offering
 from scheduler.model.node import INSTANCE_TYPE, ZONE
+from scheduler.model.pod import Pod
+from scheduler.model.resources import PODS
 from scheduler.state.arrays import Ints, Mask
+from scheduler.state.cluster import Cluster
 
 # Spot gets a wider margin, because its interruptions fall with the number of pools to draw on.
 _CLOSE_PRICE = {ON_DEMAND: 1.15, SPOT: 1.3}
@@ -159,3 +165,17 @@ class Alternatives:
             ):
                 mask &= np.isin(np.arange(len(mask)), list(each.present))  # the companion is a daemon
         return mask
+
+
+def still_holding(cluster: Cluster, launch: Launch, pods: Sequence[Pod]) -> tuple[Offering, ...]:
+    """The launch's fallbacks that have room for these pods, which are more than they were chosen for."""
+    pool, load = cluster.all(Pool)[launch.pool], Counter({PODS: len(pods)})
+    for pod in pods:
+        load.update(pod.shape.requests)
+
+    def holds(offering: Offering) -> bool:
+        node, daemons = node_for(cluster, pool, offering, launch.name, launch.node.labels)
+        needed = sum((Counter({PODS: 1, **each.shape.requests}) for each in daemons), load)
+        return all(needed[name] <= node.allocatable[name] for name in load if name in node.allocatable)
+
+    return tuple(filter(holds, launch.fallbacks))

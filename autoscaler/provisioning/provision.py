@@ -7,6 +7,7 @@ from dataclasses import replace
 from autoscaler.headroom import headroom_pods, is_headroom
 from autoscaler.holdings import missing_nodes, staying
 from autoscaler.plan import Assignment, Launch, Options, Plan, Unplaced
+from autoscaler.provisioning.alternatives import still_holding
 from autoscaler.provisioning.batches import Batch, batches_of
 from autoscaler.provisioning.bounds import bounds_of
 from autoscaler.provisioning.opening import open_node
@@ -64,6 +65,7 @@ class _Planner:
             self._drop_empty_launches()
             with self._cluster.trial():
                 if self._replay_all():
+                    self._settle_the_rest(gangs=False)  # a node that displaced pods may have room for them
                     return self._finish()
 
     def _propose(self) -> None:
@@ -75,7 +77,7 @@ class _Planner:
         if self._fit_as_they_are(batches):
             batches = []
         self._run_rounds(batches)
-        self._settle_the_rest()
+        self._settle_the_rest(gangs=True)
         if late:
             self._run_rounds(self._batches([pod for pool in late for pod in headroom_pods(pool)]))
 
@@ -83,6 +85,8 @@ class _Planner:
         """Whether a scheduler would bind every pod at once, in which case spreading wider buys no node."""
         cluster = self._cluster
         if self._options.keep_spread or not any(batch.hard_spread for batch in batches):
+            return False
+        if any(self._missing.values()):  # the nodes of a minimum would be new domains
             return False
         rows, found = open_rows(cluster, [*self._options.avoid, *cluster.all(Expected)]), []
         with cluster.trial():
@@ -117,8 +121,8 @@ class _Planner:
                 return
             batches = self._batches([pod for pods in result.left for pod in pods])
 
-    def _settle_the_rest(self) -> None:
-        batches = self._batches(self._unplaced())
+    def _settle_the_rest(self, *, gangs: bool) -> None:
+        batches = self._batches([pod for pod in self._unplaced() if gangs or not gang_of(pod)])
         rows = open_rows(self._cluster, self._options.avoid)
         # The members of a gang come last, because they lose their places again if too few find one.
         for batch in sorted(batches, key=lambda batch: bool(gang_of(batch.ask.pod))):
@@ -202,8 +206,12 @@ class _Planner:
         for each in self._placed:
             pods_on.setdefault(each.node, []).append(each.pod)
 
+        as_solved = {(each.pod.key, each.node) for done in self._rounds.done for each in done.placed}
+
         def filled(launch: Launch) -> Launch:
             if real := tuple(pod for pod in pods_on.get(launch.name, ()) if not is_headroom(pod)):
+                if any((pod.key, launch.name) not in as_solved for pod in real):
+                    launch = replace(launch, fallbacks=still_holding(self._cluster, launch, real))
                 return replace(launch, pods=real)
             return replace(launch, purpose="headroom" if launch.name in pods_on else "minNodes")
 

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
+from autoscaler.provisioning.alternatives import still_holding
 from autoscaler.templates.nodes import node_for
 from scheduler.model.constraints import NodePreference
 from scheduler.model.node import INSTANCE_TYPE
 from scheduler.model.selectors import equal_to
 from tests.support.builders import pod, spread
-from tests.support.planning import planned, pods_by_zone, pool, reason, replicas, where, world
+from tests.support.planning import CATALOG, planned, pods_by_zone, pool, reason, replicas, where, world
 
 FAMILY = "karpenter.k8s.aws/instance-family"
 
@@ -75,3 +78,12 @@ def test_min_values_is_met_with_offerings_that_the_pod_likes_less():
     (launch,) = planned(world(wide), [picky]).launches
     assert launch.offering.instance_type.name == "r5.large"
     assert len({each.instance_type.family for each in (launch.offering, *launch.fallbacks)}) == 3
+
+
+def test_fallbacks_go_if_they_cannot_hold_the_pods_that_joined_later():
+    state, pods = world(pool()), replicas(3, "web", cpu="1")
+    (launch,) = planned(state, pods).launches
+    small, large = (CATALOG.find(name, "a", "on-demand") for name in ("r5.large", "m5.xlarge"))
+    launch = replace(launch, fallbacks=(small, large))
+    assert still_holding(state, launch, pods[:1]) == (small, large)
+    assert still_holding(state, launch, pods) == (large,)

@@ -13,6 +13,7 @@ from tests.support.builders import node, pod, spread, term
 from tests.support.planning import (
     PROFILE,
     daemon_set,
+    owned,
     planned,
     pods_by_node,
     pods_by_zone,
@@ -137,3 +138,15 @@ def test_other_pods_open_no_zone_that_a_spread_would_count_and_could_not_fill(sp
     plan = planned(world(pool("web", where(ZONE, "b", "c")), batch), [job, *web])
     assert not plan.unplaced
     assert {each.offering.zone for each in plan.launches} == {"b", "c"}
+
+
+def test_the_node_of_a_minimum_is_a_domain_that_the_spread_then_uses():
+    state = world(pool(minNodes=1), node("old", zone="a", cpu="8"))
+    assert len(complete(state, replicas(6, "web", cpu="1", spread=(spread("web"),))).launches) == 2
+
+
+def test_pods_that_a_node_for_headroom_displaces_get_what_room_it_has():
+    spare = pool("general", where(ZONE, "b"), headroom=[{"resources": {"cpu": 1}}])
+    state = world(spare, *owned("old", zone="a", cpu="1"))
+    plan = planned(state, replicas(4, "web", cpu="100m", spread=(spread("web"),)))
+    assert pods_by_node(plan) == {"old": 2, "general-1": 2}
