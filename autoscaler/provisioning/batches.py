@@ -76,7 +76,8 @@ def _spread_of(ask: Ask) -> tuple[Spread, ...]:
     hard = constraints_of(ask, hard=True) if "PodTopologySpread" in ask.profile.filters else []
     # Nobody asked for the built-in default spreading, so it is not worth a node.
     asked = ask.pod.shape.spread or not ask.profile.system_default_constraints
-    return (*hard, *(constraints_of(ask, hard=False) if asked else ()))
+    scored = asked and ask.profile.scores.weight("PodTopologySpread")
+    return (*hard, *(constraints_of(ask, hard=False) if scored else ()))
 
 
 def _likeness(ask: Ask, read: frozenset[str]) -> Hashable:

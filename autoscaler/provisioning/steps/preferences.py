@@ -31,14 +31,18 @@ def state(draft: Draft) -> None:
 
 def _price_group(draft: Draft, group: int, avoiding: dict[tuple[PodSet, str, float], list[int]]) -> None:
     batch, sites, full = draft.batches[group], draft.sites, draft.options.preference_price
-    shape, added = batch.shape, batch.ask.profile.added_affinity
-    of_nodes: tuple[NodePreference, ...] = shape.node_preferences + (added.preferred if added else ())
-    weights = [each.weight for each in of_nodes] + [abs(each.weight) for each in shape.pod_preferences]
+    shape, added, scores = batch.shape, batch.ask.profile.added_affinity, batch.ask.profile.scores
+    of_nodes: tuple[NodePreference, ...] = ()
+    if scores.weight("NodeAffinity"):
+        of_nodes = shape.node_preferences + (added.preferred if added else ())
+    of_pods = shape.pod_preferences if scores.weight("InterPodAffinity") else ()
+    weights = [each.weight for each in of_nodes] + [abs(each.weight) for each in of_pods]
     unit = full / max([1, *weights])
-    prices = full * sites.gather(partial(_discouraged, shape.tolerations)).astype(np.float64)
+    taint_price = full if scores.weight("TaintToleration") else 0.0
+    prices = taint_price * sites.gather(partial(_discouraged, shape.tolerations)).astype(np.float64)
     for preference in of_nodes:
         prices += unit * preference.weight * ~sites.gather(partial(_matching, preference.selector))
-    for each in shape.pod_preferences:
+    for each in of_pods:
         pods, label = batch.ask.pods_of(each.term), each.term.topology_key
         accompanied = draft.nearby(pods, label) > 0
         if each.weight > 0 and not accompanied.any():
@@ -48,8 +52,9 @@ def _price_group(draft: Draft, group: int, avoiding: dict[tuple[PodSet, str, flo
             avoiding.setdefault((pods, label, -unit * each.weight), []).append(group)
         else:
             draft.key(label, (group, *draft.members(pods)))  # so that balancing zones does not part them
-    for theirs in placed_terms_about(draft, group, preferred=True):
-        prices -= full * np.clip(theirs / _HEAVIEST_POSSIBLE, -1, 1)
+    if scores.weight("InterPodAffinity") and (of_pods or not scores.ignore_preferred_terms_of_existing_pods):
+        for theirs in placed_terms_about(draft, group, preferred=True):
+            prices -= full * np.clip(theirs / _HEAVIEST_POSSIBLE, -1, 1)
     if prices.any():
         draft.charge(group, prices)
 

@@ -1,7 +1,10 @@
+import pytest
+
 from scheduler.model.constraints import NodePreference, WeightedTerm
 from scheduler.model.node import HOSTNAME, INSTANCE_TYPE, ZONE
 from scheduler.model.selectors import equal_to
 from tests.support.builders import node, pod, spread, term
+from tests.support.configs import plugins, profile
 from tests.support.planning import planned, pods_by_zone, pool, replicas, types, world
 
 
@@ -40,3 +43,31 @@ def test_preferred_affinity_follows_a_waiting_pod_to_the_only_zone_it_can_have()
     database = pod(app="db", cpu="20", node_selector={ZONE: "c"})
     web = pod(cpu="20", pod_preferences=(WeightedTerm(10, term("db", ZONE)),))
     assert pods_by_zone(planned(world(pool()), [database, web])) == {"c": 2}
+
+
+@pytest.mark.parametrize(
+    ("score", "wish"),
+    [
+        ("NodeAffinity", {"node_preferences": preferring("r5.large").shape.node_preferences}),
+        ("InterPodAffinity", {"pod_preferences": (WeightedTerm(-50, term("web")),)}),
+        ("PodTopologySpread", {"spread": (spread("web", HOSTNAME, hard=False),)}),
+    ],
+)
+def test_nothing_is_paid_for_a_preference_whose_score_is_off(score, wish):
+    pods, off = replicas(3, "web", cpu="100m", **wish), profile(score=plugins(off=[score]))
+    assert types(planned(world(pool()), pods, off, greedy_only=False)) == ["c5.large"]
+
+
+def test_a_prefer_no_schedule_taint_is_no_preference_without_its_score():
+    soft = {"taints": [{"key": "spare", "effect": "PreferNoSchedule"}]}
+    state = world(pool("cheap", capacity=("spot",), nodes=soft), pool("plain"))
+    plan = planned(state, [pod(cpu="1")], profile(score=plugins(off=["TaintToleration"])))
+    assert [each.pool for each in plan.launches] == ["cheap"]
+
+
+def test_a_profile_may_ignore_the_preferences_of_placed_pods():
+    shy = pod(on="old", pod_preferences=(WeightedTerm(-100, term("web")),))
+    ignoring = profile({"InterPodAffinity": {"ignorePreferredTermsOfExistingPods": True}})
+    for each, launches in ((profile(), 1), (ignoring, 0)):
+        state = world(pool(), node("old"), shy)
+        assert len(planned(state, [pod(app="web", cpu="1")], each, greedy_only=False).launches) == launches
