@@ -14,6 +14,8 @@ from scheduler.model.node import Node
 from scheduler.model.pod import Pod
 
 _WATCH_LAG_SECONDS = 30.0
+_HEIR_SECONDS = 20.0
+"""A controller that has made no pod this long after one has gone will make none."""
 
 
 class Evictor:
@@ -24,6 +26,8 @@ class Evictor:
         self._asked: OrderedDict[str, float] = OrderedDict()
         self._thinned: OrderedDict[Workload | None, float] = OrderedDict()
         """When each workload last lost one of several pods, which may leave it looking like a single one."""
+        self._lost: dict[Workload | None, tuple[Pod, float]] = {}
+        """That pod, and when it was last known to exist."""
 
     async def evict(self, pod: Pod, is_futile: Callable[[Pod], bool] = lambda _: False) -> str:
         """Returns what forbids it for now, or nothing if the pod is on its way out.
@@ -32,7 +36,8 @@ class Evictor:
         """
         now = self._context.now()
         _forget_before(self._asked, now - _WATCH_LAG_SECONDS)
-        _forget_before(self._thinned, now - self._context.settings.move_timeout)
+        for workload in _forget_before(self._thinned, now - self._context.settings.move_timeout):
+            del self._lost[workload]
         if protection := do_not_disrupt(pod, now):
             return f"{pod.key} has {protection}"
         if self._is_last_ready(pod) and not is_futile(pod):
@@ -43,6 +48,7 @@ class Evictor:
         if replicas_wanted(cluster, pod) is None and len(members(cluster, pod)) > 1:
             self._thinned[workload_of(pod)] = now
             self._thinned.move_to_end(workload_of(pod))
+            self._lost[workload_of(pod)] = (pod, now)
         try:
             await self._context.client.evict(pod.namespace, pod.name, pod.uid)
         except (NotFound, Conflict):
@@ -67,9 +73,19 @@ class Evictor:
             return False
         if (wanted := replicas_wanted(cluster, pod)) is not None:
             return wanted > 1
-        return bool(others or workload_of(pod) in self._thinned or unbound_members(cluster, pod))
+        return bool(others or self._expects_heir(workload_of(pod)) or unbound_members(cluster, pod))
+
+    def _expects_heir(self, workload: Workload | None) -> bool:
+        if workload not in self._lost:
+            return False
+        (lost, seen), now = self._lost[workload], self._context.now()
+        if (still := self._context.cluster.get(Pod, lost.key)) is not None and still.uid == lost.uid:
+            self._lost[workload] = (lost, seen := now)
+        return now < seen + _HEIR_SECONDS
 
 
-def _forget_before(times: OrderedDict[Any, float], moment: float) -> None:
+def _forget_before(times: OrderedDict[Any, float], moment: float) -> list[Any]:
+    forgotten = []
     while times and next(iter(times.values())) < moment:
-        times.popitem(last=False)
+        forgotten.append(times.popitem(last=False)[0])
+    return forgotten

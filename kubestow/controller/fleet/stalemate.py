@@ -6,6 +6,7 @@ from autoscaler.pool import Pool
 from autoscaler.replicas import members, unbound_members
 from kubestow.controller.context import Context
 from kubestow.controller.fleet.nodes import DISRUPTED
+from kubestow.controller.scheduling.conditions import UNSCHEDULABLE
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.node import HOSTNAME, Node
 from scheduler.model.pod import Pod
@@ -16,21 +17,28 @@ from scheduler.state.cluster import Cluster
 _PASSING_TAINTS = (DISRUPTED.key, "node.kubernetes.io/unschedulable")
 _SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 _TWIN = "(twin)"
+_TEARDOWN_SECONDS = 60.0
 
 
 def is_stalemate(context: Context, last: Pod) -> bool:
-    """Whether each other replica has had the move timeout, and cannot be ready while this drain waits.
+    """Whether each other replica has had its time, and cannot be ready while this drain waits.
 
     A lack of capacity, a quota or a crash is no stalemate: it can end while the last replica serves.
     """
-    cluster, patient_since = context.cluster, context.now() - context.settings.move_timeout
+    cluster = context.cluster
     others = [
         each for each in (*members(cluster, last), *unbound_members(cluster, last)) if each.key != last.key
     ]
     return bool(others) and all(
-        not each.ready and each.created <= patient_since and _is_kept_down(context, each, last)
+        not each.ready and _has_had_time(context, each) and _is_kept_down(context, each, last)
         for each in others
     )
+
+
+def _has_had_time(context: Context, pod: Pod) -> bool:
+    age, refused = context.now() - pod.created, pod.waiting_reason == UNSCHEDULABLE
+    hopeless = refused and age >= _TEARDOWN_SECONDS and _is_teardown(context.cluster)
+    return hopeless or age >= context.settings.move_timeout
 
 
 def _is_kept_down(context: Context, pod: Pod, last: Pod) -> bool:

@@ -126,5 +126,13 @@ async def test_a_drain_that_itself_keeps_the_others_down_goes_on_after_the_move_
     assert await drain(WEB, *objects, after=6 * MINUTE) == ["last"]
 
 
+async def test_deleting_every_pool_waits_only_a_minute_for_replicas_that_are_unschedulable(drain):
+    objects = (WEB, *pair(waiting_reason="Unschedulable"))
+
+    assert await drain(*objects, Pool("general", deleting=True), after=59) == []
+    assert await drain(*objects, Pool("general", deleting=True), after=60) == ["last"]
+    assert await drain(*objects, after=60) == []
+
+
 async def test_a_replica_on_a_dead_node_is_not_spared(drain):
     assert await drain(WEB, *pair(), own_node=replace(OLD, ready=False)) == ["last"]

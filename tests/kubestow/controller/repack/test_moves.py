@@ -47,6 +47,21 @@ async def test_an_operators_second_replica_is_spared_until_the_first_is_back(con
     assert await evictor.evict(second) == ""
 
 
+async def test_a_replica_is_not_spared_for_long_once_its_sibling_has_gone_without_an_heir(context):
+    (first, second), now = running(context, 2, "Job"), 0.0
+    evictor = Evictor(replace(context, settings=replace(context.settings, move_timeout=300), now=lambda: now))
+    assert await evictor.evict(first) == ""
+    context.cluster.put(replace(first, deleted=100.0))
+
+    now = 100.0
+    assert "last ready replica" in await evictor.evict(second)
+    context.cluster.drop(Pod, first.key)
+    now = 119.0
+    assert "last ready replica" in await evictor.evict(second)
+    now = 120.0
+    assert await evictor.evict(second) == ""
+
+
 class Stage:
     """An evicted pod goes at once. Its replacement, if `heirs` come, is bound but is never ready."""
 
