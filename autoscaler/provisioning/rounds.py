@@ -17,6 +17,7 @@ from autoscaler.provisioning.opening import open_node
 from autoscaler.provisioning.replay import Seating, replay
 from autoscaler.provisioning.sites import open_rows, survey
 from autoscaler.provisioning.steps.registry import STEPS
+from autoscaler.provisioning.zones import crowding
 from autoscaler.solver.deadline import Deadline
 from autoscaler.solver.greedy import greedy
 from autoscaler.solver.problem import PlannedNode, Problem, Solution
@@ -129,7 +130,9 @@ class Rounds:
         yield from ((n, sites.node(n.kind).name, None) for n in solution.nodes if not sites.is_new[n.kind])
         if not new:
             return
-        alternatives, zones = Alternatives(draft, problem, new), self._nodes_by_zone()
+        alternatives = Alternatives(draft, problem, new)
+        on_offer = self._shelf.view.nodes.label(ZONE).values if self._options.details else ()
+        zones = crowding(self._cluster.planned, on_offer)
         for node in new:
             if self._options.details:
                 node = alternatives.in_emptiest_zone(node, zones)
@@ -152,12 +155,6 @@ class Rounds:
             for t in self._shelf.templates
         ]
         self._withdrawn |= np.array(same)
-
-    def _nodes_by_zone(self) -> Counter[str | None]:
-        nodes = self._cluster.planned.nodes
-        zones = nodes.label(ZONE)
-        counts = np.bincount(zones.of_row[nodes.present], minlength=len(zones.values))
-        return Counter(dict(zip(zones.values, counts.tolist(), strict=True)))
 
     def _new_name(self, pool: str) -> str:
         while True:

@@ -7,7 +7,7 @@ from autoscaler.templates.nodes import node_for
 from scheduler.model.constraints import NodePreference
 from scheduler.model.node import INSTANCE_TYPE
 from scheduler.model.selectors import equal_to
-from tests.support.builders import pod, spread
+from tests.support.builders import node, pod, spread
 from tests.support.planning import CATALOG, planned, pods_by_zone, pool, reason, replicas, where, world
 
 FAMILY = "karpenter.k8s.aws/instance-family"
@@ -87,3 +87,10 @@ def test_fallbacks_go_if_they_cannot_hold_the_pods_that_joined_later():
     launch = replace(launch, fallbacks=(small, large))
     assert still_holding(state, launch, pods[:1]) == (small, large)
     assert still_holding(state, launch, pods) == (large,)
+
+
+@pytest.mark.parametrize(("running", "zone"), [(1, "a"), (3, "c")])
+def test_an_unrelated_node_opens_no_zone_that_would_skew_a_running_spread(running, zone):
+    web = replicas(running, "web", on="old", spread=(spread("web"),))
+    (launch,) = planned(world(pool(), node("old", zone="c", cpu="1"), *web), [pod(cpu="3")]).launches
+    assert launch.offering.zone == zone
