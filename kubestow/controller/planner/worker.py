@@ -42,7 +42,10 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not end up among the replies
-    serve(sys.stdin.buffer, replies)
+    try:
+        serve(sys.stdin.buffer, replies)
+    except BrokenPipeError:  # the controller was killed during a job
+        os._exit(0)
 
 
 if __name__ == "__main__":
