@@ -1,7 +1,7 @@
 """Node load from Prometheus: kube-prometheus's recording rules, or node-exporter's series without them."""
 
 import math
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 import msgspec
 
@@ -22,6 +22,7 @@ _MEMORY = (
     (_RAW_MEMORY, f"{_RAW_MEMORY}[15m:1m]"),
 )
 _NODE_LABELS = ("instance", "node", "nodename", "kubernetes_node")
+_NodeOf = Callable[[dict[str, str]], str | None]
 
 
 class _Sample(msgspec.Struct):
@@ -38,7 +39,14 @@ class _Answer(msgspec.Struct):
 
 
 async def read(source: MetricsSource, nodes: Container[str], now: float) -> LoadSnapshot:
-    cpu, memory = await _loads(source, _CPU, nodes, now), await _loads(source, _MEMORY, nodes, now)
+    # An exporter that is scraped by its address tells its host's name in this series alone.
+    exporters = await _query(source, "node_uname_info", now)
+    hosts = {each.metric.get("instance"): _named_in(each.metric, nodes) for each in exporters}
+
+    def node_of(labels: dict[str, str]) -> str | None:
+        return _named_in(labels, nodes) or hosts.get(labels.get("instance", ""))
+
+    cpu, memory = await _loads(source, _CPU, node_of, now), await _loads(source, _MEMORY, node_of, now)
     if not cpu and not memory:
         raise LoadError(
             "it has no current node-exporter series for any node",
@@ -48,27 +56,31 @@ async def read(source: MetricsSource, nodes: Container[str], now: float) -> Load
 
 
 async def _loads(
-    source: MetricsSource, choices: tuple[tuple[str, str], ...], nodes: Container[str], now: float
+    source: MetricsSource, choices: tuple[tuple[str, str], ...], node_of: _NodeOf, now: float
 ) -> dict[str, Load]:
     for current, window in choices:
         # Without the `and`, a node whose exporter has died would keep its old average for the whole window.
-        if averages := await _percent(source, f"avg_over_time({window}) and {current}", nodes, now):
-            deviations = await _percent(source, f"stddev_over_time({window})", nodes, now)
+        if averages := await _percent(source, f"avg_over_time({window}) and {current}", node_of, now):
+            deviations = await _percent(source, f"stddev_over_time({window})", node_of, now)
             return {name: Load(average, deviations.get(name, 0.0)) for name, average in averages.items()}
     return {}
 
 
-async def _percent(source: MetricsSource, query: str, nodes: Container[str], now: float) -> dict[str, float]:
-    answer = await get_json(source, "/api/v1/query", {"query": query, "time": f"{now:.3f}"}, _Answer)
+async def _percent(source: MetricsSource, query: str, node_of: _NodeOf, now: float) -> dict[str, float]:
     by_node: dict[str, float] = {}
-    for sample in answer.data.result:
-        name, share = _node_of(sample.metric, nodes), float(sample.value[1])
+    for sample in await _query(source, query, now):
+        name, share = node_of(sample.metric), float(sample.value[1])
         if name is not None and math.isfinite(share):
             # Replicas of Prometheus can report one node twice.
             by_node[name] = max(by_node.get(name, 0.0), 100 * share)
     return by_node
 
 
-def _node_of(labels: dict[str, str], nodes: Container[str]) -> str | None:
+async def _query(source: MetricsSource, query: str, now: float) -> list[_Sample]:
+    answer = await get_json(source, "/api/v1/query", {"query": query, "time": f"{now:.3f}"}, _Answer)
+    return answer.data.result
+
+
+def _named_in(labels: dict[str, str], nodes: Container[str]) -> str | None:
     names = (labels.get(label, "").partition(":")[0] for label in _NODE_LABELS)
     return next((name for name in names if name in nodes), None)

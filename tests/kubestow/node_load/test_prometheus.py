@@ -48,6 +48,8 @@ def history():
     yield series(MEMORY, lambda age: 0.5, instance="swinging")
     yield series(CPU, lambda age: 0.1, instance="with-port:9100")
     yield series(CPU, lambda age: 0.2, instance="10.0.0.1:9100", node="labelled")
+    yield series(CPU, lambda age: 0.4, instance="10.0.0.2:9100")
+    yield series("node_uname_info", lambda age: 1, instance="10.0.0.2:9100", nodename="by-uname")
     yield series(CPU, lambda age: 0.3, range(1195, 400, -10), instance="silent")
     yield series(CPU, lambda age: float("nan"), instance="broken")
     for cpu, idle in (("0", 0.9), ("1", 0.6)):
@@ -96,10 +98,11 @@ async def test_recording_rules_give_the_average_and_deviation_of_fifteen_minutes
 
 
 async def test_nodes_are_found_by_other_labels_and_left_out_when_stale_or_not_a_number(prometheus):
-    snapshot = await loads(prometheus, "with-port", "labelled", "silent", "broken", "new")
+    snapshot = await loads(prometheus, "with-port", "labelled", "by-uname", "silent", "broken", "new")
     assert {name: round(load.average) for name, load in snapshot.cpu.items()} == {
         "with-port": 10,
         "labelled": 20,
+        "by-uname": 40,
     }
 
 
