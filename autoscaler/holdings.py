@@ -53,6 +53,15 @@ def limits_left(cluster: Cluster, pool: Pool) -> dict[str, float]:
     }
 
 
+def limits_passed(pool: Pool, before: Holdings, after: Holdings) -> list[str]:
+    """A pool that is over a limit already may stay so, but not grow."""
+    return [
+        what
+        for what, most in limits_of(pool).items()
+        if after.amount(pool, what) > max(most, before.amount(pool, what)) + 1e-9
+    ]
+
+
 def missing_nodes(cluster: Cluster, pool: Pool) -> int:
     """How many nodes the pool is short of minNodes."""
     if not pool.min_nodes or pool.deleting:

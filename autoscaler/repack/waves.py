@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from autoscaler.fleet import Machine
-from autoscaler.holdings import Holdings, limits_of, staying
+from autoscaler.holdings import Holdings, limits_of, limits_passed, staying
 from autoscaler.plan import Launch
 from autoscaler.pool import Pool
 from autoscaler.repack.budgets import allowance
@@ -134,14 +134,13 @@ class _Walk:
         """As everywhere, nodes that are leaving do not count."""
         for name in {each.pool for each in launches}:
             pool = self._cluster.all(Pool)[name]
-            if not (limits := limits_of(pool)):
+            if not limits_of(pool):
                 continue
             before, going = staying(self._cluster, pool), {each.node for each in group}
             new = [each.as_machine() for each in launches if each.pool == name]
             after = Holdings([each for each in before.machines if each.key not in going] + new)
-            for what, most in limits.items():
-                if after.amount(pool, what) > max(most, before.amount(pool, what)) + 1e-9:
-                    return False
+            if limits_passed(pool, before, after):
+                return False
         return True
 
     def _overspends(self, ordered: Ordered) -> bool:

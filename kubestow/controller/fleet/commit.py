@@ -38,6 +38,7 @@ async def commit(fleet: Fleet, plan: Plan, still_wanted: Callable[[Assignment], 
 def expecting(fleet: Fleet, launches: Mapping[str, Launch]) -> Iterator[None]:
     """Enters launches under their claims' names, and at the end takes out those that got no claim."""
     cluster = fleet.context.cluster
+    fleet.expected.update(launches)
     try:
         for name, launch in launches.items():
             stored = planned.planned_node(launch.node, cluster.all(Pool)[launch.pool])
@@ -46,6 +47,8 @@ def expecting(fleet: Fleet, launches: Mapping[str, Launch]) -> Iterator[None]:
                 cluster.reserve(daemon, name)
         yield
     finally:
+        for name in launches:
+            del fleet.expected[name]
         for name in launches.keys() - fleet.claims.by_name.keys():
             for pod in fleet.mirror.reserved_on(name):
                 cluster.release(pod.key)

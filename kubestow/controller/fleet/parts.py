@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from autoscaler.api.base import Condition, with_condition
 from autoscaler.api.nodeclaim import NodeClaim, Phase
+from autoscaler.plan import Launch
 from cloud.provider import CloudError, Provider
 from kubestow.controller.context import Context, Divergence
 from kubestow.controller.fleet.classes import NodeClasses
@@ -44,6 +45,8 @@ class Fleet:
     rounds: Rounds = field(default_factory=Rounds)
     turns: Turns = field(default_factory=Turns)
     term: Term = field(default_factory=Term)
+    expected: dict[str, Launch] = field(default_factory=dict)
+    """The launches whose claims are being written, by the claims' names."""
 
     async def write_status(self, claim: NodeClaim, **changes: object) -> NodeClaim:
         return await self.claims.write_status(self.context.client, claim, **changes)

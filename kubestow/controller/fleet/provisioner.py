@@ -9,8 +9,9 @@ from autoscaler.plan import Assignment, Plan
 from autoscaler.pool import Pool
 from kubestow.controller import metrics
 from kubestow.controller.demand import Demand
-from kubestow.controller.fleet.commit import commit
+from kubestow.controller.fleet.commit import claim_name, commit
 from kubestow.controller.fleet.foreign import ForeignPods
+from kubestow.controller.fleet.limits import passed_limits
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.fleet.returns import return_unneeded
 from kubestow.controller.planner.fallback import PLANNER_FAILS, Fallback
@@ -92,6 +93,9 @@ class Provisioner:
     async def _carry_out(self, plan: Plan, pods: list[Pod]) -> None:
         gone = sum(each.pod.key not in self._demand.wanted for each in plan.placements)
         if gone * 2 > len(plan.placements):  # its nodes would be far too large now
+            return
+        if any(passed_limits(self._fleet, {claim_name(each.pool): each for each in plan.launches})):
+            self._demand.note_misses(pod.key for pod in pods)  # the next plan will know what is left
             return
         held = await commit(self._fleet, plan, self._still_wanted)
         for each in plan.unplaced:

@@ -19,6 +19,7 @@ from autoscaler.repack.portion import storable
 from autoscaler.repack.recheck import still_valid
 from autoscaler.share import Workload, workload_of
 from kubestow.controller.fleet.commit import claim_name, create_claim, expecting
+from kubestow.controller.fleet.limits import adds_to, passed_limits
 from kubestow.controller.fleet.parts import Fleet
 from kubestow.controller.repack import settle
 from kubestow.controller.repack.describe import describe
@@ -187,6 +188,8 @@ class Execution:
         new = {each.name for each in step.launches}
         if any(self._cluster.get(Pool, each.pool) is None for each in step.launches):
             raise StepFailed("a pool that it launches from is gone")
+        if launches:
+            self._check_limits(step)
         with expecting(self._fleet, launches):
             self._check(step)
             later = (move for other in self.steps for move in other.moves if move.target in new)
@@ -198,6 +201,16 @@ class Execution:
         timeout = self._context.settings.registration_timeout + _LAUNCH_SLACK_SECONDS
         targets = {self._claims[move.target] for move in step.moves if move.target in self._claims}
         await until(lambda: all(list(map(self._is_ready, {*launches, *targets}))), timeout, "its new nodes")
+
+    def _check_limits(self, step: Step) -> None:
+        """A wave keeps to them as a whole. If it no longer does, the steps that add to the pool give way."""
+        wave = next(each for each in self._waves if any(other is step for other in each.steps))
+        steps = [each for each in wave.steps if each is step or each.part not in self._failed_parts]
+        launches = {self._claims[each.name]: each for other in steps for each in other.launches}
+        going = {each.node for other in steps for each in other.removals}
+        for pool, what in passed_limits(self._fleet, launches, going):
+            if adds_to(self._fleet, pool, what, step.launches, {each.node for each in step.removals}):
+                raise StepFailed(f"its new nodes would take NodePool {pool.name} past its limit on {what}")
 
     def _is_ready(self, name: str) -> bool:
         claim = self._fleet.claims.by_name.get(name)
