@@ -56,10 +56,20 @@ async def _dress(fleet: Fleet, claim: NodeClaim, node: Node) -> None:
     )
 
 
+async def _dress_again(fleet: Fleet, claim: NodeClaim, node: Node) -> None:
+    """The taint returns if the kubelet registers afresh, or if someone writes back a stale list of taints.
+
+    The controller manager can do that before Kubernetes 1.26.
+    """
+    if any(each.key == UNREGISTERED_TAINT for each in node.taints):
+        await _dress(fleet, claim, node)
+
+
 async def initialize(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Registered to Ready."""
     if (node := await _living_node(fleet, claim)) is None:
         return None
+    await _dress_again(fleet, claim, node)
     if missing := _not_yet(fleet, claim, node):
         return await _wait(fleet, claim, "Ready", *missing)
     # Before its pods are tried, so that any that do not fit are planned again with the real figures.
@@ -80,8 +90,7 @@ async def tend(fleet: Fleet, claim: NodeClaim) -> float | None:
     """Looks after a Ready claim."""
     if (node := await _living_node(fleet, claim)) is None:
         return None
-    if any(each.key == UNREGISTERED_TAINT for each in node.taints):  # its kubelet has registered afresh
-        await _dress(fleet, claim, node)
+    await _dress_again(fleet, claim, node)
     context = fleet.context
     left = (unix_time(claim.status.ready_time) or 0.0) + _KEPT_SECONDS - context.now()
     if left > 0:

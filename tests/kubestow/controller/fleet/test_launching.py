@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from cloud.provider import UNREGISTERED_TAINT
 from kubestow.sandbox.api import wait_until
 from kubestow.sandbox.cluster import Sandbox
 from tests.support import live, simulation
@@ -69,6 +70,24 @@ def test_a_pod_waits_for_its_node_and_lands_on_it(api, controller, history):
     assert not node["spec"].get("taints")
     wait_until(lambda: api.get("nodepools", "general")["status"]["hourlyCost"] == live.hourly_cost(api))
     assert divergence(controller) == before
+
+
+def test_a_stale_write_that_brings_the_first_taint_back_does_not_strand_a_starting_node(api):
+    agent = {"key": "example.com/agent", "effect": "NoSchedule"}
+    simulation.configure(api, agent_seconds=600)
+    api.apply(pool(template={"startupTaints": [agent]}, **KEEP))
+    api.create(pod("web"))
+    (claim,) = wait_until(
+        lambda: [
+            each for each in api.list("nodeclaims") if each.get("status", {}).get("phase") == "Registered"
+        ]
+    )
+
+    stale = [{"key": UNREGISTERED_TAINT, "effect": "NoExecute"}]
+    api.patch("nodes", claim["status"]["nodeName"], {"spec": {"taints": stale}})
+
+    assert node_of(api, "web") == claim["status"]["nodeName"]
+    assert [each["metadata"]["name"] for each in api.list("nodeclaims")] == [claim["metadata"]["name"]]
 
 
 def test_case_3_every_node_receives_its_planned_pods_though_they_come_one_by_one(api, controller, history):
