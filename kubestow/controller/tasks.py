@@ -121,6 +121,10 @@ async def persist(call: Callable[[], Awaitable[T]], *also: type[Exception]) -> T
 
 
 def note_failure(loop_name: str, subject: str, error: BaseException, *expected: type[Exception]) -> None:
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            note_failure(loop_name, subject, each, *expected)
+        return
     if isinstance(error, Fenced):
         return
     metrics.ERRORS.labels(loop_name).inc()

@@ -1,4 +1,5 @@
-from kubestow.controller.tasks import comes_true
+from kubestow.controller.tasks import comes_true, surviving
+from kubestow.kube.errors import Fenced, Unreachable
 
 
 async def test_a_condition_is_polled_until_it_holds():
@@ -8,3 +9,11 @@ async def test_a_condition_is_polled_until_it_holds():
 
 async def test_a_condition_that_never_holds_is_given_up():
     assert await comes_true(lambda: False, 0.01, every=0.001) is False
+
+
+def test_a_lost_lease_is_no_failure_even_inside_a_group_of_tasks(caplog):
+    with surviving("repack", "its steps"):
+        raise ExceptionGroup("steps", [Fenced("the lease is gone"), Unreachable("no route")])
+    assert [(each.levelname, each.getMessage()) for each in caplog.records] == [
+        ("WARNING", "repack: its steps: no route")
+    ]
