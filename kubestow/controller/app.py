@@ -13,6 +13,7 @@ from kubestow.controller.demand import Demand
 from kubestow.controller.leases import Leases, during
 from kubestow.controller.listeners import Listeners, serve
 from kubestow.controller.numa.watch import NumaWatch
+from kubestow.controller.scheduling.late_binds import void_late_binds
 from kubestow.controller.scheduling.loop import Scheduler
 from kubestow.controller.scheduling.stand_ins import StandIns
 from kubestow.controller.settings import Settings
@@ -138,6 +139,7 @@ class Controller:
         self._term_began = time.monotonic()
         while self._listed_in_term != self._leases.scheduler.term:
             with surviving("scheduling", "catching up"):
+                await void_late_binds(self._context)
                 await self._watches.catch_up_with_binds()
                 break
             await asyncio.sleep(1.0)

@@ -1,6 +1,9 @@
 """The autoscaler's lease follows the scheduler's. Both instances have only the roles that `rbac` prints."""
 
+import pytest
+
 from kubestow.sandbox.api import wait_until
+from kubestow.sandbox.errors import RequestFailed
 from tests.support import leases, live, simulation
 from tests.support.live import node_of, pod, pool
 from tests.support.manifests import run
@@ -50,6 +53,26 @@ def test_a_deposed_scheduler_looks_after_the_nodes_until_another_kubestow_schedu
             assert node_of(api, "waits")
     assert "forbidden" not in second.log
     assert all("leases" in line for line in first.log.splitlines() if "forbidden" in line)
+
+
+def test_a_new_leader_voids_the_bindings_that_the_last_may_have_on_their_way(new_sandbox):
+    sandbox = new_sandbox()
+    api = sandbox.api
+    api.create(live.node("only", cpu="1"))
+    api.create(pod("late", cpu="2", scheduler="default-scheduler"))
+    with live.controller(sandbox, "--scheduler-name=default-scheduler"):
+        live.waiting(api, "late")  # so that the next leader has nothing new to say about it
+    sent = {key: api.get("pods", "late")["metadata"][key] for key in ("name", "uid", "resourceVersion")}
+    binding = {"apiVersion": "v1", "kind": "Binding", "metadata": sent, "target": {"name": "only"}}
+
+    leases.hold(api, "kube-scheduler", "frozen")
+    with live.controller(sandbox, "--scheduler-name=default-scheduler"):
+        leases.hold(api, "kube-scheduler", "")
+        api.create(pod("next", scheduler="default-scheduler"))
+        assert node_of(api, "next") == "only"
+        with pytest.raises(RequestFailed, match=r"(?i)precondition|modified|resourceVersion"):
+            api.request("POST", "/api/v1/namespaces/default/pods/late/binding", binding)
+        assert live.waiting(api, "late")
 
 
 def forbid_scheduling(api, user):
