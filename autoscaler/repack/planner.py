@@ -56,9 +56,10 @@ def repack(cluster: Cluster, profile_for: ProfileFor, options: RepackOptions, no
     result = Repack(cost := sum(each.price for each in ours.values()), cost, real.waves, dry.waves)
     after = cost - sum(step.saving for step in result.steps)
     blockers = dict.fromkeys(dry_names, _DRY) | real.blockers | dry.blockers
-    waste = {
-        name: max(ours[name].price - sum(worth[pod.shape] for pod in pods[name]), 0.0) for name in blockers
-    }
+    used = {name: sum(worth[pod.shape] for pod in pods[name]) for name in blockers}
+    for move in (move for step in result.steps for move in step.moves if move.target in used):
+        used[move.target] += worth.get(move.pod.shape, 0.0)
+    waste = {name: max(ours[name].price - used[name], 0.0) for name in blockers}
     stays = [
         Stay(n, ours[n].pool, b.obstacle, b.detail, ours[n].price, waste[n]) for n, b in blockers.items()
     ]
