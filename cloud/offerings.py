@@ -276,6 +276,10 @@ class Catalog:
     """Where its prices hold. Empty for a user's file, which is taken to be right for their cluster."""
     placement_groups: Mapping[str, PlacementGroup] = field(default_factory=dict)
     """Of a cloud without node classes, by the name that a pool gives as its class."""
+    in_dollars: bool = True
+    """If not, its prices are cost units. They rank offerings, and say nothing of a bill."""
+    has_real_zones: bool = False
+    """Whether its types exist only in the zones of their offerings, and cannot be assumed in others."""
     reserved: tuple[Offering, ...] = field(init=False, repr=False)
     """The offerings of capacity reservations."""
     _by_key: dict[OfferingKey, Offering] = field(init=False, repr=False)

@@ -10,6 +10,8 @@ import msgspec
 from cloud.offerings import CapacityType, Catalog, InstanceType, Offering
 from cloud.reservations import CapacityReservation
 
+_KEPT = ("priced_at", "source", "region", "in_dollars", "has_real_zones")
+
 
 class StoredOffering(NamedTuple):
     """An `Offering` that gives its type's name."""
@@ -33,6 +35,8 @@ class StoredCatalog:
     priced_at: datetime | None = None
     source: str = ""
     region: str = ""
+    in_dollars: bool = True
+    has_real_zones: bool = False
 
     @classmethod
     def of(cls, catalog: Catalog) -> "StoredCatalog":
@@ -52,7 +56,7 @@ class StoredCatalog:
             )
             for o in catalog.offerings
         ]
-        return cls(types, offerings, catalog.priced_at, catalog.source, catalog.region)
+        return cls(types, offerings, **{name: getattr(catalog, name) for name in _KEPT})
 
     def catalog(self, classes: Iterable[type[InstanceType]]) -> Catalog:
         """Raises ValueError."""
@@ -65,4 +69,4 @@ class StoredCatalog:
             offerings = tuple(Offering(types[each.instance_type], *each[1:]) for each in self.offerings)
         except KeyError as error:
             raise ValueError(f"{error.args[0]} is not known to this version") from None
-        return Catalog(types, offerings, self.priced_at, self.source, region=self.region)
+        return Catalog(types, offerings, **{name: getattr(self, name) for name in _KEPT})
