@@ -85,7 +85,7 @@ class ManagedNode:
     offering: Offering | None
     """None when the catalog does not list it."""
     price: float
-    """Dollars an hour for the instance and its per-node costs. An unknown price counts as 0 in sums."""
+    """An hour of the instance and its per-node costs. An unknown price counts as 0 in sums."""
     capacity: Resources = NO_RESOURCES
     created: float = 0.0
     initialized: float | None = None
@@ -107,6 +107,8 @@ class ManagedNode:
     """Whether its claim has the condition Drifted."""
     predicted: Resources = NO_RESOURCES
     """The allocatable that its pods were planned with."""
+    in_dollars: bool = True
+    """Whether its claim's price is, which matters until the catalog is read."""
 
     @property
     def known_price(self) -> float | None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.blockers import TURNED_DOWN, Blocker, BlockReason
 from autoscaler.disruption.pods import needs_moving
 from autoscaler.repack.candidates.disruption_cost import RequiredSaving, required_savings
 from autoscaler.repack.options import RepackOptions
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from scheduler.state.cluster import Cluster
 
 _LEAST_SHOWN = 0.0001
@@ -24,13 +25,14 @@ def turned_down(
     if (saving := sum(map(prices.__getitem__, names))) < _LEAST_SHOWN:
         return {}
     pods = sum(needs_moving(pod) for name in names for pod in cluster.bound.pods_on(name))
-    why, remedy = _why(saving, list(required_savings(cluster, names, options, now).values()))
+    unit = cost_unit(cluster)
+    why, remedy = _why(saving, list(required_savings(cluster, names, options, now).values()), unit)
     moves = f"{counted(pods, 'pod')} off {counted(len(names), 'node')}"
-    detail = f"{TURNED_DOWN} {hourly(saving)} an hour, by moving {moves}. {why}"
+    detail = f"{TURNED_DOWN} {unit.hourly(saving)} an hour, by moving {moves}. {why}"
     return dict.fromkeys(names, Blocker(BlockReason.NOT_WORTH_IT, detail, remedy))
 
 
-def _why(saving: float, required: list[RequiredSaving]) -> tuple[str, str]:
+def _why(saving: float, required: list[RequiredSaving], unit: CostUnit) -> tuple[str, str]:
     """The cause and its remedy, by the largest part of what was required."""
     if saving > (total := sum(each.total for each in required)):
         why = "No part of it that the search found is large enough to start a repack"
@@ -51,7 +53,7 @@ def _why(saving: float, required: list[RequiredSaving]) -> tuple[str, str]:
         ),
     ]
     _, cause, remedy = max(causes)
-    return f"That must save {hourly(total)} an hour, {cause}", remedy
+    return f"That must save {unit.hourly(total)} an hour, {cause}", remedy
 
 
 def _spell(seconds: float) -> str:

@@ -25,11 +25,11 @@ def _number(metavar: str, default: float, help: str, *, least: float = 0, most: 
 
 seconds_flag = partial(_number, "SECONDS")
 interval_flag = partial(_number, "SECONDS", least=0.1)
-dollars_flag = partial(_number, "DOLLARS")
+cost_flag = partial(_number, "COST")
 share_flag = partial(_number, "SHARE", most=1)
 
 
-MOVE_PRICE = dollars_flag(DEFAULT_MOVE_PRICE, "What a repack must save an hour for each pod moved.")
+MOVE_PRICE = cost_flag(DEFAULT_MOVE_PRICE, "What a repack must save an hour for each pod moved.")
 MIN_SAVING = share_flag(DEFAULT_MIN_SAVING_SHARE, "What it must save besides, of the removed nodes' price.")
 YOUNG_SAVING = share_flag(
     DEFAULT_YOUNG_SAVING_SHARE,

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from autoscaler.cost_unit import NOT_MONEY, CostUnit
 from autoscaler.grouping import group_by
 from cloud.ec2.csvfile import catalog_rows
 from cloud.ec2.labels import label_value
@@ -44,7 +45,7 @@ def catalog(
         str, typer.Option(metavar="QUANTITY", help="At least this much, such as 16Gi.")
     ] = "0",
     min_gpus: Annotated[int, typer.Option(min=0, help="At least this many GPUs.")] = 0,
-    max_price: Annotated[float | None, typer.Option(min=0, help="At most this many dollars an hour.")] = None,
+    max_price: Annotated[float | None, typer.Option(min=0, help="At most this price an hour.")] = None,
     output: Annotated[
         CatalogOutput, typer.Option("--output", "-o", help="csv is what --catalog reads.")
     ] = "table",
@@ -52,6 +53,12 @@ def catalog(
     memory_bytes = _memory(min_memory)
     provider_flags.refuse_those_of_others(cloud)
     found = fetch_catalog(cloud, provider_flags, catalog_file)
+    unit = CostUnit.of(found)
+    if output == "csv" and not unit.is_money:
+        raise UserError(
+            "a catalog file holds real prices, and this catalog has only cost units. "
+            "Give every type a price, or use -o table or -o json"
+        )
     if capacity_type == RESERVED_CAPACITY:
         if output == "csv":
             raise UserError("a catalog file cannot hold capacity reservations; use -o table or -o json")
@@ -76,7 +83,7 @@ def catalog(
     elif output == "json":
         print(json.dumps(_as_json(found, offerings), indent=2))
     elif offerings:
-        print(_reserved_table(offerings) if capacity_type == RESERVED_CAPACITY else _as_table(offerings))
+        print((_reserved_table if capacity_type == RESERVED_CAPACITY else _as_table)(offerings, unit))
     sys.stdout.flush()
     say_all(found.warnings)
     say(_summary(found, offerings))
@@ -94,6 +101,8 @@ def _memory(text: str) -> int:
 
 def _summary(found: Catalog, offerings: list[Offering]) -> str:
     shown = len({offering.instance_type.name for offering in offerings})
+    if not found.in_dollars:
+        return f"{shown} of {len(found.types)} types, from {found.source}. {NOT_MONEY}"
     age = found.age(datetime.now(UTC))
     dated = "of unknown date" if age is None else f"of {found.priced_at:%Y-%m-%d} (days old: {age.days})"
     return f"{shown} of {len(found.types)} types, from {found.source}, with prices {dated}."
@@ -103,6 +112,7 @@ def _as_json(found: Catalog, offerings: list[Offering]) -> dict[str, Any]:
     return {
         "source": found.source,
         "pricedAt": found.priced_at and found.priced_at.isoformat(),
+        "costUnit": CostUnit.of(found),
         "offerings": [
             {
                 "instanceType": one.instance_type.name,
@@ -127,8 +137,8 @@ def _reservation_json(offering: Offering) -> dict[str, Any]:
     }
 
 
-def _reserved_table(offerings: list[Offering]) -> str:
-    rows = [("RESERVATION", "TYPE", "ZONE", "UNUSED", "ON-DEMAND $/H", "ENDS")]
+def _reserved_table(offerings: list[Offering], unit: CostUnit) -> str:
+    rows = [("RESERVATION", "TYPE", "ZONE", "UNUSED", f"ON-DEMAND {unit.symbol}/H", "ENDS")]
     for own in filter(None, (each.capacity_reservation for each in offerings)):
         price = "unknown" if own.hourly is None else f"{own.hourly:.4f}"
         ends = f"{datetime.fromtimestamp(own.ends, UTC):%Y-%m-%d %H:%M} UTC" if own.ends else "-"
@@ -136,8 +146,9 @@ def _reserved_table(offerings: list[Offering]) -> str:
     return "\n".join(aligned(rows))
 
 
-def _as_table(offerings: list[Offering]) -> str:
-    rows = [("TYPE", "ARCH", "VCPUS", "MEMORY", "GPUS", "NUMA", "ZONES", "ON-DEMAND $/H", "SPOT $/H")]
+def _as_table(offerings: list[Offering], unit: CostUnit) -> str:
+    prices = f"ON-DEMAND {unit.symbol}/H", f"SPOT {unit.symbol}/H"
+    rows = [("TYPE", "ARCH", "VCPUS", "MEMORY", "GPUS", "NUMA", "ZONES", *prices)]
     for name, some in group_by(offerings, lambda one: one.instance_type.name).items():
         machine = some[0].instance_type
         card = label_value(machine.gpu_name) or "gpu"

@@ -30,7 +30,7 @@ def plan(
     prices: PricesOption = None,
     time_limit: TimeLimitOption = 10.0,
     preference_price: Annotated[
-        float, typer.Option(metavar="DOLLARS", help="What a preference of weight 100 is worth an hour.")
+        float, typer.Option(metavar="COST", help="What a preference of weight 100 is worth an hour.")
     ] = _DEFAULTS.preference_price,
     move_price: float = MOVE_PRICE,
     min_saving: float = MIN_SAVING,
@@ -41,7 +41,7 @@ def plan(
     are planned on top of the cluster. Without -f, the current cluster is read.
     """
     if not math.isfinite(preference_price) or preference_price < 0:
-        raise UserError(f"--preference-price must be dollars an hour, 0 or more, not {preference_price:g}")
+        raise UserError(f"--preference-price must be a cost an hour, 0 or more, not {preference_price:g}")
     snapshot, configuration = read_input(files, kubeconfig, config, with_workloads=True)
 
     from autoscaler.repack.options import RepackOptions

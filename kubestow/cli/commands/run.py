@@ -31,7 +31,7 @@ from kubestow.cli.numbers import (
     MIN_SAVING,
     MOVE_PRICE,
     YOUNG_SAVING,
-    dollars_flag,
+    cost_flag,
     interval_flag,
     seconds_flag,
 )
@@ -90,7 +90,7 @@ def run(
     ] = _DEFAULTS.preempt,
     serve_other_schedulers: ServeOthersOption = _DEFAULTS.serve_other_schedulers,
     time_limit: float = seconds_flag(_DEFAULTS.time_limit, "How long the solver searches for each batch."),
-    preference_price: float = dollars_flag(
+    preference_price: float = cost_flag(
         _DEFAULTS.preference_price, "What a preference of weight 100 is worth an hour."
     ),
     batch_idle: float = seconds_flag(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.blockers import BlockReason
 from autoscaler.inventory import ManagedNode, available_offerings
 from autoscaler.labels import NODE_POOL
@@ -28,6 +29,7 @@ class MigrationPreview:
     prices: Mapping[str, NodePrice]
     """Of the nodes that are to be emptied."""
     pods: int
+    unit: CostUnit
 
     @property
     def fits_nowhere(self) -> bool:
@@ -72,7 +74,7 @@ def preview(cluster: Cluster, scope: MigrationScope, profile_for: ProfileFor, no
             sources[node.name] = price_whole_node(cluster, node, catalog, pool)
         pods = sum(len(pods_to_move(cluster, name)) for name in sources)
         played = rehearse(cluster, scope, profile_for, RepackOptions(time_limit=_SECONDS_A_BATCH), now)
-    return MigrationPreview(scope, played, sources, pods)
+    return MigrationPreview(scope, played, sources, pods, cost_unit(cluster))
 
 
 def _reopened(node: Node) -> Node:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.blockers import TURNED_DOWN
 from autoscaler.disruption.causes import Cause
 from autoscaler.disruption.history import history_of
@@ -15,7 +16,7 @@ from autoscaler.pool import Pool
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Step, steps_of
 from autoscaler.repack.planner import repack
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.controller.disruption.reports import LATEST_CHECK
 from kubestow.offline.explain.node_devices import about_devices
 from kubestow.offline.explain.sections import Section, amounts_in_words
@@ -60,7 +61,7 @@ def _state_of(snapshot: Snapshot, name: str) -> Iterator[str]:
     cluster = snapshot.cluster
     if (managed := cluster.get(ManagedNode, name)) is not None:
         price = managed.known_price
-        cost = "has no known price" if price is None else f"costs {hourly(price)} an hour"
+        cost = "has no known price" if price is None else f"costs {cost_unit(cluster).hourly(price)} an hour"
         yield f"It belongs to NodePool {managed.pool}, and {cost}."
         yield from about_claim(snapshot, name)
         if snapshot.live and managed.claim not in snapshot.claims:
@@ -90,16 +91,16 @@ def _why_it_stays(
         yield f"It is to be replaced ({due.cause}): {due.detail}."
     if due is not None and not due.cause.voluntary:
         return
-    result = repack(cluster, profile_for, options, now)
+    result, unit = repack(cluster, profile_for, options, now), cost_unit(cluster)
     blocked = next((each for each in result.blocked if each.node == name), None)
     if blocked:
         yield f"{blocked.blocker.reason}: {blocked.blocker}"
         if round(blocked.waste, 4):
-            yield f"Its part of what this fix would save is {hourly(blocked.waste)} an hour."
+            yield f"Its part of what this fix would save is {unit.hourly(blocked.waste)} an hour."
         elif blocked.is_priced:
             yield "This fix was not found to save anything more."
     for step in steps_of((*result.waves, *result.dry_waves)):
-        yield from _in_step(step, name)
+        yield from _in_step(step, name, unit)
     if blocked:
         policy = DisruptionPolicy(cluster, now, options.circumstances)
         found = policy.node_blockers(name, Cause.UNDERUTILIZED if due is None else due.cause)
@@ -115,14 +116,14 @@ def _turned_down_by_controller(snapshot: Snapshot, name: str) -> Iterator[str]:
                 yield f"The controller's report {LATEST_CHECK} says that {each.in_words}"
 
 
-def _in_step(step: Step, name: str) -> Iterator[str]:
+def _in_step(step: Step, name: str, unit: CostUnit) -> Iterator[str]:
     if (removal := next((each for each in step.removals if each.node == name), None)) is None:
         return
     others = [each.node for each in step.removals if each.node != name]
     yield f"A repack would remove it ({removal.cause}){f', with {listed(others)}' if others else ''}."
     for launch in step.launches:
         instance_type = launch.offering.instance_type.name
-        yield f"That launches {launch.name}, one {instance_type} at {hourly(launch.price)} an hour."
+        yield f"That launches {launch.name}, one {instance_type} at {unit.hourly(launch.price)} an hour."
     leaving = (move for move in step.moves if move.source == name)
     for target, moves in group_by(leaving, lambda move: move.target).items():
         pods = [move.pod for move in moves]

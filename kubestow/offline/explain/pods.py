@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.pool import Pool
 from autoscaler.provisioning.plan import Launch, Options
 from autoscaler.repack.simulate import deallocate
 from autoscaler.templates.daemons import own_room
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.offline.explain import fit
 from kubestow.offline.explain.node_devices import about_devices
 from kubestow.offline.explain.nodes import about_claim, about_learned
@@ -124,15 +125,15 @@ def _proposed(cluster: Cluster, pod: Pod, proposal: Proposal) -> Iterator[str]:
         yield f"Launch nothing{because} {reason}"
         return
     launch = next((each for each in proposal.launches if each.name == place.node), None)
-    yield from [f"Place it on {place.node}."] if launch is None else _launch(launch, pod)
+    yield from [f"Place it on {place.node}."] if launch is None else _launch(launch, pod, cost_unit(cluster))
     for key, value in sorted(place.pod.annotations.items() - pod.annotations.items()):
         yield f"Annotate it with {key}={value}."
 
 
-def _launch(launch: Launch, pod: Pod) -> Iterator[str]:
+def _launch(launch: Launch, pod: Pod, unit: CostUnit) -> Iterator[str]:
     offering = launch.offering
     what = f"one {offering.capacity_type} {offering.instance_type.name} in {offering.zone}"
-    yield f"Launch {what} from the pool {launch.pool}, for {hourly(launch.price)} an hour."
+    yield f"Launch {what} from the pool {launch.pool}, for {unit.hourly(launch.price)} an hour."
     yield f"That node, {launch.name}, offers {amounts_in_words(launch.node.allocatable)}."
     if others := [each for each in launch.pods if each.key != pod.key]:
         yield f"It would also take {counted(len(others), 'other pod')}: {listed(by_workload(others))}."

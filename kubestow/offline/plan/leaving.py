@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from autoscaler.api.report import Outcome, ReportedStep, StepState
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.pods import comes_back, needs_moving, replacement_of
 from autoscaler.inventory import ManagedNode
 from autoscaler.repack.simulate import close_node, evict, land
-from autoscaler.wording import hourly
 from kubestow.offline.snapshot import Snapshot
 from kubestow.wording import listed
 from scheduler.model.pod import Pod
@@ -34,10 +34,10 @@ def let_leaving_nodes_go(snapshot: Snapshot) -> None:
             leaving.update(added)
     if not leaving:
         return
-    cost = sum(machines[name].price for name in leaving)
+    cost = cost_unit(cluster).hourly(sum(machines[name].price for name in leaving))
     snapshot.assume(
         f"Node {listed(leaving)} is leaving already, by a repack or a deletion. The plan starts from the "
-        f"cluster as it will be then, so no cost includes the {hourly(cost)} an hour that is paid meanwhile."
+        f"cluster as it will be then, so no cost includes the {cost} an hour that is paid meanwhile."
     )
     staying = {uid: node for uid, node in targets.items() if node not in leaving}
     for name in sorted(leaving):

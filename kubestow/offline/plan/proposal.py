@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from autoscaler.api.external.provisioning_request import request_of
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.causes import Removal
 from autoscaler.grouping import group_by
 from autoscaler.headroom import BufferRoom
@@ -15,7 +16,7 @@ from autoscaler.provisioning.provision import provision
 from autoscaler.provisioning.quorums import Quorums
 from autoscaler.repack.outcome import BlockedNode, Repack
 from autoscaler.templates.daemons import daemon_placeholder_key, daemon_pods, hosts, placeholder
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.offline.plan.binding import fill, reserve_for_nominees
 from kubestow.offline.plan.requests import book_ready_nodes, needing_nodes, why_pod_waits
 from kubestow.offline.snapshot import Snapshot
@@ -163,7 +164,7 @@ def _provisioned(
     if may_rearrange:
         second_search = max(second_search, deadline - options.clock())
     whole = provision(cluster, movable + left, profile_for, replace(options, time_limit=second_search))
-    if may_rearrange and (gain := _gain(plan, whole)):
+    if may_rearrange and (gain := _gain(plan, whole, cost_unit(cluster))):
         snapshot.assume(
             "The pods are arranged on the existing nodes all at once. The controller binds each as it "
             f"arrives, which in the order of the input would {gain}."
@@ -183,14 +184,14 @@ def _provisioned(
     )
 
 
-def _gain(in_turn: Plan, at_once: Plan) -> str:
+def _gain(in_turn: Plan, at_once: Plan, unit: CostUnit) -> str:
     """What the first plan does worse, or nothing. The second must not give up one pod for others."""
     if not _left_out(at_once) <= _left_out(in_turn):
         return ""
     if more := len(in_turn.unplaced) - len(at_once.unplaced):
         return f"leave {counted(more, 'more pod')} without a place"
     saved = sum(each.price for each in in_turn.launches) - sum(each.price for each in at_once.launches)
-    return f"cost {hourly(saved)} an hour more" if saved > 1e-6 else ""
+    return f"cost {unit.hourly(saved)} an hour more" if saved > 1e-6 else ""
 
 
 def _left_out(plan: Plan) -> Counter[Hashable]:

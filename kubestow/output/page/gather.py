@@ -84,7 +84,7 @@ def plan_page(cluster: Cluster, report: PlanReport) -> Page:
         gangs=finished(gangs_in(cluster, tiles, waiting)),
         search=None if repack is None else LastSearch("", now),
         plan_saving=report.saving,
-        cost_range=tuple(range_lines(report.cost_range)),
+        cost_range=tuple(range_lines(report.cost_range, report.unit)),
         notes=(*report.warnings, *report.assumptions, f"Prices: {report.price_source}{priced}."),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from autoscaler.api.migration import Migration, MigrationPhase
 from autoscaler.repack.outcome import Repack
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.install.migrate.preview import MigrationPreview
 from kubestow.wording import by_workload, listed
 
@@ -48,7 +48,7 @@ def _cost_lines(preview: MigrationPreview) -> Iterator[str]:
     def with_unpriced(cost: float, names: list[str]) -> str:
         if names and not cost:
             return f"not known, for {counted(len(names), 'node')} without a price"
-        return f"{hourly(cost)} an hour" + (
+        return f"{preview.unit.hourly(cost)} an hour" + (
             f", and {counted(len(names), 'node')} without a price" * bool(names)
         )
 

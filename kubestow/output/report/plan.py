@@ -1,4 +1,4 @@
-"""A plan as every output format shows it. Money is in dollars an hour."""
+"""A plan as every output format shows it. Costs are for an hour, in the report's unit."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from autoscaler.cost.allocation import full_price
+from autoscaler.cost_unit import CostUnit
 from autoscaler.inventory import AvailableOfferings, ManagedNode
 from autoscaler.node_prices import extras_of, offering_key_of, price_node
 from autoscaler.pool import Pool
@@ -106,6 +107,7 @@ class PlanReport:
     cost_range: CostRange | None = None
     """None if nothing is autoscaled."""
     prepaid: PrepaidFigures = PrepaidFigures()
+    unit: CostUnit = CostUnit.DOLLARS
 
     @property
     def totals(self) -> PlanTotals:
@@ -127,6 +129,10 @@ class PlanReport:
         if bound is None or bound <= 0:
             return 0.0 if bound is not None and self.cost <= 0 else None
         return max(self.cost / bound - 1, 0.0)
+
+
+def hourly_and_monthly(cost: float, unit: CostUnit) -> str:
+    return f"{unit.hourly(cost)} an hour, {unit.spell(f'{cost * HOURS_PER_MONTH:,.2f}')} a month"
 
 
 def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanReport:
@@ -172,6 +178,7 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         instances=instances,
         lower_bound=bounds[0],
         spread_bound=bounds[1],
+        unit=CostUnit.of(catalog),
         price_source=catalog.source,
         priced_at=catalog.priced_at,
         made_at=now,

@@ -27,6 +27,7 @@ def print_json(report: PlanReport) -> None:
     holdings = (each for node in (*report.launch, *report.existing) for each in node.holdings)
     held = group_by(holdings, lambda each: each.pod)
     document = {
+        "costUnit": report.unit,
         "hourlyCost": _money(instance_cost),
         "lowerBound": _bound(instances.lower_bound),
         "spreadBound": _bound(instances.spread_bound),

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from autoscaler.wording import counted, hourly
+from autoscaler.cost_unit import CostUnit
+from autoscaler.wording import counted
 from kubestow.offline.plan.cost_range import END_SHARE, CostRange, RangeEnd, price_ends
 from kubestow.offline.plan.search import PlanSearch
 from kubestow.offline.snapshot import Snapshot
-from kubestow.output.report.plan import HOURS_PER_MONTH, PlanReport, plan_report
+from kubestow.output.report.plan import HOURS_PER_MONTH, PlanReport, hourly_and_monthly, plan_report
 from kubestow.wording import listed
 
 
@@ -24,7 +25,7 @@ def searched_report(snapshot: Snapshot, search: PlanSearch, now: datetime) -> Pl
     return report if ends is None else replace(report, cost_range=ends.with_plan(report.totals))
 
 
-def range_lines(costs: CostRange | None) -> Iterator[tuple[str, str]]:
+def range_lines(costs: CostRange | None, unit: CostUnit) -> Iterator[tuple[str, str]]:
     """A label and a sentence for each end."""
     if costs is None:
         return
@@ -36,7 +37,7 @@ def range_lines(costs: CostRange | None) -> Iterator[tuple[str, str]]:
             yield end.capitalize(), f"not worked out {which}. See the warnings"
             continue
         is_floor = totals.unplaced or (end == "maximum" and costs.is_open_ended)
-        cost = f"{hourly(totals.cost)} an hour, ${totals.cost * HOURS_PER_MONTH:,.2f} a month"
+        cost = hourly_and_monthly(totals.cost, unit)
         left = f". {counted(totals.unplaced, 'pod')} would have no place" if totals.unplaced else ""
         yield end.capitalize(), f"{'at least ' if is_floor else ''}{cost}, {which}{left}"
 

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import typer
 
+from autoscaler.cost_unit import NOT_MONEY
 from autoscaler.grouping import group_by
 from autoscaler.node_prices import offering_key_of
 from autoscaler.repack.outcome import Repack
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.offline.device_wording import by_kind, device_kind, held_kind
-from kubestow.output.report.plan import HOURS_PER_MONTH, NodeReport, PlanReport
+from kubestow.output.report.plan import NodeReport, PlanReport, hourly_and_monthly
 from kubestow.output.report.plan_range import range_lines
 from kubestow.wording import by_workload, listed, printable
 from scheduler.model.resources import CPU, MEMORY, PODS, is_extended
@@ -23,8 +24,7 @@ _BAR_CELLS = 5
 _NARROW = 110
 _NO_GAP = 1e-6
 _MANY_NODES = 10
-_HEADER = ("NODE", "TYPE", "ZONE", "CAPACITY", "$/HOUR", "CPU", "MEMORY", "PODS")
-_FIRST_NUMBER = _HEADER.index("$/HOUR")
+_TEXT_COLUMNS = ("NODE", "TYPE", "ZONE", "CAPACITY")
 _JOINED = "\0"
 """A space at which a line must not break."""
 
@@ -42,6 +42,7 @@ def print_table(report: PlanReport) -> None:
 class _PlanText:
     def __init__(self, report: PlanReport, width: int, *, bars: bool) -> None:
         self._report, self._width, self._bars = report, width, bars
+        self._per_hour = f"{report.unit.symbol}/HOUR"
 
     def lines(self) -> Iterator[str]:
         report = self._report
@@ -68,9 +69,10 @@ class _PlanText:
 
     def _nodes(self, nodes: Sequence[NodeReport]) -> Iterator[str]:
         devices = sorted({name for each in nodes for name in each.requested if is_extended(name)})
-        header = (*_HEADER, *(name.rpartition("/")[2].upper() for name in devices))
+        names = (name.rpartition("/")[2].upper() for name in devices)
+        header = (*_TEXT_COLUMNS, self._per_hour, "CPU", "MEMORY", "PODS", *names)
         cells = [(*self._cells(each, devices), _dra_gpus(each)) for each in nodes]
-        head, *rows = _table((*header, "DRA GPU"), cells, _FIRST_NUMBER)
+        head, *rows = _table((*header, "DRA GPU"), cells, len(_TEXT_COLUMNS))
         yield head
         for row, each in zip(rows, nodes, strict=True):
             yield row
@@ -108,17 +110,17 @@ class _PlanText:
             prices.setdefault((each.pool, instance_type, capacity_type), []).append(each.price or 0)
         costliest_first = sorted(prices, key=lambda kind: -sum(prices[kind]))
         rows = [(*kind, f"{len(prices[kind]):,}", f"{sum(prices[kind]):.4f}") for kind in costliest_first]
-        return _table(("POOL", "TYPE", "CAPACITY", "NODES", "$/HOUR"), rows, 3)
+        return _table(("POOL", "TYPE", "CAPACITY", "NODES", self._per_hour), rows, 3)
 
     def _removed(self) -> list[str]:
         rows = []
         for each in self._report.proposal.removals:
             price = "unknown" if each.node.name in self._report.unpriced else f"{each.removal.price:.4f}"
             rows.append((each.node.name, *offering_key_of(each.node)[:2], each.removal.cause, price))
-        return _table(("NODE", "TYPE", "ZONE", "WHY", "$/HOUR"), rows, 4)
+        return _table(("NODE", "TYPE", "ZONE", "WHY", self._per_hour), rows, 4)
 
     def _blocked(self) -> Iterator[str]:
-        blocked = self._report.proposal.blocked
+        blocked, hourly = self._report.proposal.blocked, self._report.unit.hourly
         for each in blocked[:_MANY_NODES]:
             waste = f", whose fix would save {hourly(each.waste)} an hour" if round(each.waste, 4) else ""
             yield typer.style(f"  {printable(each.node)}{waste}", fg="cyan")
@@ -211,7 +213,7 @@ def _totals(report: PlanReport) -> Iterator[tuple[str, str]]:
         yield "Cost", _cost(report)
     if report.prepaid.cost:
         yield "Prepaid", _prepaid(report)
-    yield from ((label, printable(text)) for label, text in range_lines(report.cost_range))
+    yield from ((label, printable(text)) for label, text in range_lines(report.cost_range, report.unit))
     if not has_cost:
         return
     if (report.launch or repack) and (gap := report.gap_to(report.lower_bound)) is not None:
@@ -242,7 +244,7 @@ def _repack(report: PlanReport, repack: Repack) -> str:
 
 
 def _cost(report: PlanReport) -> str:
-    text = f"{hourly(report.cost)} an hour, ${report.cost * HOURS_PER_MONTH:,.2f} a month"
+    text, hourly = hourly_and_monthly(report.cost, report.unit), report.unit.hourly
     saving = round(report.saving or 0.0, 4)
     if report.cost_before and saving and hourly(report.cost_before) != hourly(report.cost):
         text += f" ({'down' if saving > 0 else 'up'} from {hourly(report.cost_before)} an hour)"
@@ -257,7 +259,7 @@ def _cost(report: PlanReport) -> str:
 
 
 def _prepaid(report: PlanReport) -> str:
-    prepaid = report.prepaid
+    prepaid, hourly = report.prepaid, report.unit.hourly
     text = f"{hourly(prepaid.cost)} an hour of that is for capacity reservations and commitments"
     text += f", of which {hourly(prepaid.unused)} is unused" if round(prepaid.unused, 4) else ", all used"
     if round(prepaid.covered, 4):
@@ -268,6 +270,7 @@ def _prepaid(report: PlanReport) -> str:
 def _bound(report: PlanReport, gap: float) -> str:
     if gap < _NO_GAP:
         return "this is the cheapest possible plan for these pods (proven)"
+    hourly = report.unit.hourly
     bound, blocked = (
         report.lower_bound or 0.0,
         " even with nothing blocked" if report.proposal.blocked else "",
@@ -300,6 +303,8 @@ def _has_preferences(shape: Shape) -> bool:
 
 
 def _prices(report: PlanReport) -> str:
+    if not report.unit.is_money:
+        return f"{report.price_source}. {NOT_MONEY}"
     if report.priced_at is None:
         return f"{report.price_source}, which does not say how old they are"
     age = counted(max((report.made_at - report.priced_at).days, 0), "day")
