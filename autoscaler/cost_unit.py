@@ -44,10 +44,16 @@ class CostUnit(StrEnum):
         return self.spell(f"{amount:z,.4f}" if amount < 100 else f"{amount:,.2f}")
 
 
+def catalog_unit(cluster: "Cluster") -> CostUnit | None:
+    """None until the catalog is read."""
+    catalog = available_offerings(cluster).catalog
+    is_read = catalog.offerings or catalog.types or not catalog.in_dollars
+    return CostUnit.of(catalog) if is_read else None
+
+
 def cost_unit(cluster: "Cluster") -> CostUnit:
     """Of every price in the cluster state. Until the catalog is read, those are the claims' own."""
-    catalog = available_offerings(cluster).catalog
-    if catalog.types or not catalog.in_dollars:
-        return CostUnit.of(catalog)
+    if unit := catalog_unit(cluster):
+        return unit
     in_dollars = all(each.in_dollars for each in cluster.all(ManagedNode).values())
     return CostUnit.DOLLARS if in_dollars else CostUnit.UNITS

@@ -108,7 +108,7 @@ class ManagedNode:
     predicted: Resources = NO_RESOURCES
     """The allocatable that its pods were planned with."""
     in_dollars: bool = True
-    """Whether its claim's price is, which matters until the catalog is read."""
+    """Whether `price` is. Until the catalog is read, only the claim says so."""
 
     @property
     def known_price(self) -> float | None:

@@ -7,6 +7,7 @@ prices, plus what is prepaid, less the part of those prices that commitments cov
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from autoscaler.cost_unit import cost_unit
 from autoscaler.inventory import (
     AvailableOfferings,
     ManagedNode,
@@ -50,7 +51,8 @@ def commitments_of(cluster: Cluster) -> dict[str, Commitment]:
         stated = (each for pool in cluster.all(Pool).values() for each in pool.commitments)
         return {each.name: each for each in sorted(stated, key=lambda each: (-each.covers, each.hourly))}
 
-    return cluster.derived(Pool, "commitments", merged)
+    stated = cluster.derived(Pool, "commitments", merged)
+    return stated if not stated or cost_unit(cluster).is_money else {}  # dollars cover no cost units
 
 
 def disagreements(pools: Iterable[Pool]) -> Iterator[str]:

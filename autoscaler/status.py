@@ -6,6 +6,7 @@ from autoscaler.api.base import Condition, InvalidResource, with_condition
 from autoscaler.api.learned import correction_status, learned_status
 from autoscaler.api.nodepool import NodePoolStatus
 from autoscaler.backoff import Backoff
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.health import is_broken, left_unrepaired, running_nodes, too_many_broken
 from autoscaler.inventory import ManagedNode
 from autoscaler.pool import DOLLARS, Pool
@@ -39,6 +40,7 @@ def pool_status(cluster: Cluster, pool: Pool, conditions: list[Condition], now: 
         drifted=sum(each.outdated for each in owned.nodes),
         resources={name: format_amount(name, amount) for name, amount in sorted(capacity.items())},
         hourly_cost=round(owned.amount(pool, DOLLARS), 4),
+        cost_unit=cost_unit(cluster),
         corrections=list(map(correction_status, pool.corrections)),
         learned=learned_status(pool.learned),
     )

@@ -1,4 +1,4 @@
-"""Requirements, taints, amounts and money as messages spell them."""
+"""Requirements, taints and amounts as messages spell them."""
 
 from scheduler.model.quantity import format_amount
 from scheduler.model.resources import CPU, EPHEMERAL_STORAGE, MEMORY
@@ -12,13 +12,6 @@ _MOST_LISTED = 5
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def hourly(dollars: float) -> str:
-    """Four decimals, which is how small machines are priced, until they stop mattering."""
-    if dollars < 0:
-        return f"-{hourly(-dollars)}"
-    return f"${dollars:z,.4f}" if dollars < 100 else f"${dollars:,.2f}"
 
 
 def spell_requirement(requirement: Requirement) -> str:

@@ -48,7 +48,7 @@ class DoneStep:
 
 @dataclass(frozen=True, slots=True)
 class DoneRepack:
-    """Money is dollars an hour."""
+    """Costs are for an hour, in the report's unit."""
 
     steps: tuple[DoneStep, ...]
     """One for each step of the spec."""

@@ -17,6 +17,7 @@ from autoscaler.api.fields import (
 )
 from autoscaler.api.learned import CorrectionStatus, LearnedStatus
 from autoscaler.api.template import NodeRequirement, Template
+from autoscaler.cost_unit import CostUnit
 from scheduler.model.quantity import parse_amount
 
 _CRON_SHORTHAND = {
@@ -206,7 +207,9 @@ class NodePoolStatus(Lenient):
     resources: dict[str, Quantity] = {}
     """The nodes' summed capacity."""
     hourly_cost: float = 0
-    """What the nodes cost in dollars an hour, per-node costs included."""
+    """What the nodes cost an hour, per-node costs included."""
+    cost_unit: CostUnit = CostUnit.DOLLARS
+    """Of hourlyCost. It is in units while the catalog has no prices."""
     corrections: list[CorrectionStatus] = []
     """What real nodes have taught about allocatable."""
     learned: LearnedStatus | None = None
@@ -221,7 +224,8 @@ class NodePool(CustomResource):
         PrinterColumn("Drifted", ".status.drifted", "integer"),
         PrinterColumn("CPU", ".status.resources.cpu"),
         PrinterColumn("Memory", ".status.resources.memory", wide=True),
-        PrinterColumn("$/Hour", ".status.hourlyCost", "number"),
+        PrinterColumn("Cost/h", ".status.hourlyCost", "number"),
+        PrinterColumn("Unit", ".status.costUnit"),
         PrinterColumn("Weight", ".spec.weight", "integer", wide=True),
         READY,
         AGE,

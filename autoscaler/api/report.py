@@ -1,4 +1,4 @@
-"""The ConsolidationReport resource: one repack, written before it begins. Money is in dollars an hour."""
+"""The ConsolidationReport resource: one repack, written before it begins. Costs are for an hour."""
 
 from enum import StrEnum
 from typing import ClassVar, Literal
@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from autoscaler.api.base import AGE, Condition, CustomResource, Lenient, PrinterColumn
+from autoscaler.cost_unit import CostUnit
 
 
 class Outcome(StrEnum):
@@ -129,6 +130,8 @@ class BlockerTotal(Lenient):
 class ConsolidationReportSpec(Lenient):
     causes: str = ""
     """The causes of its removals."""
+    cost_unit: CostUnit = CostUnit.DOLLARS
+    """Of every price, cost and saving here and in the status. They are units if the catalog had no prices."""
     cost_before: float = 0
     """The price of all pool nodes when it was planned, with capacity reservations and commitments."""
     cost_after: float = 0
@@ -232,8 +235,9 @@ class ConsolidationReportStatus(Lenient):
     """How many were launched and kept."""
     pods_moved: int | None = None
     """How many pods really moved."""
-    overspent_dollars: float = 0
-    """What the added nodes cost, in dollars, while the nodes that they replace were still there."""
+    overspent_dollars: float | None = 0
+    """What the added nodes cost, in dollars, while the nodes that they replace were still there.
+    Absent if the catalog had no prices."""
     steps: list[StepStatus] = []
     """One for each step of the spec."""
     node_names: dict[str, str] = {}
@@ -248,10 +252,11 @@ class ConsolidationReport(CustomResource):
     columns: ClassVar[tuple[PrinterColumn, ...]] = (
         PrinterColumn("Outcome", ".status.outcome"),
         PrinterColumn("Cause", ".spec.causes"),
-        PrinterColumn("Before $/h", ".spec.costBefore", "number"),
-        PrinterColumn("After $/h", ".status.costAfter", "number"),
-        PrinterColumn("Saved $/h", ".status.savedByMoves", "number"),
-        PrinterColumn("Bound $/h", ".spec.lowerBound", "number", wide=True),
+        PrinterColumn("Before/h", ".spec.costBefore", "number"),
+        PrinterColumn("After/h", ".status.costAfter", "number"),
+        PrinterColumn("Saved/h", ".status.savedByMoves", "number"),
+        PrinterColumn("Bound/h", ".spec.lowerBound", "number", wide=True),
+        PrinterColumn("Unit", ".spec.costUnit"),
         PrinterColumn("Removed", ".status.nodesRemoved", "integer"),
         PrinterColumn("Added", ".status.nodesAdded", "integer"),
         PrinterColumn("Moved", ".status.podsMoved", "integer"),

@@ -12,6 +12,7 @@ from autoscaler.cost.dollars import HOUR, Dollars, MeterReading, thinned
 from autoscaler.cost.ledger import StoredLedger
 from autoscaler.cost.rentals import CurrentPrices, Rental
 from autoscaler.cost.savings import MoveSaving, SavingsReview, after_launches, begun_at, saving_in
+from autoscaler.cost_unit import catalog_unit, cost_unit
 from autoscaler.inventory import NodeClassSettings
 from autoscaler.prepaid import Coverage, reservations_cost, unpriced_instances
 from scheduler.state.cluster import Cluster
@@ -22,7 +23,7 @@ _ENDED_KEPT_SECONDS = 900.0
 
 
 class Books:
-    """Everything up to `end` has been charged, and nothing after it."""
+    """Everything up to `end` has been charged, and nothing after it. Cost units are never charged."""
 
     def __init__(self, stored: StoredLedger) -> None:
         seen = stored.for_readers()
@@ -32,7 +33,7 @@ class Books:
         self._launches: list[Rental] = []
         self._bound: float | None = None
         self._bounded_since = math.inf
-        self._reservations = stored.reservations
+        self._reservations, self._has_prices = stored.reservations, stored.has_prices
         self._covered: Callable[[Rental], float] = lambda rental: 0.0
         """The part of an instance's price that a commitment would charge without it, at the last reading."""
         self.unobserved_seconds = stored.unobserved_seconds
@@ -74,7 +75,7 @@ class Books:
             return
         if (began := begun_at(report)) >= max(self.start - 1, self.end - HOUR):
             self._reports[name] = began
-            if saving := saving_in(cluster, report):
+            if report.spec.cost_unit.is_money and (saving := saving_in(cluster, report)):
                 self._savings.append(saving)
 
     def advance(
@@ -83,6 +84,14 @@ class Books:
         """Charges the time since `end`, at the prices that held then, to those who use the nodes now."""
         start, prices = self.end, CurrentPrices(cluster)
         if now <= start:  # the clock was set back
+            return
+        if unit := catalog_unit(cluster):
+            self._has_prices = unit.is_money
+        elif not cost_unit(cluster).is_money:  # Until the catalog is read, the last prices and split hold.
+            hourly = self._hourly
+            self._has_prices &= any(each.price is not None for each in self.rentals.values())
+        if not self._has_prices:
+            self._advance_unpriced(now)
             return
         spent = unpriced = old_cost = cost = before_launch = 0.0
         for rental in list(self.rentals.values()):
@@ -112,6 +121,16 @@ class Books:
         total = self._readings[-1].total + Dollars(spent, *floor, saved, unpriced)
         self._readings = thinned((*self._readings, MeterReading(now, total)))
 
+    def _advance_unpriced(self, now: float) -> None:
+        """Nobody knows when the catalog lost its prices, so no last price is charged since `end`."""
+        self.rentals = {key: replace(each, price=None) for key, each in self.rentals.items()}
+        hours = sum(each.hours_in(self.end, now) for each in self.rentals.values())
+        self._hourly = CostSplit(unpriced_nodes=sum(each.runs_at(now) for each in self.rentals.values()))
+        self._savings, self._launches, self._hourly_saving, self._reservations = [], [], 0.0, 0.0
+        self.note_bound(None)
+        total = self._readings[-1].total + Dollars(unpriced_node_hours=hours)
+        self._readings = thinned((*self._readings, MeterReading(now, total)))
+
     def forget_ended(self, claimed: set[str]) -> None:
         """`claimed` are the provider IDs that a claim still names."""
         for key, each in list(self.rentals.items()):
@@ -134,6 +153,7 @@ class Books:
             tuple(self._savings),
             tuple(self._reports.items()),
             self._reservations,
+            self._has_prices,
         )
 
     def _prepaid(self, cluster: Cluster, prices: CurrentPrices, now: float) -> tuple[float, float]:

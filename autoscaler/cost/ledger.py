@@ -20,6 +20,8 @@ class CostLedger:
     """What past moves still save, in dollars an hour."""
     unobserved_seconds: float = 0.0
     """For how long no controller ran. That time is counted, from what was found afterwards."""
+    has_prices: bool = True
+    """False if the catalog had only cost units at the last reading. Every instance is then unpriced."""
 
     @property
     def start(self) -> float:
@@ -51,6 +53,7 @@ class StoredLedger:
     """The recent ones that have been looked at, and when each began."""
     reservations: float = 0.0
     """The dollars an hour of capacity reservations, at the last reading."""
+    has_prices: bool = True
 
     def __post_init__(self) -> None:
         if not self.readings:
@@ -63,4 +66,6 @@ class StoredLedger:
             {state: rate for state, _, rate in self.idle},
             self.unpriced_nodes,
         )
-        return CostLedger(self.readings, spent, hourly, self.hourly_saving, self.unobserved_seconds)
+        return CostLedger(
+            self.readings, spent, hourly, self.hourly_saving, self.unobserved_seconds, self.has_prices
+        )

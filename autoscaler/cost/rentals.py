@@ -39,7 +39,9 @@ class CurrentPrices(dict[tuple[str, OfferingKey], float | None]):
         older = {(p, hash) for p, hash in launched if p in pools and has_older_class(cluster, pools[p], hash)}
         nodes = cluster.all(ManagedNode).values() if older else ()
         self._older = {
-            each.claim: each.known_price for each in nodes if (each.pool, each.class_hash) in older
+            each.claim: each.known_price
+            for each in nodes
+            if each.in_dollars and (each.pool, each.class_hash) in older
         }
 
     def of(self, rental: Rental) -> float | None:

@@ -1,4 +1,4 @@
-"""What provisioning is told, and what it answers. Money is in dollars an hour."""
+"""What provisioning is told, and what it answers. Costs are for an hour."""
 
 import time
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Literal
 
+from autoscaler.cost_unit import CostUnit
 from autoscaler.inventory import ManagedNode
 from autoscaler.templates.gpus import with_dra_cards
 from autoscaler.templates.slices import NVIDIA_DRIVER
@@ -136,6 +137,8 @@ class Plan:
     bounds_ignore: tuple[str, ...] = ()
     """Which of the pools' "weights", "limits" and "separation" the plan keeps to, and the bounds do not."""
     buffers: tuple[BufferFit, ...] = ()
+    unit: CostUnit = CostUnit.DOLLARS
+    """That of the prices which it was made with."""
 
 
 def open_node(cluster: "Cluster", launch: Launch) -> None:

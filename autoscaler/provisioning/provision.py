@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from autoscaler.api.external.provisioning_request import request_of
+from autoscaler.cost_unit import cost_unit
 from autoscaler.placement.default_spread import is_moving, replica_of
 from autoscaler.placement.pinning import pinning_keys
 from autoscaler.provisioning.attempt import Attempt
@@ -40,6 +41,7 @@ def provision(
         )
         if not is_moving(cluster):
             plan = with_gang_trials(cluster, plan, profile_for, options)
+    plan = replace(plan, unit=cost_unit(cluster))
     return _out_of_gangs(plan) if any(map(request_of, waiting)) else plan
 
 

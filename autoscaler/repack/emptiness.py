@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.causes import Cause, Removal
 from autoscaler.headroom import may_hold_a_buffer
 from autoscaler.inventory import ManagedNode
@@ -49,4 +50,6 @@ def remove_empty(cluster: Cluster, options: RepackOptions, now: float, quiet: fl
         counts[each.pool] += 1
     found = with_commitments(cluster, [Wave(tuple(waves[number])) for number in sorted(waves)])
     cost = sum(each.price for each in ours) + beyond_nodes(cluster, Coverage.of_nodes(cluster, ours))
-    return Repack(cost, cost - sum(step.saving for step in steps_of(found)), tuple(found))
+    return Repack(
+        cost, cost - sum(step.saving for step in steps_of(found)), tuple(found), unit=cost_unit(cluster)
+    )

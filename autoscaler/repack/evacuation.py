@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.causes import Cause, Removal
 from autoscaler.disruption.overdue import overdue
 from autoscaler.disruption.pods import comes_back, placeholder_key
@@ -41,7 +42,7 @@ def evacuate(
     staying += beyond_nodes(cluster, Coverage.of_nodes(cluster, counted))
     before = staying + sum(each.price for each in removals)
     if not removals:
-        return Repack(before, before)
+        return Repack(before, before, unit=cost_unit(cluster))
     with cluster.trial():
         pods, stranded = _sort_out(cluster, removals, now)
         candidates = candidates_of(cluster, pods, profile_for, None, now)
@@ -61,7 +62,7 @@ def evacuate(
         waves = with_parts([Wave(split(cluster, whole, profile_for), launched)])
     waves = with_commitments(cluster, waves)
     after = staying + launched + sum(step.committed for step in steps_of(waves))
-    return Repack(before, after, tuple(waves), stranded=tuple(stranded))
+    return Repack(before, after, tuple(waves), stranded=tuple(stranded), unit=cost_unit(cluster))
 
 
 def _sort_out(

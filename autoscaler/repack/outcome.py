@@ -1,8 +1,9 @@
-"""What a repack answers. Money is in dollars an hour of instance price."""
+"""What a repack answers. Costs are for an hour, in the repack's unit."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from autoscaler.cost_unit import CostUnit
 from autoscaler.disruption.blockers import TURNED_DOWN, Blocker
 from autoscaler.disruption.causes import Cause, Removal
 from autoscaler.grouping import group_by
@@ -110,6 +111,8 @@ class Repack:
     """What the pods that the bounds are for request in all."""
     memory: SearchMemory = field(default_factory=SearchMemory, compare=False)
     """For the next repack."""
+    unit: CostUnit = CostUnit.DOLLARS
+    """That of the prices which it was planned with."""
 
     @property
     def steps(self) -> Iterator[Step]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.blockers import Blocker, BlockReason
 from autoscaler.disruption.causes import Cause
 from autoscaler.disruption.overdue import overdue
@@ -161,7 +162,7 @@ def _repack(
         for name, blocker in blockers.items()
     ]
     blocked.sort(key=lambda each: (-each.waste, -unused[each.node], each.node))
-    result = Repack(cost, max(after, 0.0), real.waves, dry.waves, tuple(blocked))
+    result = Repack(cost, max(after, 0.0), real.waves, dry.waves, tuple(blocked), unit=cost_unit(cluster))
     settled, memory = real.settled and dry.settled, replace(options.memory, tries=tries)
     return replace(result, lower_bound=lower, spread_bound=spread, settled=settled, memory=memory)
 

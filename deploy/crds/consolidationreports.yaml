@@ -26,19 +26,22 @@ spec:
     - name: Cause
       type: string
       jsonPath: .spec.causes
-    - name: Before $/h
+    - name: Before/h
       type: number
       jsonPath: .spec.costBefore
-    - name: After $/h
+    - name: After/h
       type: number
       jsonPath: .status.costAfter
-    - name: Saved $/h
+    - name: Saved/h
       type: number
       jsonPath: .status.savedByMoves
-    - name: Bound $/h
+    - name: Bound/h
       type: number
       jsonPath: .spec.lowerBound
       priority: 1
+    - name: Unit
+      type: string
+      jsonPath: .spec.costUnit
     - name: Removed
       type: integer
       jsonPath: .status.nodesRemoved
@@ -74,6 +77,13 @@ spec:
               causes:
                 description: The causes of its removals.
                 type: string
+              costUnit:
+                description: Of every price, cost and saving here and in the status. They are units if the catalog
+                  had no prices.
+                type: string
+                enum:
+                - dollars
+                - units
               costBefore:
                 description: The price of all pool nodes when it was planned, with capacity reservations and commitments.
                 type: number
@@ -362,7 +372,7 @@ spec:
                 type: integer
               overspentDollars:
                 description: What the added nodes cost, in dollars, while the nodes that they replace were still
-                  there.
+                  there. Absent if the catalog had no prices.
                 type: number
               steps:
                 description: One for each step of the spec.

@@ -33,9 +33,12 @@ spec:
       type: string
       jsonPath: .status.resources.memory
       priority: 1
-    - name: $/Hour
+    - name: Cost/h
       type: number
       jsonPath: .status.hourlyCost
+    - name: Unit
+      type: string
+      jsonPath: .status.costUnit
     - name: Weight
       type: integer
       jsonPath: .spec.weight
@@ -629,8 +632,14 @@ spec:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
               hourlyCost:
-                description: What the nodes cost in dollars an hour, per-node costs included.
+                description: What the nodes cost an hour, per-node costs included.
                 type: number
+              costUnit:
+                description: Of hourlyCost. It is in units while the catalog has no prices.
+                type: string
+                enum:
+                - dollars
+                - units
               corrections:
                 description: What real nodes have taught about allocatable.
                 type: array

@@ -70,6 +70,16 @@ def load_catalog(
     return offline_catalog(None)
 
 
+def in_dollars(catalog: Catalog, command: str) -> Catalog:
+    """For a command whose answer is a bill."""
+    if not catalog.in_dollars:
+        raise UserError(
+            f"{command} works out a bill, but {catalog.source or 'the catalog'} has only cost units, "
+            "which are not money. Give every instance type a price"
+        )
+    return catalog
+
+
 def _current_cluster() -> "Snapshot":
     import asyncio
 

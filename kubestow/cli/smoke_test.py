@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from autoscaler.cost_unit import NOT_MONEY
 from cloud.findings import Finding
 from kubestow.cli.errors import UserError, say, user_errors
 from kubestow.cli.prices import load_catalog
@@ -51,10 +52,18 @@ def run_smoke_test(
 def _quote(plan: SmokePlan) -> str:
     offering, price, most = plan.cheapest.offering, plan.cheapest.price, plan.most_per_hour
     minutes = plan.options.seconds / 60
-    return (
+    what = (
         f"The smoke test copies NodePool {plan.source} as {plan.options.name}, launches one node from "
         f"it, runs {plan.options.image} in the namespace {plan.options.namespace}, and removes it all.\n"
-        f"It expects to spend ${price / 12:.3f}: five minutes of one {offering.capacity_type} "
+    )
+    if not plan.unit.is_money:
+        return (
+            f"{what}It expects to use five minutes of one {offering.instance_type.name}, at "
+            f"{plan.unit.hourly(price)} an hour. It takes no node above {plan.unit.hourly(most)} an hour, "
+            f"and begins to remove it after {minutes:.3g} minutes at the latest.\n{NOT_MONEY}"
+        )
+    return (
+        f"{what}It expects to spend ${price / 12:.3f}: five minutes of one {offering.capacity_type} "
         f"{offering.instance_type.name} at ${price:.4f} an hour.\n"
         f"It takes no node above ${most:.4f} an hour, and begins to remove it after {minutes:.3g} minutes at "
         f"the latest, which is ${most * minutes / 60:.3f}."

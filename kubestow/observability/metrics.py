@@ -70,6 +70,9 @@ BACKOFFS = Gauge("kubestow_backoffs", "Backoffs in force.", ["nodepool", "purpos
 UNREPAIRED = Gauge("kubestow_repair_blocked", "Whether a pool has broken nodes that stay.", ["nodepool"])
 NODES = Gauge("kubestow_nodes", "Nodes that a pool owns.", ["nodepool"])
 HOURLY_COST = Gauge("kubestow_hourly_cost_dollars", "Price of a pool's nodes.", ["nodepool"])
+HOURLY_UNITS = Gauge(
+    "kubestow_hourly_cost_units", "Cost units of a pool's nodes, if the catalog has no prices.", ["nodepool"]
+)
 CATALOG_AGE = Gauge("kubestow_catalog_age_seconds", "Age of the oldest price; NaN if it is unknown.")
 
 EVICTIONS = Counter("kubestow_evictions", "Pods that were evicted.")

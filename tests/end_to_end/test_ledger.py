@@ -150,5 +150,5 @@ def test_the_report_of_the_rollback_says_what_was_done(after_a_run):
 def test_kubectl_shows_what_was_done(after_a_run, outcome, shown):
     report = next(each for each in ended(after_a_run[0].api, outcome) if each["spec"]["podsMoved"])
     paths = {each.name: each.path.split(".")[1:] for each in ConsolidationReport.columns}
-    columns = (paths[name] for name in ("After $/h", "Removed", "Added", "Moved"))
+    columns = (paths[name] for name in ("After/h", "Removed", "Added", "Moved"))
     assert [report[part][field] for part, field in columns] == shown

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import random
+import re
 import threading
 import time
 from types import SimpleNamespace
@@ -25,6 +26,11 @@ from scheduler.model.pod import Owner, Pod
 from tests.support.builders import cluster, node, pod
 
 NOW = 1_800_000_000.0
+
+
+def money_in(text):
+    """Each place that speaks of dollars. A page's script has `$` for other ends."""
+    return re.findall(r"(?i).{0,30}(?:\$|dollar).{0,30}", re.sub(r"(?s)<script.*?</script>", "", text))
 
 
 def manifest(name="repack-1", *, ago=60, outcome="Completed", saved=0.0, status=None, **spec):

@@ -19,7 +19,7 @@ from kubestow.cli.backtest_options import (
 from kubestow.cli.controller_options import served_configuration
 from kubestow.cli.errors import UserError, say_all, user_errors
 from kubestow.cli.options import CatalogOption, ConfigOption, Output
-from kubestow.cli.prices import PricesOption, load_catalog
+from kubestow.cli.prices import PricesOption, in_dollars, load_catalog
 from scheduler.parsing.source import InputError
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def backtest(
         what_if, events = what_if_documents(files or (), warnings), read_history(history, warnings)
         stored, events = (None, events) if catalog or prices else stored_prices(events, warnings)
         zones, events = node_zones(events) if prices else ([], events)
-        chosen = stored or load_catalog(prices, catalog, zones=zones)
+        chosen = in_dollars(stored or load_catalog(prices, catalog, zones=zones), "backtest")
         warnings += chosen.warnings
         options = BacktestOptions(settings, chosen, boot_seconds, selectors)
         first = next(events)

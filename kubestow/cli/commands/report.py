@@ -68,6 +68,8 @@ async def _run(
             if (ledger := await read_ledger(client, DEFAULT_NAMESPACE)) is None:
                 raise UserError(_NO_LEDGER)
             print(cost.as_csv(ledger), end="")
+            if not ledger.has_prices:
+                say(f"warning: the time without prices is left out. {cost.NO_PRICES}")
             return
         discovery = Discovery(client)
         if output != "html":  # A scheduler alone has nodes and pending pods to show, too.

@@ -36,7 +36,7 @@ from kubestow.cli.numbers import (
     seconds_flag,
 )
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption
-from kubestow.cli.prices import catalog_reader, fetch_catalog
+from kubestow.cli.prices import catalog_reader, fetch_catalog, in_dollars
 from kubestow.cli.process import run_controller, run_shadow
 from kubestow.cli.provider_flags import NO_CLOUD, CloudOption, ProviderFlags, with_provider_flags
 from kubestow.cli.scheduler_flags import HONOURED, SchedulerFlags
@@ -201,7 +201,7 @@ def run(
     listeners = flags.listeners(listen)
     if shadow:
         given = ProviderFlags({name: value for name, value in provider_flags.values.items() if value})
-        prices = fetch_catalog(cloud, given, catalog)
+        prices = in_dollars(fetch_catalog(cloud, given, catalog), "--shadow")
         inputs = _shadow_inputs(settings, prices, boot_seconds, fixed_nodes, files)
         return run_shadow(connect, inputs, listeners, catalog_reader(cloud, given, catalog))
     if webhook is not None:

@@ -18,11 +18,13 @@ def export(ledger: CostLedger | None) -> None:
     if ledger is None:
         return
     total = ledger.total
+    metrics.UNPRICED.labels("nodes").set(ledger.hourly.unpriced_nodes)
+    metrics.UNPRICED.labels("node_hours").set(total.unpriced_node_hours)
+    if not ledger.has_prices:  # a total that stands still would say that the nodes are free
+        return
     figures = {"spent": total.spent, "floor": total.floor, "spent_with_floor": total.spent_with_floor}
     for figure, dollars in (figures | {"saved": total.saved}).items():
         metrics.LEDGER_DOLLARS.labels(figure).set(dollars)
-    metrics.UNPRICED.labels("nodes").set(ledger.hourly.unpriced_nodes)
-    metrics.UNPRICED.labels("node_hours").set(total.unpriced_node_hours)
     for period, split in (("total", ledger.spent), ("hour", ledger.hourly)):
         for state, dollars in split.idle.items():
             metrics.IDLE_DOLLARS.labels(state.value, period).set(dollars)

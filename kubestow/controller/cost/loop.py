@@ -8,6 +8,7 @@ from functools import partial
 
 from autoscaler.cost.books import Books
 from autoscaler.cost.ledger import CostLedger, StoredLedger
+from autoscaler.cost_unit import cost_unit
 from autoscaler.repack.requested import are_alike
 from cloud.provider import Instance, Provider
 from kubestow.controller.context import Context
@@ -110,13 +111,14 @@ class Accountant:
     async def _advance(self, hourly: HourlySplit) -> bool:
         """Whether there is news that the next leader could not find out for itself."""
         books, cluster, reports = self._books, self._context.cluster, self._reports.by_name
-        split = await hourly.current()
+        unit, split = cost_unit(cluster), await hourly.current()
         await asyncio.sleep(0)
         for report in reports.values():  # first, so that its launches are known for what they are
             books.note_report(cluster, report)
         news = await self._instances.enter(books, self._last_observed)
         books.note_bound(self._bound if are_alike(self._bound_for, hourly.requested) else None)
-        books.advance(self._context.now(), cluster, reports, split)
+        if unit is cost_unit(cluster):  # or else the split has both units, and the next turn catches up
+            books.advance(self._context.now(), cluster, reports, split)
         await asyncio.sleep(0)
         return news
 

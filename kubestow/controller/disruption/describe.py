@@ -59,12 +59,13 @@ def describe(
     devices = _devices_held(cluster, {each.source for _, step in steps for each in step.moves})
     return ConsolidationReportSpec(
         causes=",".join(sorted({each.cause.value for each in removals})),
-        cost_before=dollars(before),
-        cost_after=dollars(before - saving),
-        planned_savings=0.0 if any(step.migrates for _, step in steps) else dollars(saving),
+        cost_unit=repack.unit,
+        cost_before=rounded(before),
+        cost_after=rounded(before - saving),
+        planned_savings=0.0 if any(step.migrates for _, step in steps) else rounded(saving),
         lower_bound=None if repack.lower_bound is None else repack.lower_bound // 1e-4 / 1e4,
         lower_bound_for=None if repack.bound_for is None else dict(repack.bound_for),
-        overspend=dollars(max((wave.overspend for wave in waves), default=0.0)),
+        overspend=rounded(max((wave.overspend for wave in waves), default=0.0)),
         nodes_removed=len(removals),
         nodes_added=sum(len(step.launches) for _, step in steps),
         pods_moved=sum(len(step.moves) for _, step in steps),
@@ -74,7 +75,7 @@ def describe(
                 remove=[_removed(cluster, each) for each in step.removals],
                 add=[_added(cluster, each, claims.get(each.name, each.name)) for each in step.launches],
                 moves=[_moved(each, claims, devices.get(each.pod.key, {})) for each in step.moves],
-                committed=dollars(step.committed) or None,
+                committed=rounded(step.committed) or None,
             )
             for number, step in steps
         ],
@@ -94,9 +95,9 @@ def describe_check(cluster: Cluster, repack: Repack) -> tuple[ConsolidationRepor
     if not others:
         return spec, ""
     whole = {
-        "cost_after": dollars(repack.cost_before - repack.dry_saving),
-        "planned_savings": dollars(repack.dry_saving),
-        "overspend": dollars(max(wave.overspend for wave in waves)),
+        "cost_after": rounded(repack.cost_before - repack.dry_saving),
+        "planned_savings": rounded(repack.dry_saving),
+        "overspend": rounded(max(wave.overspend for wave in waves)),
         "nodes_removed": sum(len(step.removals) for step in steps),
         "nodes_added": sum(len(step.launches) for step in steps),
         "pods_moved": (moves := sum(len(step.moves) for step in steps)),
@@ -119,7 +120,7 @@ def _postponed(repack: Repack, kept: Iterable[Removal]) -> Iterator[BlockedNode]
         yield BlockedNode(each.node, each.pool, blocker, each.price, each.price * share)
 
 
-def dollars(amount: float) -> float:
+def rounded(amount: float) -> float:
     return round(amount, 4) + 0.0  # never -0.0
 
 
@@ -148,7 +149,7 @@ def _node(node: Node, pool: str, price: float, claim: str) -> ReportedNode:
         instance_type=node.labels.get(INSTANCE_TYPE, ""),
         zone=node.labels.get(ZONE, ""),
         capacity_type=node.labels.get(CAPACITY_TYPE, ""),
-        hourly_cost=dollars(price),
+        hourly_cost=rounded(price),
         allocatable=_worth_showing(node.allocatable),
         claim=claim,
     )
@@ -186,7 +187,7 @@ def _stayed(node: BlockedNode) -> ReportedBlocker:
         reason=node.blocker.reason.value,
         message=node.blocker.detail[:_LONGEST_TEXT],
         remedy=node.blocker.remedy,
-        hourly_cost=dollars(node.price),
+        hourly_cost=rounded(node.price),
         wasted_cost=_rounded_down(node.waste),
         priced=node.is_priced,
     )
@@ -200,7 +201,7 @@ def _totals(blocked: Iterable[BlockedNode]) -> list[BlockerTotal]:
         BlockerTotal(
             reason=reason,
             nodes=len(group),
-            hourly_cost=dollars(sum(each.price for each in group)),
+            hourly_cost=rounded(sum(each.price for each in group)),
             wasted_cost=_rounded_down(sum(each.waste for each in group)),
             unpriced=sum(not each.is_priced for each in group),
         )

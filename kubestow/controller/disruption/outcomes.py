@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.backoff import LASTING, Backoff, Purpose, in_force
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.causes import Cause, Removal
 from autoscaler.disruption.health import YOUNG_SECONDS, broke_young
 from autoscaler.disruption.pods import needs_moving
@@ -12,7 +13,6 @@ from autoscaler.inventory import ManagedNode, NodeClassSettings
 from autoscaler.pool import Pool
 from autoscaler.prepaid import Coverage
 from autoscaler.repack.outcome import Repack, Step
-from autoscaler.wording import hourly
 from kubestow.controller.context import Context
 from kubestow.controller.nodepool.backoffs import HOW_TO_RETRY, Backoffs
 from scheduler.model.node import Node
@@ -66,10 +66,12 @@ class PoolUsage:
     cost: float
     cpu: int
     memory: int
+    unit: CostUnit
 
     def is_comparable_to(self, then: "PoolUsage") -> bool:
-        """Whether it is recent enough, and demand has not grown since."""
-        return self.cpu <= then.cpu and self.memory <= then.memory and self.at <= then.at + _LASTING_SECONDS
+        """Whether it is recent enough, in the same unit, and demand has not grown since."""
+        is_recent = self.unit is then.unit and self.at <= then.at + _LASTING_SECONDS
+        return is_recent and self.cpu <= then.cpu and self.memory <= then.memory
 
 
 class Savings:
@@ -89,7 +91,8 @@ class Savings:
             if now.cost < then.cost - 1e-6 or not now.is_comparable_to(then):
                 self._backoffs.achieved(pool, Purpose.SAVING, LASTING)
                 continue
-            cause = f"its repacks save nothing: with no more pods, it costs {hourly(now.cost)} an hour again"
+            cost = now.unit.hourly(now.cost)
+            cause = f"its repacks save nothing: with no more pods, it costs {cost} an hour again"
             remedy = f"Look for PlanDiverged events, and for workloads that scale up and down. {HOW_TO_RETRY}"
             self._backoffs.missed(Backoff(pool, Purpose.SAVING, LASTING, cause, remedy), now.at)
         return usages
@@ -116,4 +119,4 @@ class Savings:
         pods = (pod for each in machines for pod in cluster.bound.pods_on(each.key) if needs_moving(pod))
         shapes = Counter(pod.shape for pod in pods).items()
         cpu, memory = (sum(shape.requests.get(r, 0) * n for shape, n in shapes) for r in (CPU, MEMORY))
-        return PoolUsage(self._context.now(), cost, cpu, memory)
+        return PoolUsage(self._context.now(), cost, cpu, memory, cost_unit(cluster))

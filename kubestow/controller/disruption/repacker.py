@@ -124,9 +124,10 @@ class Repacker:
         if found is None:
             return None
         metrics.REPACK_SECONDS.observe(self._context.monotonic() - now)
-        metrics.CLUSTER_BOUND.set(float("nan") if found.lower_bound is None else found.lower_bound)
+        dollars = found.lower_bound if found.unit.is_money else None
+        metrics.CLUSTER_BOUND.set(float("nan") if dollars is None else dollars)
         for listener in self._reports.bound_listeners:
-            listener(found.lower_bound, found.bound_for)
+            listener(dollars, found.bound_for)
         self._drift.note_search(found)
         if found.waves:
             return found

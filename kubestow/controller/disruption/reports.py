@@ -27,7 +27,7 @@ from autoscaler.disruption.causes import Cause
 from autoscaler.disruption.history import history_of
 from autoscaler.migration.scope import is_ending
 from kubestow.controller.context import Context
-from kubestow.controller.disruption.describe import dollars
+from kubestow.controller.disruption.describe import rounded
 from kubestow.controller.nodeclaim.store import Claims
 from kubestow.kube.errors import AlreadyExists, Conflict, NotFound
 from kubestow.kube.resources import CONSOLIDATION_REPORTS
@@ -52,7 +52,7 @@ class ReportStore:
         self.attended: set[str] = set()
         """Reports that this instance is carrying out, or has finished though the watch may not show it."""
         self.bound_listeners: list[Callable[[float | None, Mapping[str, int] | None], None]] = []
-        """Each is told every search's lower bound and what its pods request, even if it makes no report."""
+        """Each is told every search's bound in dollars and what its pods request, even without a report."""
 
     def seen(self, report: ConsolidationReport) -> None:
         self.by_name[report.metadata.name] = report
@@ -98,6 +98,7 @@ class ReportStore:
             patch = [{"op": "add", "path": "/spec", "value": spec.to_json()}]
             written = await self._context.client.patch(CONSOLIDATION_REPORTS, LATEST_CHECK, patch, how="json")
         planned = spec.model_dump(include={"cost_after", "nodes_removed", "nodes_added", "pods_moved"})
+        planned["overspent_dollars"] = 0.0 if spec.cost_unit.is_money else None
         status = _finished(self._context, outcome, message).model_copy(update=planned)
         await _write_status(self._context, LATEST_CHECK, written["metadata"]["uid"], status)
 
@@ -126,7 +127,7 @@ class RepackProgress:
         self.node_names = dict(report.status.node_names)
         self.name, self._report = report.metadata.name, report
         self._launched: dict[str, LaunchedNode] = {}
-        self.overspent = report.status.overspent_dollars
+        self.overspent = report.status.overspent_dollars or 0.0
         self._writing = asyncio.Lock()
         self._marked = self._written = 0
 
@@ -187,7 +188,8 @@ class RepackProgress:
             outcome = Outcome.ROLLED_BACK if len(failed) == len(self.steps) else Outcome.PARTIAL
         await self._write(_finished(self._context, outcome, failed[0].message if failed else ""))
         metrics.REPACKS.labels(outcome.value).inc()
-        metrics.REPACK_SAVINGS.inc(max(self.done.saving, 0.0))
+        if self.spec.cost_unit.is_money:
+            metrics.REPACK_SAVINGS.inc(max(self.done.saving, 0.0))
         return outcome
 
     @property
@@ -210,13 +212,13 @@ class RepackProgress:
         done = self.done
         change = 0.0 if self.spec.causes == Cause.MIGRATED else done.cost_before - done.cost_after
         figures = {
-            "achieved_savings": dollars(change),
+            "achieved_savings": rounded(change),
             "saved_by_moves": done.saving,
             "cost_after": done.cost_after,
             "nodes_removed": len(done.removed),
             "nodes_added": len(done.added),
             "pods_moved": len(done.moved),
-            "overspent_dollars": dollars(self.overspent),
+            "overspent_dollars": rounded(self.overspent) if self.spec.cost_unit.is_money else None,
         }
         status = status.model_copy(update={"steps": self.steps, "node_names": self.node_names, **figures})
         await _write_status(self._context, self._metadata.name, self._metadata.uid, status)

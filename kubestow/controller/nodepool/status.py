@@ -3,9 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
+from prometheus_client import Gauge
+
 from autoscaler.api.base import ObjectMeta
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.api.nodepool import NodePoolStatus
+from autoscaler.cost_unit import CostUnit
 from autoscaler.pool import Pool
 from autoscaler.status import NODES_HEALTHY, invalid_conditions, pool_status, with_troubles
 from kubestow.controller.context import Context
@@ -18,7 +21,8 @@ from kubestow.kube.resources import NODE_POOLS
 from kubestow.kube.timestamps import second_time
 from kubestow.observability import metrics
 
-_GAUGES = (metrics.NODES, metrics.HOURLY_COST, metrics.UNREPAIRED)
+_COST_GAUGES = {CostUnit.DOLLARS: metrics.HOURLY_COST, CostUnit.UNITS: metrics.HOURLY_UNITS}
+_GAUGES = (metrics.NODES, *_COST_GAUGES.values(), metrics.UNREPAIRED)
 _REFRESH_SECONDS = 10.0
 _GATHER_SECONDS = 0.5
 _SECONDS_A_CLAIM = 0.002
@@ -59,8 +63,7 @@ class PoolReconciler:
         elif FINALIZER in metadata.finalizers and not self._pools.finalizers.is_protected(metadata.name):
             await set_finalizer(self._context.client, NODE_POOLS, metadata, present=False)
             for gauge in _GAUGES:
-                gauge.labels(metadata.name)
-                gauge.remove(metadata.name)
+                _remove(gauge, metadata.name)
             return None
         return await self._write_status(seen)
 
@@ -82,6 +85,15 @@ class PoolReconciler:
         else:
             return
         metrics.NODES.labels(name).set(new.nodes)
-        metrics.HOURLY_COST.labels(name).set(new.hourly_cost)
+        for unit, gauge in _COST_GAUGES.items():
+            if unit is new.cost_unit:
+                gauge.labels(name).set(new.hourly_cost)
+            else:
+                _remove(gauge, name)
         if new.to_json() != seen.status:
             await set_part(self._context.client, NODE_POOLS, seen.metadata, "status", new.to_json())
+
+
+def _remove(gauge: Gauge, pool: str) -> None:
+    gauge.labels(pool)  # older clients raise for a series that is not there
+    gauge.remove(pool)

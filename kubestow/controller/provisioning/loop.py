@@ -133,10 +133,13 @@ class Provisioner:
         self._demand.note_misses(pod.key for pod in pods)
         if plan.launches:
             self._launched_at = self._context.monotonic()
-            metrics.PLAN_COST.set(plan.cost)
-            metrics.PLAN_BOUND.set(float("nan") if plan.lower_bound is None else plan.lower_bound)
+            cost, bound = (plan.cost, plan.lower_bound) if plan.unit.is_money else (None, None)
+            metrics.PLAN_COST.set(float("nan") if cost is None else cost)
+            metrics.PLAN_BOUND.set(float("nan") if bound is None else bound)
             fields = {"pods": len(reserved), "nodes": len(plan.launches), "hourlyCost": round(plan.cost, 4)}
-            log.info("Planned new nodes", extra=fields | {"lowerBound": plan.lower_bound})
+            log.info(
+                "Planned new nodes", extra=fields | {"lowerBound": plan.lower_bound} | plan.unit.log_fields
+            )
 
     def _is_wanted_as_it_is(self, planned: Pod) -> bool:
         pod = self._demand.wanted.get(planned.key)

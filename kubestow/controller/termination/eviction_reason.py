@@ -5,9 +5,9 @@ from contextlib import suppress
 import msgspec
 
 from autoscaler.api.nodeclaim import NodeClaim
+from autoscaler.cost_unit import CostUnit
 from autoscaler.disruption.causes import Cause
 from autoscaler.pool import Pool
-from autoscaler.wording import hourly
 from kubestow.controller.context import Context
 from kubestow.controller.nodeclaim.store import Claims
 from kubestow.kube.errors import NotFound
@@ -23,13 +23,14 @@ class EvictionReason(msgspec.Struct, frozen=True, omit_defaults=True):
     detail: str = ""
     report: str = ""
     saving: float = 0.0
-    """What that report plans to save, in dollars an hour."""
+    """What that report plans to save an hour."""
     at: float = 0.0
     """When it was stored."""
+    unit: CostUnit = CostUnit.DOLLARS
 
     def in_words(self, node: str) -> str:
         why = f"{self.cause}: {self.detail}" if self.detail else self.cause.value
-        saving = f"The whole repack is to save {hourly(self.saving)} an hour."
+        saving = f"The whole repack is to save {self.unit.hourly(self.saving)} an hour."
         saving = saving if self.saving > 0 else "It saves nothing."
         if self.cause is Cause.MIGRATED:
             saving = "Someone has asked for that with `kubestow migrate`."

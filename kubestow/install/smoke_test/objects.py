@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from autoscaler.api.read import read_pool
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.labels import CAPACITY_TYPE, NODE_POOL
 from autoscaler.learning.daemons import GENERATION
 from autoscaler.provisioning.reasons import why_idle
@@ -12,7 +13,7 @@ from autoscaler.templates.node_templates import NodeTemplate, templates_for
 from cloud.offerings import ON_DEMAND, RESERVED_CAPACITY
 from kubestow.kube.client import Object
 from kubestow.kube.resources import NODE_POOLS
-from scheduler.model.node import HOSTNAME
+from scheduler.model.node import HOSTNAME, INSTANCE_TYPE
 from scheduler.model.objects import DaemonSet
 from scheduler.model.pod import Pod
 from scheduler.state.cluster import Cluster
@@ -48,10 +49,8 @@ class SmokePlan:
     pool: Object
     pod: Object
     cheapest: NodeTemplate
-
-    @property
-    def most_per_hour(self) -> float:
-        return float(self.pool["spec"]["pricing"]["maxPerHour"])
+    most_per_hour: float
+    unit: CostUnit
 
     def job(self, pool_uid: str) -> Object:
         """If the command is killed, the deadline ends the pod, and the empty node is then removed."""
@@ -110,8 +109,16 @@ def _plan(cluster: Cluster, source: Object, options: SmokeOptions) -> SmokePlan:
                     f"the pending pod {pod.key} tolerates every taint, so it could take the test's node. "
                     "Try again once it runs"
                 )
-    made["spec"]["pricing"]["maxPerHour"] = round(max(cheapest.price * _ROOM_FOR_FALLBACKS, 0.01), 4)
-    return SmokePlan(options, source["metadata"]["name"], made, _pod(cluster, made, options), cheapest)
+    most, unit = round(max(cheapest.price * _ROOM_FOR_FALLBACKS, 0.01), 4), cost_unit(cluster)
+    if unit.is_money:
+        made["spec"]["pricing"]["maxPerHour"] = most
+    else:  # a cap is in dollars
+        cheap = (templates[number].offering for number in numbers[templates.price[numbers] <= most].tolist())
+        names = sorted({each.instance_type.name for each in cheap})
+        only = {"key": INSTANCE_TYPE, "operator": "In", "values": names}
+        made["spec"]["template"]["spec"]["requirements"].append(only)
+    name = source["metadata"]["name"]
+    return SmokePlan(options, name, made, _pod(cluster, made, options), cheapest, most, unit)
 
 
 def _pool(source: Object, name: str) -> Object:

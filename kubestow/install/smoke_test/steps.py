@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from autoscaler.cost_unit import CostUnit
 from kubestow.kube.client import Object
 
 _WILL_NOT_START = frozenset(
@@ -69,7 +70,8 @@ def _launched(seen: SmokeObjects) -> StepVerdict:
     if (instance := _status(seen.claim).get("providerID")) and (sold := _status(seen.claim).get("offering")):
         price = sold["hourlyCost"] + sold.get("perNodeCost", 0)
         what = f"{sold['capacityType']} {sold['instanceType']} in {sold['zone']}"
-        return StepVerdict(f"{instance}: {what}, ${price:.4f} an hour", True)
+        cost = CostUnit(sold.get("costUnit", CostUnit.DOLLARS)).spell(f"{price:.4f}")
+        return StepVerdict(f"{instance}: {what}, {cost} an hour", True)
     otherwise = _said(seen.pod, "PodScheduled", "the cloud has not answered")
     return StepVerdict(_said(seen.claim, "Launched", otherwise))
 

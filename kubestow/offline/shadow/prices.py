@@ -26,5 +26,10 @@ class ShadowPrices:
 
 def _updated(old: Catalog, new: Catalog) -> Catalog:
     """What can no longer be read keeps its last price, or its running nodes would have none."""
+    if not new.in_dollars:
+        why = (
+            "The catalog now has only cost units, so its last prices are used. Fix: Give every type a price."
+        )
+        return old if why in old.warnings else replace(old, warnings=(*old.warnings, why))
     offerings = {each.key: each for each in (*old.offerings, *new.offerings)}
     return replace(new, types={**old.types, **new.types}, offerings=tuple(offerings.values()))

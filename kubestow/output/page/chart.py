@@ -1,4 +1,4 @@
-"""Lays series of dollars out in a box of 100 by 100, with 0 at the bottom. `chart.html` draws the result."""
+"""Lays series of costs out in a box of 100 by 100, with 0 at the bottom. `chart.html` draws the result."""
 
 import math
 from bisect import bisect_right
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal, TypeAlias
 
+from autoscaler.cost_unit import CostUnit
 from kubestow.output.page.figures import hourly, moment
 
 _HOUR, _DAY = 3600, 86400
@@ -28,7 +29,7 @@ class ChartSeries:
     name: str
     role: Role
     points: Sequence[tuple[float, float | None]]
-    """In order of time: Unix seconds, and the dollars an hour until the next point, or None if unknown."""
+    """In order of time: Unix seconds, and the cost an hour until the next point, or None if unknown."""
 
     def mean(self, start: float, end: float) -> float | None:
         """Over the part of that time for which it is known."""
@@ -64,7 +65,12 @@ class Chart:
 
 
 def chart(
-    series: Sequence[ChartSeries], end: float, *, repacks: Sequence[Mark] = (), stages: Sequence[str] = ()
+    series: Sequence[ChartSeries],
+    end: float,
+    *,
+    repacks: Sequence[Mark] = (),
+    stages: Sequence[str] = (),
+    unit: CostUnit = CostUnit.DOLLARS,
 ) -> Chart:
     """Any number of points may be given: many are averaged. With `stages`, times are 0, 1, 2 and so on."""
     series = [each for each in series if any(value is not None for _, value in each.points)]
@@ -81,8 +87,8 @@ def chart(
     def x(time: float) -> float:
         return round(100 * (time - start) / seconds, 2)
 
-    def y(dollars: float) -> float:
-        return round(100 - 100 * max(dollars, 0.0) / levels[-1], 2)
+    def y(cost: float) -> float:
+        return round(100 - 100 * max(cost, 0.0) / levels[-1], 2)
 
     def corners(row: Sequence[float | None], run: Sequence[int]) -> list[_Corner]:
         return [(x(edge), y(row[number] or 0.0)) for number in run for edge in columns[number]]
@@ -94,7 +100,7 @@ def chart(
 
     def reading(number: int) -> str:
         known = ((each.name, row[number]) for each, row in zip(series, values, strict=True))
-        amounts = (f"{name} {hourly(value)}" for name, value in known if value is not None)
+        amounts = (f"{name} {hourly(value, unit)}" for name, value in known if value is not None)
         return " · ".join((stages[number] if stages else moment(times[number], "%b %d %H:%M:%S"), *amounts))
 
     by_role = {each.role: row for each, row in zip(series, values, strict=True)}
@@ -107,7 +113,7 @@ def chart(
         ],
         area=between(cost, [0.0] * len(columns)),
         gap=between(cost, by_role.get("other") or by_role.get("floor") or unknown),
-        levels=[(y(each), f"${each:,g}") for each in levels],
+        levels=[(y(each), f"{'$' * unit.is_money}{each:,g}") for each in levels],
         ticks=[(x(time), text) for time, text in _ticks(start, end, stages) if 3 <= x(time) <= 97],
         repacks=[(x(time), name) for time, name in repacks if start <= time <= end],
         readings=[

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from autoscaler.cost_unit import CostUnit
 from kubestow.output.report.plan import HOURS_PER_MONTH
 from scheduler.devices.holdings import (
     MILLI_GPUS,
@@ -15,22 +16,22 @@ STEPS = 200
 """A bar has this many steps, each with a class of its own, because the policy bans style attributes."""
 
 
-def hourly(amount: float) -> str:
-    return _dollars(amount, 3 if 0 < abs(amount) < 10 else 2)
+def hourly(amount: float, unit: CostUnit) -> str:
+    return _cost(amount, 3 if 0 < abs(amount) < 10 else 2, unit)
 
 
-def monthly(dollars_an_hour: float) -> str:
-    amount = dollars_an_hour * HOURS_PER_MONTH
-    return _dollars(amount, 2 if 0.005 <= abs(amount) < 10 else 0)
+def monthly(an_hour: float, unit: CostUnit) -> str:
+    amount = an_hour * HOURS_PER_MONTH
+    return _cost(amount, 2 if 0.005 <= abs(amount) < 10 else 0, unit)
 
 
 def dollars(amount: float) -> str:
     """A sum that was spent or saved."""
-    return _dollars(amount, 2 if abs(amount) < 1000 else 0)
+    return _cost(amount, 2 if abs(amount) < 1000 else 0, CostUnit.DOLLARS)
 
 
-def _dollars(amount: float, decimals: int) -> str:
-    return f"{'−' if round(amount, decimals) < 0 else ''}${abs(amount):,.{decimals}f}"
+def _cost(amount: float, decimals: int, unit: CostUnit) -> str:
+    return ("−" if round(amount, decimals) < 0 else "") + unit.spell(f"{abs(amount):,.{decimals}f}")
 
 
 def percent(used: int, room: int) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from autoscaler.api.report import ConsolidationReport
 from autoscaler.cost.allocation import CostSplit
 from autoscaler.cost.ledger import CostLedger
+from autoscaler.cost_unit import NOT_MONEY, cost_unit
+from autoscaler.wording import counted
 from kubestow.output.page.blockers import planned_blockers, reported_blockers
 from kubestow.output.page.changes import planned_change, reported_change
 from kubestow.output.page.history import last_search, point_now, report_time, timeline
@@ -31,7 +33,15 @@ def cluster_page(
     featured: str | None = None,
     notes: Sequence[str] = (),
 ) -> Work[Page]:
-    """The repack called `featured`, or else the newest, comes first."""
+    """The repack called `featured`, or else the newest, comes first. All figures have one unit."""
+    unit = cost_unit(cluster)
+    others = sum(each.spec.cost_unit is not unit for each in reports)
+    reports = [each for each in reports if each.spec.cost_unit is unit]
+    if not unit.is_money:
+        ledger, notes = None, (*notes, NOT_MONEY)
+    if others:
+        why = f"from while the catalog had {'no ' * unit.is_money}prices"
+        notes = (*notes, f"This page leaves out {counted(others, 'report')} {why}. See `kubestow report`.")
     search = last_search(reports)
     current = yield from point_now(cluster, search, now)
     # Before the pending pods, so that one which is bound meanwhile is not counted as both.
@@ -53,6 +63,7 @@ def cluster_page(
         search=None if search is None else _described(search),
         spending=None if ledger is None else Spending(ledger.start, ledger.end, ledger.total),
         notes=notes,
+        unit=unit,
     )
 
 
@@ -70,6 +81,7 @@ def plan_page(cluster: Cluster, report: PlanReport) -> Page:
     changes = [planned_change(cluster, proposal, repack)] if repack and repack.waves else []
     bound = report.lower_bound if math.isfinite(report.lower_bound or 0.0) else None
     priced = f", read on {report.priced_at:%Y-%m-%d}" if report.priced_at else ""
+    prices = f"Prices: {report.price_source}{priced}." if report.unit.is_money else NOT_MONEY
     return Page(
         is_plan=True,
         made_at=now,
@@ -85,7 +97,8 @@ def plan_page(cluster: Cluster, report: PlanReport) -> Page:
         search=None if repack is None else LastSearch("", now),
         plan_saving=report.saving,
         cost_range=tuple(range_lines(report.cost_range, report.unit)),
-        notes=(*report.warnings, *report.assumptions, f"Prices: {report.price_source}{priced}."),
+        notes=(*report.warnings, *report.assumptions, prices),
+        unit=report.unit,
     )
 
 

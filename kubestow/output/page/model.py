@@ -1,6 +1,6 @@
 """All that the page may show. No pod reaches a template, only what is copied here.
 
-Money is in dollars an hour, and times are Unix seconds.
+Costs are for an hour and in the page's unit, and times are Unix seconds.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from typing import TypeAlias
 import msgspec
 
 from autoscaler.cost.dollars import Dollars
+from autoscaler.cost_unit import CostUnit
 from autoscaler.disruption.blockers import TURNED_DOWN
 from autoscaler.wording import counted
 
@@ -262,6 +263,7 @@ class Page:
     cost_range: Sequence[tuple[str, str]] = ()
     """For a plan, each end of the autoscalers' range with its cost in words."""
     notes: Sequence[str] = ()
+    unit: CostUnit = CostUnit.DOLLARS
 
     @property
     def unpriced(self) -> int:

@@ -19,7 +19,7 @@ def status_document(page: Page, layout: PageLayout, stale: Sequence[str] = ()) -
         ChartSeries("Cost", "cost", [(each.time, each.cost) for each in line.points]),
         ChartSeries("Lower bound", "floor", [(each.time, each.bound) for each in line.points]),
     )
-    drawn = chart(series, line.end, repacks=line.repacks, stages=line.stages)
+    drawn = chart(series, line.end, repacks=line.repacks, stages=line.stages, unit=page.unit)
     values = {"page": page, "layout": layout, "chart": drawn, "most_pending": _MOST_PENDING_ROWS}
     return HtmlDocument("page.html", values, page.made_at, stale, (yield from _searchable(page)))
 

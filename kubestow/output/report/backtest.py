@@ -8,7 +8,8 @@ from functools import reduce
 
 from rich.text import Text
 
-from autoscaler.wording import counted, hourly
+from autoscaler.cost_unit import CostUnit
+from autoscaler.wording import counted
 from kubestow.kube.timestamps import second_time
 from kubestow.offline.backtest.result import LEFT_OUT, BacktestResult, CostPeriod
 from kubestow.output.report.terminal import console, grid
@@ -142,7 +143,7 @@ def _coarse(result: BacktestResult) -> list[CostPeriod]:
 
 def _rates(result: BacktestResult, period: CostPeriod) -> list[str]:
     recorded, *ours = (
-        hourly(period.hourly(each))
+        CostUnit.DOLLARS.hourly(period.hourly(each))
         for each in (period.recorded_dollars, period.dollars, period.floor_dollars)
     )
     if result.recorded is None:

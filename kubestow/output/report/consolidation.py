@@ -14,9 +14,10 @@ from autoscaler.api.report import (
     Outcome,
     ReportedNode,
 )
+from autoscaler.cost_unit import CostUnit
 from autoscaler.disruption.blockers import TURNED_DOWN
 from autoscaler.grouping import group_by
-from autoscaler.wording import counted, hourly
+from autoscaler.wording import counted
 from kubestow.output.report.terminal import grid
 from kubestow.wording import listed, printable
 
@@ -29,8 +30,9 @@ HEADING = _ROW.format(
 
 
 def summary_row(report: ConsolidationReport) -> str:
-    done = done_or_proposed(report)
-    money = [hourly(each) for each in (done.cost_before, done.cost_after, what_was_done(report).saving)]
+    done, hourly = done_or_proposed(report), report.spec.cost_unit.hourly
+    amounts = done.cost_before, done.cost_after, what_was_done(report).saving
+    money = [hourly(each).replace(" units", " u") for each in amounts]  # to keep to the columns
     if report.spec.unpriced_nodes:
         money[:2] = ["unknown"] * 2
     counts = (len(done.removed), len(done.added), len(done.moved))
@@ -41,6 +43,8 @@ def summary_row(report: ConsolidationReport) -> str:
 def as_json(report: ConsolidationReport) -> dict[str, Any]:
     """The object as it is stored, and in `status.done` what that comes to."""
     stored, done = report.to_json(), what_was_done(report)
+    if not report.spec.cost_unit.is_money:
+        stored["status"].pop("overspentDollars", None)
     stored["status"]["done"] = {
         "costAfter": done.cost_after,
         "saving": done.saving,
@@ -60,7 +64,8 @@ def details(report: ConsolidationReport) -> Iterator[RenderableType]:
     yield grid(None, _figures(report, done))
     if rows := list(_step_rows(done, report)):
         yield Text("\nSteps", "bold")
-        yield grid(("WAVE", "", "NODE", "TYPE", "ZONE", "$/HOUR", "WHY, AND WHICH PODS"), rows)
+        per_hour = f"{spec.cost_unit.symbol}/HOUR"
+        yield grid(("WAVE", "", "NODE", "TYPE", "ZONE", per_hour, "WHY, AND WHICH PODS"), rows)
     if spec.stranded:
         reasons = group_by((each.partition(": ") for each in spec.stranded), lambda each: each[2])
         yield Text("\nNo room was found for", "bold")
@@ -70,7 +75,7 @@ def details(report: ConsolidationReport) -> Iterator[RenderableType]:
 
 
 def _figures(report: ConsolidationReport, done: DoneRepack) -> Iterator[tuple[str, str]]:
-    spec, status = report.spec, report.status
+    spec, status, hourly = report.spec, report.status, report.spec.cost_unit.hourly
     when = {Outcome.DRY_RUN: "if it were carried out: ", Outcome.RUNNING: "so far: "}.get(status.outcome, "")
     if spec.unpriced_nodes:
         left_out = f"without {listed(spec.unpriced_nodes)}, which the catalog has no price for"
@@ -79,6 +84,8 @@ def _figures(report: ConsolidationReport, done: DoneRepack) -> Iterator[tuple[st
         yield "Cost", f"{hourly(spec.cost_before)} an hour"
     else:
         yield "Cost", f"{when}{hourly(done.cost_before)} an hour before, {hourly(done.cost_after)} after"
+    if not spec.cost_unit.is_money:
+        yield "Unit", "cost units (u), which are not money: the catalog had no prices"
     if done.saving:
         yield "Saving", f"{hourly(done.saving)} an hour by moving pods"
     if done.scale_down:
@@ -108,7 +115,7 @@ def _changes(removed: int, added: int, moved: int) -> str:
 
 
 def _step_rows(done: DoneRepack, report: ConsolidationReport) -> Iterator[tuple[str, ...]]:
-    names, said = report.status.node_names, set[str]()
+    names, said, hourly = report.status.node_names, set[str](), report.spec.cost_unit.hourly
     spared = "to remove" if report.status.outcome is Outcome.RUNNING else "kept"
 
     def row(step: DoneStep, action: str, node: ReportedNode, *notes: str) -> tuple[str, ...]:
@@ -142,24 +149,29 @@ def _pods(step: DoneStep, verb: str, node: str) -> str:
 def _stayed(spec: ConsolidationReportSpec) -> Iterator[RenderableType]:
     """Nodes that the same thing holds share a row, and each remedy is given once."""
     groups = list(group_by(spec.stayed, lambda each: each.message).values())
-    rows, remedies = [], set[str]()
+    rows, remedies, unit = [], set[str](), spec.cost_unit
     for group in groups[:_MOST_BLOCKED]:
         first = group[0]
         price, waste = sum(each.hourly_cost for each in group), sum(each.wasted_cost for each in group)
         why = first.message if first.remedy in remedies else first.in_words
         remedies.add(first.remedy)
-        saves = _fix_saves(waste, len(group), sum(not each.priced for each in group))
-        rows.append((listed((each.node for each in group), 1), hourly(price), saves, why))
+        saves = _fix_saves(unit, waste, len(group), sum(not each.priced for each in group))
+        rows.append((listed((each.node for each in group), 1), unit.hourly(price), saves, why))
     yield Text("\nNodes that stayed", "bold")
-    yield grid(("NODE", "$/HOUR", "FIX SAVES", "BLOCKED BY"), rows)
+    yield grid(("NODE", f"{unit.symbol}/HOUR", "FIX SAVES", "BLOCKED BY"), rows)
     if len(groups) > _MOST_BLOCKED or len(spec.stayed) < sum(each.nodes for each in spec.stayed_totals):
         totals = (
-            (t.reason, str(t.nodes), hourly(t.hourly_cost), _fix_saves(t.wasted_cost, t.nodes, t.unpriced))
+            (
+                t.reason,
+                str(t.nodes),
+                unit.hourly(t.hourly_cost),
+                _fix_saves(unit, t.wasted_cost, t.nodes, t.unpriced),
+            )
             for t in spec.stayed_totals
         )
         yield Text("\nAll that stayed, by reason", "bold")
-        yield grid(("REASON", "NODES", "$/HOUR", "FIX SAVES"), totals)
+        yield grid(("REASON", "NODES", f"{unit.symbol}/HOUR", "FIX SAVES"), totals)
 
 
-def _fix_saves(saving: float, nodes: int, unpriced: int) -> str:
-    return "unknown" if unpriced == nodes else "at least " * bool(unpriced) + hourly(saving)
+def _fix_saves(unit: CostUnit, saving: float, nodes: int, unpriced: int) -> str:
+    return "unknown" if unpriced == nodes else "at least " * bool(unpriced) + unit.hourly(saving)

@@ -11,19 +11,22 @@ from rich.text import Text
 from autoscaler.cost.allocation import Idle, Payer
 from autoscaler.cost.dollars import DAY, Dollars, since
 from autoscaler.cost.ledger import CostLedger
-from autoscaler.wording import counted, hourly
+from autoscaler.cost_unit import CostUnit
+from autoscaler.wording import counted
 from kubestow.kube.timestamps import second_time
 from kubestow.output.report.terminal import grid
 from kubestow.output.spreadsheet import csv_text
 
 _MOST_ROWS = 15
 _DAYS = 100
+NO_PRICES = "The catalog has only cost units, which are not money. Fix: give every instance type a price."
 _IDLE = {
     Idle.UNUSED: "room that no pod requests",
     Idle.STARTING: "nodes that are starting",
     Idle.DRAINING: "nodes that are being removed",
     Idle.PREPAID: "unused capacity reservations and commitments",
 }
+_hourly = CostUnit.DOLLARS.hourly
 
 Row = tuple[str, float, float]
 """A name, its dollars, and its dollars an hour."""
@@ -33,6 +36,8 @@ def tables(ledger: CostLedger) -> Iterator[RenderableType]:
     start, end = (datetime.fromtimestamp(each, UTC) for each in (ledger.start, ledger.end))
     yield Text(f"Cost from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC", "bold")
     yield grid(None, _figures(ledger))
+    if not _has_dollars(ledger):
+        return
     idle = [(f"(idle: {_IDLE[state]})", spent, rate) for state, spent, rate in _idle(ledger) if spent or rate]
     yield Text("\nBy namespace", "bold")
     yield _table("NAMESPACE", [*_shortened(_namespaces(ledger), "namespace"), *idle], ledger)
@@ -49,6 +54,7 @@ def as_json(ledger: CostLedger) -> dict[str, Any]:
         "hourlyCost": _rounded(ledger.hourly.total),
         "hourlySaving": _rounded(ledger.hourly_saving),
         "unpricedNodes": ledger.hourly.unpriced_nodes,
+        "hasPrices": ledger.has_prices,
         "unobservedSeconds": round(ledger.unobserved_seconds),
         "namespaces": [
             {"namespace": name, **_amounts(spent, rate)} for name, spent, rate in _namespaces(ledger)
@@ -70,9 +76,27 @@ def as_csv(ledger: CostLedger) -> str:
     return csv_text([("namespace", "kind", "name", "dollars", "hourlyCost", "start", "end"), *rows])
 
 
+def _has_dollars(ledger: CostLedger) -> bool:
+    return ledger.has_prices or bool(ledger.total.spent)
+
+
 def _figures(ledger: CostLedger) -> Iterator[tuple[str, str]]:
     total = ledger.total
-    yield "Spent", f"{_dollars(total.spent)}, and now {hourly(ledger.hourly.total)} an hour"
+    yield from _dollar_figures(ledger) if _has_dollars(ledger) else [("Spent", "not known")]
+    if total.unpriced_node_hours or ledger.hourly.unpriced_nodes or not ledger.has_prices:
+        nodes = counted(ledger.hourly.unpriced_nodes, "node")
+        fix = "Fix: add them to the catalog." if ledger.has_prices else NO_PRICES
+        yield "Not priced", f"{total.unpriced_node_hours:,.1f} node hours, and now {nodes}. {fix}"
+    if ledger.unobserved_seconds >= 600:
+        yield "Estimated", f"{ledger.unobserved_seconds / 3600:,.1f} hours in which no controller ran"
+
+
+def _dollar_figures(ledger: CostLedger) -> Iterator[tuple[str, str]]:
+    def and_now(rate: float) -> str:
+        return f", and now {_hourly(rate)} an hour" if ledger.has_prices else " while there were prices"
+
+    total = ledger.total
+    yield "Spent", _dollars(total.spent) + and_now(ledger.hourly.total)
     if total.spent_with_floor > 0.999 * total.spent:
         yield "Floor", _dollars(total.floor)
     elif total.spent_with_floor:
@@ -80,15 +104,7 @@ def _figures(ledger: CostLedger) -> Iterator[tuple[str, str]]:
             "Floor",
             f"{_dollars(total.floor)} against {_dollars(total.spent_with_floor)} spent while it was known",
         )
-    yield "Saved by moves", f"{_dollars(total.saved)}, and now {hourly(ledger.hourly_saving)} an hour"
-    if total.unpriced_node_hours or ledger.hourly.unpriced_nodes:
-        nodes = counted(ledger.hourly.unpriced_nodes, "node")
-        yield (
-            "Not priced",
-            f"{total.unpriced_node_hours:,.1f} node hours, and now {nodes}. Fix: add them to the catalog.",
-        )
-    if ledger.unobserved_seconds >= 600:
-        yield "Estimated", f"{ledger.unobserved_seconds / 3600:,.1f} hours in which no controller ran"
+    yield "Saved by moves", _dollars(total.saved) + and_now(ledger.hourly_saving)
 
 
 def _namespaces(ledger: CostLedger) -> list[Row]:
@@ -123,7 +139,10 @@ def _shortened(rows: list[Row], noun: str) -> list[Row]:
 
 def _table(title: str, rows: list[Row], ledger: CostLedger) -> RenderableType:
     whole = ledger.total.spent or 1.0
-    cells = ((_dollars(spent), f"{spent / whole:.1%}", hourly(rate), name) for name, spent, rate in rows)
+    cells = (
+        (_dollars(spent), f"{spent / whole:.1%}", _hourly(rate) if ledger.has_prices else "unknown", name)
+        for name, spent, rate in rows
+    )
     return grid(("SPENT", "SHARE", "NOW/H", title), cells)
 
 
@@ -154,4 +173,4 @@ def _rounded(amount: float) -> float:
 def _dollars(amount: float) -> str:
     """In cents, once there is a dollar."""
     shown = round(amount, 4)
-    return hourly(shown) if abs(shown) < 1 else f"{'-' * (shown < 0)}${abs(shown):,.2f}"
+    return _hourly(shown) if abs(shown) < 1 else f"{'-' * (shown < 0)}${abs(shown):,.2f}"

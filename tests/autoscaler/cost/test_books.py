@@ -303,3 +303,36 @@ def test_any_number_of_namespaces_and_workloads_fits_a_config_map_and_adds_up():
     assert len(gzip.compress(msgspec.json.encode(stored))) < 300_000
     assert (world.ledger.spent.total, world.ledger.hourly.total) == (about(18000), about(6000))
     assert world.ledger.spent.by_namespace()["shop"] == 3000
+
+
+def _catalog(world, price, *, in_dollars):
+    """Of one type, as the controller shows it on the node of that name."""
+    offering = Offering(InstanceType("small", "amd64", 4, 1024), "a", "spot", price)
+    world.cluster.put(AvailableOfferings(Catalog({}, (offering,), in_dollars=in_dollars)))
+    world.cluster.put(ManagedNode("small", "small", "general", offering, price, in_dollars=in_dollars))
+
+
+def test_cost_units_are_never_charged_across_switches_and_restarts(repacked):
+    world, before = repacked, repacked.ledger.total
+    _catalog(world, 7, in_dollars=False)
+    world.wait(1)
+    world.restart()
+    world.cluster.put(AvailableOfferings(Catalog({}, ())))  # not read yet
+    world.wait(2)
+    ledger = world.ledger
+    assert ledger.total == replace(before, unpriced_node_hours=about(3))
+    assert (ledger.has_prices, ledger.hourly.total, ledger.hourly.unpriced_nodes) == (False, 0, 1)
+
+    _catalog(world, 2, in_dollars=True)
+    world.wait(1e-9)
+    world.wait(1)
+    assert world.ledger.has_prices and world.ledger.total.saved == about(before.saved)
+    assert world.ledger.total.spent == about(before.spent + 2) == world.ledger.spent.total
+
+
+def test_a_claim_from_a_time_without_prices_does_not_stop_the_books_at_a_restart(repacked):
+    world, spent = repacked, repacked.ledger.total.spent
+    world.restart()
+    world.cluster.put(ManagedNode("small", "small", "general", None, 7, in_dollars=False))
+    assert world.saved_in(1) == 3
+    assert (world.ledger.total.spent, world.ledger.hourly.total) == (about(spent + 1), about(1))

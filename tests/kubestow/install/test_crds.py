@@ -29,7 +29,7 @@ def test_a_misspelt_field_survives_the_api_server_and_is_refused_by_name(sandbox
     sandbox.kubectl("apply", "-f", str(tmp_path / "pool.yaml"))
     try:
         stored = yaml.safe_load(sandbox.kubectl("get", "nodepools.kubestow.io", "misspelt", "-o", "yaml"))
-        assert "$/HOUR" in sandbox.kubectl("get", "nodepools.kubestow.io")
+        assert "COST/H" in sandbox.kubectl("get", "nodepools.kubestow.io")
     finally:
         sandbox.kubectl("delete", "nodepools.kubestow.io", "misspelt")
     assert stored["spec"] == spec

@@ -104,12 +104,13 @@ class Executor:
         spec = describe(self._context.cluster, repack.plan_from(number), waves, repack.claims)
         async with self._reports.begin(spec) as progress:
             fields = {"causes": spec.causes, "costBefore": spec.cost_before, "costAfter": spec.cost_after}
-            log.info("Repacking", extra=fields)
+            log.info("Repacking", extra=fields | spec.cost_unit.log_fields)
             async with asyncio.TaskGroup() as group:
                 for _ in spec.steps:
                     group.create_task(self._attempt(*await turns.get(), progress))
             outcome = await progress.finish()
-        log.info("The repack has ended", extra={"outcome": outcome.value, "saved": progress.done.saving})
+        ended = {"outcome": outcome.value, "saved": progress.done.saving}
+        log.info("The repack has ended", extra=ended | spec.cost_unit.log_fields)
         return outcome
 
     async def _attempt(

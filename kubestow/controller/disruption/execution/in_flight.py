@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from autoscaler.api.report import ReportedStep, StepStatus
+from autoscaler.cost_unit import cost_unit
 from autoscaler.disruption.causes import Cause
 from autoscaler.disruption.history import DisruptionHistory, Setback
 from autoscaler.inventory import ManagedNode
@@ -155,6 +156,9 @@ class InFlight:
     def check(self, running: RunningStep) -> None:
         if running.repack.withdrawn:
             raise StepCancelled(running.repack.withdrawn)
+        is_for_saving = any(each.cause is Cause.UNDERUTILIZED for each in running.step.removals)
+        if is_for_saving and running.repack.plan.unit is not cost_unit(self._context.cluster):
+            raise StepCancelled("the catalog has gained or lost its prices since the saving was worked out")
         if why := self.why_invalid(running):
             raise StepFailed(why)
 

@@ -162,4 +162,4 @@ class StepRunner:
 def eviction_reason_for(step: Step, node: str, progress: RepackProgress) -> EvictionReason:
     removal = next(each for each in step.removals if each.node == node)
     saving = progress.spec.planned_savings if removal.cause.saves_money else 0.0
-    return EvictionReason(removal.cause, removal.detail, progress.name, saving)
+    return EvictionReason(removal.cause, removal.detail, progress.name, saving, unit=progress.spec.cost_unit)
