@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from cloud.offerings import Offering
 from cloud.registry import CHOSEN_LABELS, GPU_MODEL_LABELS, LABEL_PREFIXES, RESERVATION_LABELS
-from scheduler.model.node import HOSTNAME, INSTANCE_TYPE, REGION, ZONE
+from scheduler.model.node import CATALOG_TYPE, HOSTNAME, INSTANCE_LABEL, INSTANCE_TYPE, REGION, ZONE
 from scheduler.model.selectors import NodeSelector, equal_to
 
 OURS = "kubestow.io/"
@@ -32,7 +32,12 @@ ALIASES = {
 }
 """Other spellings that real nodes carry, and that older workloads and volumes select on."""
 
-RESERVED = frozenset({HOSTNAME, NODE_POOL, KARPENTER_NODE_POOL, "kubestow.io/nodeclaim"})
+OF_PLACE = {ZONE: ZONE, REGION: REGION} | {
+    alias: key for alias, key in ALIASES.items() if key in (ZONE, REGION)
+}
+"""Each with the label that it repeats. Volumes depend on these, so what a cloud controller has set stays."""
+
+RESERVED = frozenset({HOSTNAME, NODE_POOL, KARPENTER_NODE_POOL, "kubestow.io/nodeclaim", INSTANCE_LABEL})
 """A pool can neither set nor require these."""
 
 _OF_OFFERING = frozenset(
@@ -42,7 +47,11 @@ _OF_OFFERING = frozenset(
 
 def describes_offering(key: str) -> bool:
     """Whether the label follows from what is bought, so that a pool can only choose among its values."""
-    return key in _OF_OFFERING or (key.startswith(LABEL_PREFIXES) and key not in CHOSEN_LABELS)
+    return (
+        key in _OF_OFFERING
+        or key == CATALOG_TYPE
+        or (key.startswith(LABEL_PREFIXES) and key not in CHOSEN_LABELS)
+    )
 
 
 def describes_reservation(key: str) -> bool:

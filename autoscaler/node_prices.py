@@ -7,7 +7,7 @@ from autoscaler.labels import ALIASES, CAPACITY_TYPE, KARPENTER_NODE_POOL, OS
 from autoscaler.pool import Pool
 from cloud.node_settings import NodeExtras
 from cloud.offerings import ON_DEMAND, RESERVED_CAPACITY, SPOT, Catalog, Offering
-from scheduler.model.node import INSTANCE_TYPE, REGION, ZONE, Node
+from scheduler.model.node import CATALOG_TYPE, INSTANCE_TYPE, REGION, ZONE, Node
 from scheduler.state.cluster import Cluster
 
 _CAPACITY_LABELS = (CAPACITY_TYPE, "eks.amazonaws.com/capacityType")
@@ -108,7 +108,11 @@ def price_node(node: Node, catalog: Catalog, pool: Pool | None = None) -> NodePr
 
 def offering_key_of(node: Node) -> tuple[str, str, str]:
     """Its instance type, zone and capacity type, in Kubestow's spelling. Each is empty if no label says."""
-    return _label(node, INSTANCE_TYPE), _label(node, ZONE), _capacity_type(node)
+    return (
+        node.labels.get(CATALOG_TYPE) or _label(node, INSTANCE_TYPE),
+        _label(node, ZONE),
+        _capacity_type(node),
+    )
 
 
 def _not_listed(catalog: Catalog, instance_type: str, capacity_type: str) -> NodePrice:

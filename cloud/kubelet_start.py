@@ -23,6 +23,8 @@ _MOST_ZONES = "max-allowable-numa-nodes"
 
 def why_kubelet_exits(settings: NodeSettings, machine: InstanceType) -> str:
     """The setting at fault and the fix, or nothing if it starts."""
+    if machine.has_own_kubelet:
+        return ""
     return next(_faults(settings, _in_effect(settings), machine), "")
 
 

@@ -1,6 +1,6 @@
 """What planning must know of a node class, whatever its provider."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from cloud.reservations import CapacityReservation
@@ -99,6 +99,8 @@ class NodeSettings:
     """Likewise the architectures."""
     instance_types: frozenset[str] | None = None
     """Likewise the instance types."""
+    type_selection: Hashable = None
+    """The provider's own choice among instance types, which `InstanceType.is_in` reads."""
     labels: Mapping[str, str] = field(default_factory=dict)
     extras: NodeExtras | None = None
     """None while they are unknown."""
@@ -108,6 +110,8 @@ class NodeSettings:
     capacity_reservations: tuple[CapacityReservation, ...] = ()
     """Those that it selects and can launch into."""
     placement_group: PlacementGroup | None = None
+    has_dra_driver: bool = False
+    """Whether the pool says that NVIDIA's DRA driver hands its cards out."""
 
     def eviction_hard(self) -> dict[str, str]:
         defaults = {"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%"}

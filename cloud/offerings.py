@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import ClassVar, Literal
 
-from cloud.node_settings import NodeSettings, PlacementGroup
+from cloud.node_settings import KubeletSettings, NodeSettings, PlacementGroup
 from cloud.reservations import CapacityReservation
+from scheduler.model.node import CATALOG_TYPE, INSTANCE_TYPE, ZONE
 from scheduler.model.quantity import parse_amount
+from scheduler.model.taints import Taint
 
 CapacityType = Literal["on-demand", "spot", "reserved"]
 ON_DEMAND: CapacityType = "on-demand"
@@ -61,6 +63,8 @@ class InstanceType:
 
     label_aliases: ClassVar[Mapping[str, str]] = {}
     """Labels that the provider's drivers add to a node, each with the label whose value it repeats."""
+    has_own_kubelet: ClassVar[bool] = False
+    """Whether its owner has set the kubelet up, so that a pool's policies only select among types."""
 
     name: str
     arch: str
@@ -87,13 +91,24 @@ class InstanceType:
 
     def labels(self) -> dict[str, str]:
         """The labels that follow from the type alone."""
-        return {
-            "node.kubernetes.io/instance-type": self.name,
+        labels = {
+            INSTANCE_TYPE: self.name,
             "kubernetes.io/arch": self.arch,
             "kubernetes.io/os": "linux",
             **self._provider_labels(),
             **dict(self.extra_labels),
         }
+        if labels[INSTANCE_TYPE] != self.name:
+            labels[CATALOG_TYPE] = self.name
+        return labels
+
+    def taints(self) -> tuple[Taint, ...]:
+        """Those that its nodes keep in any pool."""
+        return ()
+
+    def kubelet(self, settings: NodeSettings) -> KubeletSettings:
+        """What its kubelet runs with."""
+        return settings.kubelet
 
     def _provider_labels(self) -> dict[str, str]:
         return {}
@@ -118,6 +133,10 @@ class InstanceType:
         """Those of them that a node has only if it is launched for a pod that asks for them."""
         return frozenset()
 
+    def is_in(self, selection: Hashable) -> bool:
+        """Whether a node class with this `type_selection` launches it."""
+        return True
+
     def why_unsuited(self, settings: NodeSettings) -> str:
         """Why the cloud cannot launch it with these settings, or nothing."""
         return ""
@@ -131,12 +150,12 @@ class InstanceType:
         return {}
 
     def max_pods(self, settings: NodeSettings) -> int:
-        kubelet = settings.kubelet
+        kubelet = self.kubelet(settings)
         pods = kubelet.max_pods or _DEFAULT_MAX_PODS
         return min(pods, kubelet.pods_per_core * self.vcpus) if kubelet.pods_per_core else pods
 
     def kube_reserved(self, settings: NodeSettings) -> dict[str, str]:
-        return dict(settings.kubelet.kube_reserved)
+        return dict(self.kubelet(settings).kube_reserved)
 
     def capacity(self, settings: NodeSettings) -> dict[str, int]:
         """What the node is expected to report, without devices: milli-CPU, bytes and pods.
@@ -154,10 +173,10 @@ class InstanceType:
         """Capacity less allocatable. Pass `capacity` once a real node has reported it."""
         capacity = capacity or self.capacity(settings)
         overhead = dict.fromkeys(("cpu", "memory", "ephemeral-storage"), 0)
-        for reserved in (self.kube_reserved(settings), settings.kubelet.system_reserved):
+        for reserved in (self.kube_reserved(settings), self.kubelet(settings).system_reserved):
             for resource in overhead.keys() & reserved.keys():
                 overhead[resource] += parse_amount(resource, reserved[resource])
-        eviction = settings.eviction_hard()
+        eviction = settings.eviction_hard() | dict(self.kubelet(settings).eviction_hard)
         for resource, signal in (("memory", "memory.available"), ("ephemeral-storage", "nodefs.available")):
             overhead[resource] += _threshold(resource, eviction[signal], capacity[resource])
         return overhead
@@ -194,6 +213,7 @@ class Offering:
 
     instance_type: InstanceType
     zone: str
+    """As the provider calls it. Empty where there are none."""
     capacity_type: CapacityType
     price: float
     """Dollars an hour. 0 means that a node costs nothing more, as when it is paid for already."""
@@ -223,10 +243,16 @@ class Offering:
     def count_key(self) -> str:
         return self.count_group or "/".join(self.key)
 
+    @property
+    def zone_label(self) -> str | None:
+        """Its zone as nodes, pods and volumes call it."""
+        return next((value for key, value in self.extra_labels if key == ZONE), self.zone or None)
+
     def labels(self) -> dict[str, str]:
         """Every well-known label of a node launched from this offering, except its pool's and its name."""
         labels = self.instance_type.labels()
-        labels["topology.kubernetes.io/zone"] = self.zone
+        if self.zone:
+            labels[ZONE] = self.zone
         if self.region:
             labels["topology.kubernetes.io/region"] = self.region
         labels["karpenter.sh/capacity-type"] = self.capacity_type
@@ -243,6 +269,7 @@ class Offering:
             (settings.zones is None or self.zone in settings.zones)
             and (settings.architectures is None or self.instance_type.arch in settings.architectures)
             and (settings.instance_types is None or self.instance_type.name in settings.instance_types)
+            and self.instance_type.is_in(settings.type_selection)
         )
 
 

@@ -86,7 +86,10 @@ class InstanceState(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Instance:
-    """A machine that Kubestow launched under this cluster's name. `provider_id` is its Node's."""
+    """A machine that Kubestow launched under this cluster's name.
+
+    `provider_id` is its Node's `spec.providerID`, or the value of the Node's `INSTANCE_LABEL`.
+    """
 
     provider_id: str
     claim_name: str
@@ -128,6 +131,7 @@ class InterruptionKind(StrEnum):
     RESERVATION_WARNING = "CapacityReservationInterruption"
     REBALANCE = "RebalanceRecommendation"
     MAINTENANCE = "ScheduledMaintenance"
+    DELETED = "InstanceDeleted"
     STOPPING = "InstanceStopping"
     TERMINATING = "InstanceTerminating"
 
@@ -154,6 +158,17 @@ class Impairment:
 
 
 @dataclass(frozen=True, slots=True)
+class JoinProgress:
+    """What a cloud says of a machine whose node has not joined yet."""
+
+    reason: str
+    message: str
+    remedy: str
+    """For when it fails, or never joins."""
+    has_failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class ClassCheck:
     """A condition of a node class that only informs: whatever it says, the class can be used."""
 
@@ -170,6 +185,8 @@ class Fault:
     condition: str
     reason: str
     message: str
+    is_outage: bool = False
+    """Whether it may pass at any moment, so that the class is looked up again soon."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,6 +255,9 @@ class Provider(Protocol):
         The ID may also be an `instance_id`, as a notice gives it.
         A cloud may not know a new machine for up to five minutes; until then None proves nothing.
         """
+
+    async def progress(self, provider_id: str) -> JoinProgress | None:
+        """How a launched machine is getting on. None from a cloud that reports all failures in `launch`."""
 
     async def terminate(self, provider_id: str) -> None:
         """Begin to end a machine. Does nothing for one that `get` does not show, or that has ended.

@@ -61,6 +61,11 @@ class Choice(Lenient):
         return self.hourly_cost + self.per_node_cost
 
     @property
+    def in_zone(self) -> str:
+        """For a sentence. Some clouds have no zones."""
+        return self.zone and f" in {self.zone}"
+
+    @property
     def key(self) -> tuple[str, str, str]:
         return offering_key(
             self.instance_type, self.zone, self.capacity_type, self.capacity_reservation or ""
@@ -143,7 +148,7 @@ class NodeClaimStatus(Lenient):
     launch: LaunchAttempt = Field(default_factory=LaunchAttempt)
     """The latest launch attempt."""
     provider_id: str = Field(default="", alias="providerID")
-    """The instance, as its Node's spec.providerID names it."""
+    """The instance, as its Node's spec.providerID names it. With Cluster API, the name of its Machine."""
     image_id: str = Field(default="", alias="imageID")
     """The image that it was launched from."""
     subnet_id: str = Field(default="", alias="subnetID")

@@ -8,7 +8,7 @@ from autoscaler.labels import describes_offering
 from autoscaler.learned import LearnedType
 from autoscaler.learning.observed import ObservedNode
 from scheduler.model.frozen import FrozenMap, Labels
-from scheduler.model.node import HOSTNAME, ZONE, Node
+from scheduler.model.node import HOSTNAME, INSTANCE_LABEL, ZONE, Node
 from scheduler.model.pod import Pod
 from scheduler.model.selectors import Requirement
 from scheduler.state.cluster import Cluster
@@ -18,6 +18,7 @@ _NEVER = (
     "kubestow.io/",
     "karpenter.sh/",
     HOSTNAME,
+    INSTANCE_LABEL,
     "node.kubernetes.io/exclude-from-external-load-balancers",
 )
 _SERIAL = re.compile(r"(?=[a-f]*\d)[0-9a-f]{10}|[0-9a-f]{8}-[0-9a-f]{4}-")

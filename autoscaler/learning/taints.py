@@ -9,6 +9,7 @@ from autoscaler.learned import LearnedTaint, taint_identity
 from autoscaler.learning.observed import ObservedNode
 from autoscaler.pool import Pool
 from autoscaler.templates.daemons import daemon_pods
+from cloud.offerings import Offering
 from scheduler.model.node import Node
 from scheduler.model.shape import digest
 from scheduler.model.taints import NO_EXECUTE, PREFER_NO_SCHEDULE, Taint, tolerated
@@ -35,9 +36,10 @@ _OF_ONE_NODE = (
 )
 
 
-def undeclared_taints(pool: Pool, node: Node) -> list[Taint]:
+def undeclared_taints(pool: Pool, node: Node, offering: Offering | None) -> list[Taint]:
     """Those that keep pods off, and that the pool's next node might have too."""
-    declared = {(each.key, each.effect) for each in pool.taints}
+    of_type = () if offering is None else offering.instance_type.taints()
+    declared = {(each.key, each.effect) for each in (*pool.taints, *of_type)}
     starting = {each.key for each in pool.startup_taints}
     return [
         each
@@ -52,7 +54,9 @@ def taints_of(
 ) -> tuple[LearnedTaint, ...]:
     before = {taint_identity(each.taint): each for each in known}
     open_nodes = [each for each in nodes if not each.node.unschedulable]
-    undeclared = (taint for each in reversed(open_nodes) for taint in undeclared_taints(pool, each.node))
+    undeclared = (
+        t for each in reversed(open_nodes) for t in undeclared_taints(pool, each.node, each.offering)
+    )
     taints = {taint_identity(each): each for each in (*undeclared, *(old.taint for old in known))}
     found = (_judged(cluster, pool, taints[key], before.get(key), open_nodes, now) for key in sorted(taints))
     return tuple(filter(None, found))[:_MOST_TAINTS]

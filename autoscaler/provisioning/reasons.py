@@ -24,7 +24,7 @@ from autoscaler.rules import device_trials
 from autoscaler.templates.allocatable import settings_for
 from autoscaler.templates.choices import MOST_COMBINATIONS, could_choose
 from autoscaler.templates.node_templates import NodeTemplates
-from autoscaler.templates.offerings import why_halted, why_lacking
+from autoscaler.templates.offerings import why_halted, why_lacking, with_open_labels
 from autoscaler.templates.placement_groups import nodes_by_zone, settled_zone
 from autoscaler.wording import NO_LAUNCH, spell_amount, spell_requirement, spell_shortage, spell_taint
 from cloud.node_settings import NodeSettings
@@ -194,7 +194,10 @@ def _in_detail(
         why = f"the pod does not tolerate its taint {spell_taint(taint)}"
         return _PoolRefusal(_reach_if_tolerated(cycle, templates, pool, left), why, _tolerate(taint))
     if rule is taints.RULE:
-        taint = blocking_taint(templates.node(int(left.argmax())).taints, shape.tolerations)
+        taint = blocking_taint(templates.node(first := int(left.argmax())).taints, shape.tolerations)
+        if taint and taint in (machine := templates[first].offering.instance_type).taints():
+            why = f"the pod does not tolerate the taint {spell_taint(taint)} of {machine.name}"
+            return _PoolRefusal(_Nearness.TAINTED, why, _tolerate(taint))
         return _PoolRefusal(_Nearness.SUITED, about_undeclared(taint)) if taint else None
     if rule is node_affinity.RULE:
         terms = shape.node_affinity or ()
@@ -230,7 +233,7 @@ def _reach_if_tolerated(cycle: CycleState, templates: NodeTemplates, pool: Pool,
 
 def _about_label(cluster: Cluster, pool: Pool, wanted: Requirement) -> _PoolRefusal:
     needs = f"the pod needs {spell_requirement(wanted)}"
-    if could_choose(pool, wanted):
+    if could_choose(with_open_labels(pool, available_offerings(cluster).catalog), wanted):
         tried = f"a plan tries only {MOST_COMBINATIONS} sets of the pool's labels"
         return _PoolRefusal(_Nearness.SUITED, f"{needs}; {tried}, so a later one will")
     why = f"{needs}, which none of its nodes would have"

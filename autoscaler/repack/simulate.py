@@ -56,7 +56,7 @@ def launching_in(cluster: Cluster, zone: str | None) -> Iterator[None]:
         yield
         return
     known = available_offerings(cluster)
-    elsewhere = (each.key for each in known.catalog.offerings if each.zone != zone)
+    elsewhere = (each.key for each in known.catalog.offerings if each.zone_label != zone)
     cluster.put(replace(known, unavailable=known.unavailable.union(elsewhere)))
     try:
         yield

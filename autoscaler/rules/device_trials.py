@@ -15,7 +15,7 @@ from scheduler.devices.claims import PodClaims, uses_devices
 from scheduler.devices.ledger import ledger_of
 from scheduler.devices.pools import PooledDevice
 from scheduler.model.devices import DeviceClass, ResourceSlice
-from scheduler.model.node import INSTANCE_TYPE, Node
+from scheduler.model.node import Node, catalog_type
 from scheduler.model.pod import Pod
 from scheduler.model.resource_claims import DeviceClaim, DeviceRequest
 from scheduler.model.taints import blocking_taint
@@ -94,7 +94,7 @@ def _trials(pool: Pool | None) -> Mapping[str, Trial]:
 
 def _unproven(cluster: Cluster, node: Node, guesses: frozenset[str]) -> frozenset[str]:
     trials = _trials(cluster.get(Pool, node.labels.get(NODE_POOL, ""))) if guesses else {}
-    instance_type = node.labels.get(INSTANCE_TYPE)
+    instance_type = catalog_type(node.labels)
     return frozenset(
         each for each in guesses if each not in trials or instance_type not in trials[each].passed_on
     )
@@ -118,7 +118,7 @@ def _errors(cycle: CycleState, guesses: frozenset[str], pools: Collection[str]) 
     samples: dict[tuple[str, str], tuple[PooledDevice, ...]] = {}
     for row in nodes.row_of.values():
         labels = nodes.node(row).labels
-        kind = labels.get(NODE_POOL, ""), labels.get(INSTANCE_TYPE, "")
+        kind = labels.get(NODE_POOL, ""), catalog_type(labels)
         if kind[0] in pools and not samples.get(kind):
             samples[kind] = ledger.devices_on(row).offer.devices
     real = [each for devices in samples.values() for each in devices if not each.pool.predicted]

@@ -24,7 +24,7 @@ def settings_for(cluster: Cluster, pool: Pool) -> NodeSettings:
         settings = replace(settings, placement_group=group, labels=dict([group.label]))
     given = ((each.name, getattr(pool.policies, each.name)) for each in fields(pool.policies))
     policies = {name: value for name, value in given if value}
-    return replace(settings, kubelet=replace(settings.kubelet, **policies))
+    return replace(settings, kubelet=replace(settings.kubelet, **policies), has_dra_driver=pool.gpu.dra)
 
 
 def capacity(pool: Pool, settings: NodeSettings, instance_type: InstanceType) -> Resources:

@@ -11,7 +11,7 @@ from autoscaler.pool import Pool
 from autoscaler.templates.forecast import DaemonForecast, daemon_forecast
 from scheduler.admission import admitted
 from scheduler.model.frozen import NO_RESOURCES, FrozenMap, Resources
-from scheduler.model.node import INSTANCE_TYPE, Node
+from scheduler.model.node import Node, catalog_type
 from scheduler.model.objects import DaemonSet, LimitRange, PriorityClass, RuntimeClass
 from scheduler.model.pod import Owner, Pod
 from scheduler.model.resources import added, largest
@@ -47,7 +47,7 @@ def placeholder(daemon: Pod, node: str) -> Pod:
 def placeholders(cluster: Cluster, node: Node) -> tuple[Pod, ...]:
     """The pods that reserve DaemonSets' room on a predicted node, keyed NAMESPACE/DAEMONSET@NODE."""
     table, pool = NodeTable(), cluster.get(Pool, node.labels.get(NODE_POOL, ""))
-    instance_type = available_offerings(cluster).catalog.types.get(node.labels.get(INSTANCE_TYPE, ""))
+    instance_type = available_offerings(cluster).catalog.types.get(catalog_type(node.labels))
     forecast = daemon_forecast(pool, instance_type) if pool and instance_type else DaemonForecast()
     row = table.put(node)
     return tuple(

@@ -22,7 +22,7 @@ from autoscaler.templates.daemons import daemon_pods, placeholder
 from autoscaler.templates.gpus import devices
 from autoscaler.templates.nodes import storage_forecast
 from autoscaler.templates.numa import measured_types
-from autoscaler.templates.offerings import labels_of, why_halted, why_no_offering
+from autoscaler.templates.offerings import labels_of, why_halted, why_no_offering, with_open_labels
 from autoscaler.templates.placement_groups import nodes_by_zone, settled_zone, with_partitions
 from autoscaler.templates.rows import PoolSection, PoolVariants, TemplateRows
 from autoscaler.templates.slices import listed_slices
@@ -112,7 +112,7 @@ class NodeTemplates:
         """With the per-node costs."""
         self.weight: Ints = np.repeat(np.array([pool.weight for pool in pools], np.int64), sizes)
         self.variant: Ints = self._variants()
-        """Equal where one claim could stand for either: the same pool, open labels and devices."""
+        """Equal where one claim could stand for either: the same pool, open labels, devices and taints."""
         self.every = self.select(np.arange(len(self)))
         self.fits_daemons = self._fit_daemons(daemons)
         self.counted: Mask = self.of_offerings(lambda each: each.count is not None)
@@ -287,7 +287,8 @@ class NodeTemplates:
 
         @cache
         def by_offering(gpu: GpuSetup) -> Ints:
-            kinds = (devices(each.instance_type, gpu).items() for each in self._offerings)
+            types = (each.instance_type for each in self._offerings)
+            kinds = ((*devices(each, gpu).items(), *each.taints()) for each in types)
             return np.array([codes.setdefault(frozenset(each), len(codes)) for each in kinds], np.int64)
 
         def of(section: PoolSection) -> Ints:
@@ -332,7 +333,7 @@ def templates_for(cluster: Cluster, shapes: Collection[Shape] = ()) -> NodeTempl
     """The templates for pods of these shapes. They are built again only when an input has changed."""
     catalog, measured = available_offerings(cluster).catalog, measured_types(cluster)
     pool_variants = tuple(
-        PoolVariants(pool, settings, combinations(pool, shapes), measured)
+        PoolVariants(pool, settings, combinations(with_open_labels(pool, catalog), shapes), measured)
         for _, stored in sorted(cluster.all(Pool).items())
         for settings in [settings_for(cluster, stored)]
         for pool in [with_partitions(stored, settings)]

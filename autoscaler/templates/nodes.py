@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from autoscaler.inventory import available_offerings
 from autoscaler.pool import Pool
 from autoscaler.templates.allocatable import allocatable, capacity, settings_for
 from autoscaler.templates.choices import choose, open_keys
@@ -10,7 +11,7 @@ from autoscaler.templates.daemons import placeholders
 from autoscaler.templates.device_forecast import predicted_slices
 from autoscaler.templates.forecast import ExpectedMetadata, expectation, own_record
 from autoscaler.templates.numa import measured_types, numa_annotation
-from autoscaler.templates.offerings import labels_of
+from autoscaler.templates.offerings import labels_of, type_taints, with_open_labels
 from autoscaler.templates.placement_groups import with_partitions
 from cloud.node_settings import NodeSettings
 from cloud.offerings import Offering
@@ -32,7 +33,8 @@ def node_for(
     Of `labels`, only those whose value the pool leaves open are read.
     """
     settings = settings_for(cluster, pool)
-    every = labels_of(pool, settings, offering) | choose(with_partitions(pool, settings), labels)
+    choosing = with_open_labels(with_partitions(pool, settings), available_offerings(cluster).catalog)
+    every = labels_of(pool, settings, offering) | choose(choosing, labels)
     predictor = NodePredictor(pool, settings, storage_forecast(cluster), measured_types(cluster))
     node = predictor.node(offering, every, name)
     return node, placeholders(cluster, node)
@@ -58,7 +60,7 @@ class NodePredictor:
             given = (pool, self._settings, instance_type)
             record, expected = own_record(pool, instance_type.name), expectation(pool, instance_type)
             measured = self._measured.get(instance_type.name) or (record.numa if record else None)
-            zones = numa_annotation(pool, self._settings.kubelet, instance_type, measured)
+            zones = numa_annotation(pool, instance_type.kubelet(self._settings), instance_type, measured)
             # What another type got from an operator, this one may get from Kubestow.
             ours = {*labels, *open_keys(pool)}
             late = FrozenMap({key: value for key, value in expected.labels.items() if key not in ours})
@@ -70,7 +72,7 @@ class NodePredictor:
             self._slices[instance_type.name] = predicted_slices(*given)
         room, whole, notes, volumes, expected = self._resources[instance_type.name]
         named = FrozenMap({**expected.labels, **labels, HOSTNAME: name})
-        taints = pool.taints + expected.taints
+        taints = pool.taints + type_taints(pool, instance_type) + expected.taints
         return self._storage.apply(
             Node(
                 name,

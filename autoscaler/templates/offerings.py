@@ -1,6 +1,6 @@
 """Which offerings a pool may launch, and why it may launch none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
@@ -22,7 +22,7 @@ from autoscaler.labels import (
     with_aliases,
 )
 from autoscaler.pool import GpuSetup, Pool
-from autoscaler.templates.choices import choose
+from autoscaler.templates.choices import choose, open_keys
 from autoscaler.templates.gpus import gpu_labels
 from autoscaler.wording import spell_requirement
 from cloud.kubelet_start import why_kubelet_exits
@@ -30,6 +30,7 @@ from cloud.node_settings import NodeSettings
 from cloud.offerings import ON_DEMAND, RESERVED_CAPACITY, SPOT, Catalog, InstanceType, Offering
 from scheduler.model.node import INSTANCE_TYPE
 from scheduler.model.selectors import Requirement, Selector, equal_to, matches
+from scheduler.model.taints import Taint
 from scheduler.state.arrays import Ints, Mask
 from scheduler.state.cluster import Cluster
 
@@ -46,6 +47,21 @@ def labels_of(pool: Pool, settings: NodeSettings, offering: Offering) -> dict[st
     labels = with_aliases(labels, offering)
     labels[NODE_POOL] = labels[KARPENTER_NODE_POOL] = pool.name
     return labels
+
+
+def type_taints(pool: Pool, instance_type: InstanceType) -> tuple[Taint, ...]:
+    """Those that a type's nodes keep beside the pool's. Where both have one, the pool decides."""
+    if not (own := instance_type.taints()):
+        return ()
+    decided = {(each.key, each.effect) for each in (*pool.taints, *pool.startup_taints)}
+    return tuple(each for each in own if (each.key, each.effect) not in decided)
+
+
+def with_open_labels(pool: Pool, catalog: Catalog) -> Pool:
+    """To `choose` labels with. A requirement on a label of offerings selects them, and sets nothing."""
+    if not (taken := _index(catalog).keys.intersection(open_keys(pool))):
+        return pool
+    return replace(pool, requirements=tuple(each for each in pool.requirements if each.key not in taken))
 
 
 def offerings_of(
@@ -79,9 +95,11 @@ def _why_no_node(settings: NodeSettings, instance_type: InstanceType) -> str:
 
 
 def _selected(pool: Pool, settings: NodeSettings, catalog: Catalog) -> Mask:
-    index, chosen, selector = _index(catalog), choose(pool, {}), _selector(pool)
+    index, chosen, selector = _index(catalog), choose(with_open_labels(pool, catalog), {}), _selector(pool)
     given = {**pool.labels, **settings.labels, NODE_POOL: pool.name, KARPENTER_NODE_POOL: pool.name}
-    mask = index.suiting(settings.zones, settings.architectures, settings.instance_types).copy()
+    mask = index.suiting(
+        settings.zones, settings.architectures, settings.instance_types, settings.type_selection
+    ).copy()
     for number, offering in index.reserved:
         mask[number] &= offering.is_open_to(settings.capacity_reservations)
     for each in selector:
@@ -146,8 +164,10 @@ class _OfferingIndex:
 
         return np.fromiter(map(wanted.allows, map(value, self._offerings, self._labels)), np.bool_)
 
-    def _suiting(self, zones: _Only, architectures: _Only, types: _Only) -> Mask:
-        settings = NodeSettings(zones=zones, architectures=architectures, instance_types=types)
+    def _suiting(self, zones: _Only, architectures: _Only, types: _Only, selection: Hashable) -> Mask:
+        settings = NodeSettings(
+            zones=zones, architectures=architectures, instance_types=types, type_selection=selection
+        )
         return np.array([each.suits(settings) for each in self._offerings], np.bool_)
 
 
@@ -174,7 +194,7 @@ def why_no_offering(pool: Pool, settings: NodeSettings, catalog: Catalog) -> str
     """Names the first requirement that leaves nothing."""
     if why := why_no_kubelet(pool, settings, catalog):
         return why
-    chosen = choose(pool, {})
+    chosen = choose(with_open_labels(pool, catalog), {})
     every = [labels_of(pool, settings, each) | chosen for each in _suited(settings, catalog)]
     if not catalog.offerings:
         return "the catalog is empty"
@@ -193,7 +213,7 @@ def why_no_offering(pool: Pool, settings: NodeSettings, catalog: Catalog) -> str
 
 def why_not_offered(pool: Pool, settings: NodeSettings, offering: Offering) -> str:
     """Of a capacity reservation that the pool's class selects, and the pool may not launch."""
-    labels = labels_of(pool, settings, offering) | choose(pool, {})
+    labels = {**choose(pool, {}), **labels_of(pool, settings, offering)}
     if unmet := next((each for each in _selector(pool) if not matches((each,), labels)), None):
         return f"it requires {spell_requirement(unmet)}"
     if why := _why_no_node(settings, offering.instance_type):

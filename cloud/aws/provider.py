@@ -97,6 +97,9 @@ class AwsProvider:
     async def instances(self) -> list[Instance]:
         return await self._instances.alive()
 
+    async def progress(self, provider_id: str) -> None:
+        return None
+
     async def impairments(self) -> list[Impairment]:
         return await failed_status_checks(self._api)
 

@@ -192,6 +192,9 @@ class SimulatedProvider:
         now = self._clock()
         return await self._instances_of([each for each in records.values() if not each.has_ended(now)])
 
+    async def progress(self, provider_id: str) -> None:
+        return None
+
     async def impairments(self) -> list[Impairment]:
         """A simulated machine fails only in ways that its Node shows."""
         return []

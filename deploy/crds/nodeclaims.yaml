@@ -283,7 +283,8 @@ spec:
                     items:
                       type: string
               providerID:
-                description: The instance, as its Node's spec.providerID names it.
+                description: The instance, as its Node's spec.providerID names it. With Cluster API, the name of
+                  its Machine.
                 type: string
               imageID:
                 description: The image that it was launched from.

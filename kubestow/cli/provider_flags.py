@@ -59,15 +59,20 @@ class ProviderFlags:
 
 def with_provider_flags(*, for_catalog: bool = False) -> Callable[[_Command], _Command]:
     """Typer sees an option for each flag in place of the parameter `provider_flags`, which gets them all."""
-    every = (flag for plugin in PROVIDERS.values() for flag in plugin.flags)
-    flags = {flag.name.replace("-", "_"): flag for flag in every if flag.for_catalog or not for_catalog}
+    every = [
+        flag for plugin in PROVIDERS.values() for flag in plugin.flags if flag.for_catalog or not for_catalog
+    ]
+    flags = {flag.name.replace("-", "_"): flag for flag in every}
+    helps = {
+        name: " ".join(each.help for each in every if each.name == flag.name) for name, flag in flags.items()
+    }
     options = [
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
             annotation=Annotated[
-                str | None, typer.Option(f"--{flag.name}", metavar=flag.metavar, help=flag.help)
+                str | None, typer.Option(f"--{flag.name}", metavar=flag.metavar, help=helps[name])
             ],
         )
         for name, flag in flags.items()

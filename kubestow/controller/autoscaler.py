@@ -22,6 +22,7 @@ from kubestow.controller.lifecycle.adoption import Adopter
 from kubestow.controller.lifecycle.deletion import ClaimDeleter
 from kubestow.controller.lifecycle.impairments import Impairments
 from kubestow.controller.lifecycle.interruptions import Interruptions
+from kubestow.controller.lifecycle.joining import Joining
 from kubestow.controller.lifecycle.launch import Launcher
 from kubestow.controller.lifecycle.loop import Lifecycle
 from kubestow.controller.lifecycle.registration import Registrar
@@ -139,7 +140,8 @@ class Autoscaler:
         launcher = Launcher(
             context, claims, mirror, provider, self._catalog, self._classes, blame, deleter, began
         )
-        registrar = Registrar(context, claims, mirror, self._learner, blame, deleter, began)
+        joining = Joining(context, claims, mirror, provider, self._catalog, blame, deleter)
+        registrar = Registrar(context, claims, mirror, self._learner, blame, deleter, began, joining)
         adopter = Adopter(context, claims, mirror, provider, self._evacuations)
         drainer = Drainer(context, claims, self._evictor, self._evacuations)
         terminator = Terminator(context, claims, mirror, provider, drainer, self._evacuations)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cloud.provider import Instance
 from kubestow.kube.client import Client, Object
+from kubestow.kube.decode.nodes import provider_id_of
 from kubestow.kube.errors import NotFound
 from kubestow.kube.events import Reference
 from kubestow.kube.resources import NAMESPACES, NODES
@@ -47,7 +48,7 @@ async def is_ours(
     if not instance.cluster_uid and instance.claim_uid in claim_uids:
         return True
     node = await client.find(NODES, node_name) if node_name else None
-    if node is None or node["spec"].get("providerID") != instance.provider_id:
+    if node is None or provider_id_of(node) != instance.provider_id:
         return False
     conditions = node.get("status", {}).get("conditions", ())
     ready: Object = next((each for each in conditions if each["type"] == "Ready"), {})

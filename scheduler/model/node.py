@@ -1,5 +1,6 @@
 """A node, real or yet to be launched."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from scheduler.model.devices import ResourceSlice
@@ -13,6 +14,14 @@ INSTANCE_IMPAIRED = "InstanceImpaired"
 ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+CATALOG_TYPE = "kubestow.io/instance-type"
+"""The name of a node's type in the catalog, where `INSTANCE_TYPE` says something else."""
+INSTANCE_LABEL = "kubestow.node-restriction.kubernetes.io/instance"
+"""Names a node's instance, for a provider that learns `spec.providerID` late. No kubelet may set it."""
+
+
+def catalog_type(labels: Mapping[str, str]) -> str:
+    return labels.get(CATALOG_TYPE) or labels.get(INSTANCE_TYPE, "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +39,7 @@ class Node:
     annotations: Labels = NO_LABELS
     uid: str = ""
     provider_id: str = ""
+    """Its `INSTANCE_LABEL`, or else its `spec.providerID`."""
     ready: bool = True
     ready_changed: float = 0.0
     """When the Ready condition last changed."""

@@ -11,7 +11,7 @@ from autoscaler.templates.gpu_models import can_be_cut
 from cloud.offerings import MIB, InstanceType
 from scheduler.gpu.request import is_counted
 from scheduler.model.devices import ResourceSlice
-from scheduler.model.node import INSTANCE_TYPE, Node
+from scheduler.model.node import INSTANCE_TYPE, Node, catalog_type
 from scheduler.model.resources import NVIDIA_GPU
 from scheduler.model.selectors import NODE_NAME_FIELD, NodeSelector, Requirement, Selector, requirement
 from scheduler.model.shape import Shape
@@ -62,12 +62,14 @@ class GpuMemory:
         not_those = requirement(NODE_NAME_FIELD, "NotIn", smaller)
         with_gpus = [each for each in self._types.values() if each.gpu_count]
         for setup, pools in group_by(self._cluster.all(Pool).values(), lambda pool: pool.gpu).items():
-            types = (each.name for each in with_gpus if will_do(_of_type(each, setup, resource)))
+            types = (
+                each.labels()[INSTANCE_TYPE] for each in with_gpus if will_do(_of_type(each, setup, resource))
+            )
             names = (each.name for each in pools)
             yield requirement(NODE_POOL, "In", names), requirement(INSTANCE_TYPE, "In", types), not_those
 
     def _of_node(self, node: Node, resource: str, *, is_source: bool = False) -> _Unit:
-        listed = self._types.get(node.labels.get(INSTANCE_TYPE, ""))
+        listed = self._types.get(catalog_type(node.labels))
         pool = self._cluster.get(Pool, node.labels.get(NODE_POOL, ""))
         units, product = node.capacity.get(resource, 0), node.labels.get(GPU_PRODUCT, "")
         if listed is not None and pool is not None:

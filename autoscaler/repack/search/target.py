@@ -204,7 +204,7 @@ class Target:
                     continue
                 if managed.offering and set(covering) - set(pool.covering(managed.offering)):
                     continue  # its price is lower, but a commitment pays for the launch
-                if for_buffer and each.node.labels.get(ZONE) != launch.offering.zone:
+                if for_buffer and each.node.labels.get(ZONE) != launch.offering.zone_label:
                     continue
                 holds = each.load <= load and (each.load == load or _has_room(each, asked))
                 if holds and (not exact or _same_type(managed, launch)):
@@ -224,8 +224,8 @@ class Target:
         extras = [cluster.all(Placement)[key].pod for key in on_launch]
         self.take_away([launch.name], {})
         self._restore(candidate)
-        planned = {ZONE: launch.offering.zone, CAPACITY_TYPE: launch.offering.capacity_type}
-        if candidate.node.labels.items() >= planned.items():
+        planned = {ZONE: launch.offering.zone_label, CAPACITY_TYPE: launch.offering.capacity_type}
+        if all(candidate.node.labels.get(key) == value for key, value in planned.items()):
             return all(self._reserve_if_it_fits(pod, name) for pod in extras)
         # Elsewhere than planned, the node suits only pods to which that is all the same.
         own = [each.constrained for each in candidate.movers]

@@ -34,7 +34,7 @@ from kubestow.kube.timestamps import unix_time
 from kubestow.observability import metrics
 from kubestow.tasks import surviving
 from kubestow.wording import listed
-from scheduler.model.node import Node
+from scheduler.model.node import INSTANCE_LABEL, Node
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,7 @@ _ALIVE = (InstanceState.PENDING, InstanceState.RUNNING)
 
 class _ProviderId(msgspec.Struct):
     name: str = ""
+    labels: dict[str, str] = {}
     adopts: str = ""
     provider_id: str = msgspec.field(name="providerID", default="")
 
@@ -199,7 +200,7 @@ class GarbageCollector:
         ]
         if not strays or not (await self._crd.read()).usable:
             return []
-        nodes = {_reference(raw).spec.provider_id: raw for raw in await client.list_raw(NODES)}
+        nodes = {_instance_of_node(raw): raw for raw in await client.list_raw(NODES)}
         return [(each, self._working_node(each, nodes.get(each.provider_id))) for each in strays]
 
     def _working_node(self, instance: Instance, raw: msgspec.Raw | None) -> Node | None:
@@ -276,6 +277,11 @@ def _looks_ours(node: Node) -> bool:
 
 def _reference(raw: msgspec.Raw) -> _InstanceReference:
     return msgspec.json.decode(raw, type=_InstanceReference)
+
+
+def _instance_of_node(raw: msgspec.Raw) -> str:
+    node = _reference(raw)
+    return node.metadata.labels.get(INSTANCE_LABEL) or node.spec.provider_id
 
 
 async def _each(*work: tuple[str, Awaitable[None]]) -> None:

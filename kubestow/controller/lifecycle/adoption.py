@@ -19,9 +19,9 @@ from kubestow.controller.termination.eviction_reason import was_requested
 from kubestow.kube.errors import NotFound
 from kubestow.kube.timestamps import second_time
 from kubestow.observability import metrics
-from scheduler.model.node import HOSTNAME, Node
+from scheduler.model.node import HOSTNAME, INSTANCE_LABEL, Node
 
-_NOT_ADOPTED = (HOSTNAME, NODECLAIM_LABEL, *DRAINING_LABELS)
+_NOT_ADOPTED = (HOSTNAME, INSTANCE_LABEL, NODECLAIM_LABEL, *DRAINING_LABELS)
 _POOL_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from autoscaler.api.nodeclaim import NodeClaim
-from autoscaler.inventory import ManagedNode
+from autoscaler.inventory import ManagedNode, available_offerings
 from autoscaler.learning.allocatable import OF_KUBELET
 from autoscaler.learning.labels import requirements
 from autoscaler.learning.taints import undeclared_taints
@@ -41,7 +41,8 @@ def differences(cluster: Cluster, claim: NodeClaim, node: Node) -> Iterator[Diff
     expected = ExpectedMetadata.read(claim.spec.node.annotations)
     pool = cluster.get(Pool, claim.spec.node_pool)
     foreseen = {each.key for each in expected.taints}
-    for taint in [] if pool is None or claim.spec.adopts else undeclared_taints(pool, node):
+    offering = available_offerings(cluster).catalog.find(*claim.choice.key)
+    for taint in [] if pool is None or claim.spec.adopts else undeclared_taints(pool, node, offering):
         kept_off = [pod for pod in pods if not tolerated(taint, pod.shape.tolerations)]
         if kept_off or not (pods or taint.key in foreseen):
             message = f"its node has the taint {spell_taint(taint)}, which its NodePool does not declare"

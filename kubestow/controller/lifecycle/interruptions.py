@@ -29,6 +29,7 @@ _NOTES = {
     InterruptionKind.RESERVATION_WARNING: "The owner of the capacity reservation is taking the instance back",
     InterruptionKind.REBALANCE: "The spot instance is at a raised risk of interruption",
     InterruptionKind.MAINTENANCE: "The cloud has scheduled maintenance of the instance",
+    InterruptionKind.DELETED: "Someone has deleted the instance, which ends once its node is drained",
     InterruptionKind.STOPPING: "The instance is stopping",
     InterruptionKind.TERMINATING: "The instance is terminating",
 }

@@ -189,7 +189,7 @@ class Launcher:
             conditions=self._claims.conditions(claim, "Launched", True, "Launched"),
         )
         metrics.LAUNCHES.labels(claim.spec.node_pool, "launched").inc()
-        note = f"Launched {choice.capacity_type} {choice.instance_type} in {choice.zone}"
+        note = f"Launched {choice.capacity_type} {choice.instance_type}{choice.in_zone}"
         context.events.record(about_claim(claim), "Normal", "Launched", "Launching", note)
         log.info(note, extra={"nodeclaim": claim.name, "instance": instance.provider_id})
 

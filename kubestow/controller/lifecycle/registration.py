@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from autoscaler.api.base import Condition
 from autoscaler.api.nodeclaim import ClaimPhase, NodeClaim
 from autoscaler.inventory import ManagedNode
-from autoscaler.labels import OF_LIFECYCLE, REGISTERED
+from autoscaler.labels import OF_LIFECYCLE, OF_PLACE, REGISTERED
 from autoscaler.learning.taints import READINESS
 from autoscaler.pool import Pool
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT
 from kubestow.controller.context import Context, Divergence
 from kubestow.controller.lifecycle import initialization, slices
 from kubestow.controller.lifecycle.deletion import ClaimDeleter
+from kubestow.controller.lifecycle.joining import AFTER_OUTAGE_SECONDS, Joining
 from kubestow.controller.nodeclaim import planned
 from kubestow.controller.nodeclaim.mirror import ClaimMirror
 from kubestow.controller.nodeclaim.nodes import edit_node, still_has_node
@@ -36,7 +37,6 @@ _PASSING_TAINTS = {
 }
 # How long a new node's room is kept for pods that something else must make or bind.
 _KEPT_SECONDS = 60.0
-_AFTER_OUTAGE_SECONDS = 300.0
 _MINUTE = 60.0
 _SETTLED = "Settled"
 
@@ -51,11 +51,14 @@ class Registrar:
     _deleter: ClaimDeleter
     _term_began: float
     """When this instance took the autoscaler's lease."""
+    _joining: Joining | None = None
 
     async def register(self, claim: NodeClaim) -> float | None:
         """Launched to Registered."""
         node = self._mirror.node_of(claim)
         if node is None:
+            if self._joining and (pause := await self._joining.follow(claim, self._seconds_left(claim))):
+                return pause
             return await self._wait(claim, "Registered", "NodeNotFound", "its node has not joined")
         await self._sync_node(claim, node)
         await self._claims.set_condition(
@@ -64,10 +67,11 @@ class Registrar:
         return None
 
     async def _sync_node(self, claim: NodeClaim, node: Node) -> None:
+        seen = {key: node.labels[meant] for key, meant in OF_PLACE.items() if meant in node.labels}
         await edit_node(
             self._context.client,
             node,
-            labels={**claim.spec.node.labels, REGISTERED: "true", NODECLAIM_LABEL: claim.name},
+            labels={**claim.spec.node.labels, **seen, REGISTERED: "true", NODECLAIM_LABEL: claim.name},
             annotations=claim.spec.node.annotations,
             add_taints=planned.taints_of(claim.spec.node.taints),
             remove_taint=UNREGISTERED_TAINT,
@@ -219,7 +223,7 @@ class Registrar:
         launched = max(unix_time(claim.status.launch_time) or 0.0, created_at(claim))
         timeout = self._context.settings.registration_timeout
         # A node cannot get ready while nobody registers it and binds its daemons, so outages do not count.
-        expires = max(launched + timeout, self._term_began + min(timeout, _AFTER_OUTAGE_SECONDS))
+        expires = max(launched + timeout, self._term_began + min(timeout, AFTER_OUTAGE_SECONDS))
         return expires - self._context.now()
 
     async def _wait(self, claim: NodeClaim, condition: str, reason: str, message: str) -> float | None:

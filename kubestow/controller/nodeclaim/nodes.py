@@ -8,12 +8,13 @@ import msgspec
 
 from autoscaler.api.nodeclaim import NodeClaim
 from autoscaler.migration.scope import EMPTIED
+from cloud.provider import NODECLAIM_LABEL
 from kubestow.controller.nodeclaim.store import FINALIZER
 from kubestow.kube.client import Client, Object
-from kubestow.kube.decode.nodes import decode_node
+from kubestow.kube.decode.nodes import decode_node, provider_id_of
 from kubestow.kube.errors import Conflict, NotFound
 from kubestow.kube.resources import NODES
-from scheduler.model.node import Node
+from scheduler.model.node import INSTANCE_LABEL, Node
 from scheduler.model.taints import NO_SCHEDULE, Taint
 
 DISRUPTED = Taint("kubestow.io/disrupted", "", NO_SCHEDULE)
@@ -122,7 +123,12 @@ async def _write(client: Client, current: Object, metadata: Object, spec: Object
 async def still_has_node(client: Client, claim: NodeClaim) -> bool:
     """Asks the API server: the watch of nodes may be behind, and ending a good node cannot be undone."""
     found = await client.find(NODES, claim.status.node_name) if claim.status.node_name else None
-    return found is not None and found["spec"].get("providerID") == claim.status.provider_id
+    if found is None:
+        return False
+    # Whoever takes the instance's label off a node must not have it ended without a drain.
+    labels = found["metadata"].get("labels") or {}
+    is_unlabelled = INSTANCE_LABEL not in labels and labels.get(NODECLAIM_LABEL) == claim.name
+    return is_unlabelled or provider_id_of(found) == claim.status.provider_id
 
 
 def _as_json(taint: Taint) -> Object:

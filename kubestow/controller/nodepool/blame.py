@@ -4,6 +4,7 @@ from autoscaler.api.nodeclaim import ClaimPhase, NodeClaim
 from autoscaler.backoff import Backoff, Purpose, family_of, in_force, key_of
 from autoscaler.pool import Pool
 from autoscaler.templates.node_templates import templates_for
+from cloud.offerings import Offering
 from kubestow.controller.context import Context
 from kubestow.controller.nodeclaim.store import Claims, created_at
 from kubestow.controller.nodepool.backoffs import HOW_TO_RETRY, Backoffs
@@ -36,7 +37,7 @@ class Blame:
     def node_failed(self, claim: NodeClaim, why: str) -> None:
         """Call it before the claim's pods are free to be planned again."""
         backoffs, pool, choice = self._backoffs, claim.spec.node_pool, claim.choice
-        began, why = created_at(claim), f"NodeClaim {claim.name} failed in {choice.zone}: {why}"
+        began, why = created_at(claim), _cause(claim, why)
 
         def miss(purpose: Purpose, subject: str = "") -> None:
             backoffs.missed(Backoff(pool, purpose, subject, why, _REMEDIES[purpose]), began)
@@ -75,6 +76,18 @@ class Blame:
             is_news = False
         self.failures[claim.name] = (why, is_news)
 
+    def type_failed(self, claim: NodeClaim, why: str, remedy: str) -> None:
+        """For a machine whose progress the cloud reports. Its pool pauses once all its types have failed."""
+        pool, name, why = claim.spec.node_pool, claim.choice.instance_type, _cause(claim, why)
+        known = in_force(self._context.cluster, pool, Purpose.TYPE, name)
+        self._backoffs.missed(Backoff(pool, Purpose.TYPE, name, why, remedy), created_at(claim))
+        failed = {each.subject for each in self._backoffs.of(pool, Purpose.TYPE)}
+        has_others = any(each.instance_type.name not in failed for each in self._offerings_of(pool))
+        if not has_others:
+            pause = Backoff(pool, Purpose.NODES, "", why, f"{remedy} {HOW_TO_RETRY}")
+            self._backoffs.missed(pause, created_at(claim))
+        self.failures[claim.name] = (why, has_others and (known is None or created_at(claim) < known.since))
+
     def stranded_with(self, failed: NodeClaim) -> list[NodeClaim]:
         """Its pool's claims that wait to join in the zone now blamed for `failed`, and are about as old."""
         if not self.failures.get(failed.name, ("", False))[1]:
@@ -100,11 +113,18 @@ class Blame:
             backoffs.forget(key_of(other, Purpose.ZONE, claim.choice.zone))
 
     def _failed_in_every_zone(self, pool: str) -> bool:
+        zones = {each.zone for each in self._offerings_of(pool)}
+        return len(self._backoffs.of(pool, Purpose.ZONE)) >= min(len(zones), _ENOUGH_ZONES)
+
+    def _offerings_of(self, pool: str) -> list[Offering]:
         templates = templates_for(self._context.cluster)
         numbers = range(len(templates))[templates.span(pool)] if pool in templates.pools else ()
-        zones = {templates[number].offering.zone for number in numbers}
-        return len(self._backoffs.of(pool, Purpose.ZONE)) >= min(len(zones), _ENOUGH_ZONES)
+        return [templates[number].offering for number in numbers]
 
     def _on_claim(self, name: str, old: NodeClaim | None, new: NodeClaim | None) -> None:
         if new is None:
             self.failures.pop(name, None)
+
+
+def _cause(claim: NodeClaim, why: str) -> str:
+    return f"NodeClaim {claim.name} failed{claim.choice.in_zone}: {why}"

@@ -24,7 +24,7 @@ from kubestow.controller.context import Context
 from kubestow.kube.errors import Fenced, KubeError
 from kubestow.kube.state import CATALOG_STATE, StateStore, UnreadableState
 from kubestow.observability import metrics
-from kubestow.tasks import listening
+from kubestow.tasks import Signal, listening
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ class CatalogSync:
         self.risks = SpotRisks()
         self._unavailable: dict[OfferingKey, float] = {}
         self._unavailable_in_groups: dict[tuple[ShortageScope, OfferingKey], float] = {}
+        self._class_changed = Signal()
         self._with_reservations = lru_cache(1)(Catalog.with_reservations)
 
     def set_risks(self, risks: SpotRisks) -> None:
@@ -125,11 +126,13 @@ class CatalogSync:
         """At once, or a launch that waited for its class would find its capacity reservation missing."""
         if kind is NodeClassSettings:
             self._publish()
+            self._class_changed.notify()
 
     async def _refresh_forever(self) -> None:
         while True:
             if self._catalog is not None:
-                await asyncio.sleep(_CATALOG_SECONDS)
+                interval = min(_CATALOG_SECONDS, self._context.settings.node_class_interval)
+                await self._class_changed.wait(interval)
             with self._context.turn("catalog", "refresh", CloudError):
                 if self._catalog is None:  # another replica may have stored one since
                     await self._offer_stored()

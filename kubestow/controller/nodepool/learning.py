@@ -80,8 +80,11 @@ class Learner:
         elif kind is Node and old is not None and new is not None and old.taints != new.taints:
             machine = self._cluster.get(ManagedNode, key)
             pool = None if machine is None else self._cluster.get(Pool, machine.pool)
-            if pool is not None and undeclared_taints(pool, old) != undeclared_taints(pool, new):
-                if not undeclared_taints(pool, old):
+            if machine is None or pool is None:
+                return
+            before, after = (undeclared_taints(pool, each, machine.offering) for each in (old, new))
+            if before != after:
+                if not before:
                     self._tainted[key] = self._context.now()
                 self._mispredicted.add(pool.name)
                 self._signal.notify()

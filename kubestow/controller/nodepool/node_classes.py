@@ -125,6 +125,8 @@ class NodeClasses:
             known.outage, interval = str(error), min(interval, _RETRY_SECONDS)
         else:
             self._announce(known, resolved)
+            if any(each.is_outage for each in resolved.faults):
+                interval = min(interval, _RETRY_SECONDS)
             known.resolved, known.resolved_generation, known.outage = resolved, metadata.generation, ""
         known.tried_generation, known.due = metadata.generation, time.monotonic() + interval
 

@@ -138,7 +138,7 @@ class Reservations:
         if managed is None or pool is None or managed.initialized is None:
             return False
         is_new = context.now() < managed.initialized + context.settings.settling_time + _SETTLING_SECONDS
-        return is_new and bool(undeclared_taints(pool, cluster.all(Node)[name]))
+        return is_new and bool(undeclared_taints(pool, cluster.all(Node)[name], managed.offering))
 
     def _plan_may_still_work(self, placement: Placement) -> bool:
         """Whether nodes that the pod may be waiting for are on their way, or pods in its way are leaving."""

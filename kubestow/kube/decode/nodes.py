@@ -1,8 +1,10 @@
 """Nodes."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from sys import intern
+from typing import Any
 
 import msgspec
 
@@ -21,7 +23,7 @@ from kubestow.kube.decode.fields import (
 from kubestow.kube.decode.metadata import ObjectFields, annotations_of, labels_of
 from kubestow.kube.decode.selectors import TaintFields, taint
 from scheduler.model.frozen import FrozenMap
-from scheduler.model.node import INSTANCE_IMPAIRED, Node
+from scheduler.model.node import INSTANCE_IMPAIRED, INSTANCE_LABEL, Node
 
 IMPAIRED_SINCE = "kubestow.io/impaired-since"
 """On a node whose instance fails the cloud's own checks."""
@@ -78,10 +80,10 @@ def decode_node(raw: Json) -> Node:
     taints = each_at("spec.taints[{}]", given.spec.taints, taint)
     # A kubelet always reports conditions. A node without any is meant to be usable, unless it is tainted.
     is_hand_made = not status.conditions and not any(each.key == _NOT_READY for each in taints)
-    annotations = annotations_of(metadata)
+    labels, annotations = labels_of(metadata), annotations_of(metadata)
     return Node(
         name=intern(str(metadata.name)),
-        labels=labels_of(metadata),
+        labels=labels,
         allocatable=allocatable,
         capacity=capacity or allocatable,
         taints=taints,
@@ -89,7 +91,7 @@ def decode_node(raw: Json) -> Node:
         images=_images(bytes(status.images)),
         annotations=annotations,
         uid=metadata.uid,
-        provider_id=given.spec.provider_id,
+        provider_id=labels.get(INSTANCE_LABEL) or given.spec.provider_id,
         ready=is_hand_made if ready is None else ready.status in ("True", True),
         ready_changed=(ready and seconds(ready.last_transition_time)) or 0.0,
         problems=tuple(
@@ -104,6 +106,12 @@ def decode_node(raw: Json) -> Node:
         resource_version=str(metadata.resource_version),
         declared_features=_shared(status.declared_features or frozenset()),
     )
+
+
+def provider_id_of(node: Mapping[str, Any]) -> str:
+    """`Node.provider_id`, of a Node that is not decoded."""
+    named = (node["metadata"].get("labels") or {}).get(INSTANCE_LABEL)
+    return str(named or node["spec"].get("providerID", ""))
 
 
 def _impairment(since: str | None) -> tuple[tuple[str, float], ...]:

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Any
 
-from scheduler.model.node import INSTANCE_TYPE, Node
+from scheduler.model.node import Node, catalog_type
 from scheduler.model.pod import Pod
 from scheduler.model.resources import CPU, MEMORY
 from scheduler.numa.demand import demand_of
@@ -145,7 +145,7 @@ def _basis(match: Match) -> object:
 def measure(node: Node | None, report: Report) -> ReportedZones | None:
     """What a node's report teaches about its instance type."""
     cpus = tuple(zone.capacity.get(CPU, 0) for zone in report.zones)
-    if node is None or INSTANCE_TYPE not in node.labels or not any(cpus):
+    if node is None or not catalog_type(node.labels) or not any(cpus):
         return None
     memory = tuple(zone.capacity.get(MEMORY, 0) >> 20 for zone in report.zones)
     cards = tuple(
@@ -155,4 +155,4 @@ def measure(node: Node | None, report: Report) -> ReportedZones | None:
     # Unhealthy cards are missing from the report, and the type has them all the same.
     listed = {name for zone in report.zones for name in zone.capacity if name.startswith(CARD_VENDORS)}
     complete = any(cards) and sum(cards) >= sum(node.capacity.get(name, 0) for name in listed)
-    return ReportedZones(node.labels[INSTANCE_TYPE], cpus, memory, cards if complete else None)
+    return ReportedZones(catalog_type(node.labels), cpus, memory, cards if complete else None)

@@ -42,7 +42,9 @@ def _avoid(builder: ProblemBuilder, zones: set[str], types: set[tuple[str, str]]
         if pool in templates.pools:
             of_type |= templates.of_pool(pool) & templates.of_offerings(partial(_is_of, subject))
     bad_type = candidates.of_templates(of_type)
-    bad_zone = candidates.of_templates(templates.of_offerings(lambda each: each.zone in zones))
+    bad_zone = candidates.of_templates(
+        templates.of_offerings(lambda o: o.zone in zones or o.zone_label in zones)
+    )
 
     def avoidable(choice: Mask) -> Mask | None:
         possible = (each for each in (bad_zone | bad_type, bad_zone, bad_type) if (choice & ~each).any())
