@@ -25,6 +25,7 @@ data:
     -- A pause, a broken node or a failed dry run is shown. It fails no sync, which may be what mends it.
     return {status = "Healthy", message = (trouble or ready).message}
   resource.customizations.health.kubestow.io_EC2NodeClass: *ready
+  resource.customizations.health.kubestow.io_ClusterAPINodeClass: *ready
   resource.customizations.health.kubestow.io_NodeClaim: |
     local phase = (obj.status or {}).phase or "Pending"
     if phase == "Ready" and obj.metadata.deletionTimestamp == nil then

@@ -202,6 +202,18 @@ AWS:
   - apiGroups: [kubestow.io]
     resources: [ec2nodeclasses/status]
     verbs: [patch]
+CLUSTER-API:
+  '*':
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [clusterapinodeclasses.kubestow.io]
+    verbs: [get]
+  - apiGroups: [kubestow.io]
+    resources: [clusterapinodeclasses]
+    verbs: [list, patch, watch]
+  - apiGroups: [kubestow.io]
+    resources: [clusterapinodeclasses/status]
+    verbs: [patch]
 SIMULATED:
   '*':
   - apiGroups: ['']
@@ -272,7 +284,7 @@ RECORDING_OPTIONAL:
     resources: [nodeclaims, nodepools]
     verbs: [list, watch]
   - apiGroups: [kubestow.io]
-    resources: [ec2nodeclasses, nodeclaims, nodepools]
+    resources: [clusterapinodeclasses, ec2nodeclasses, nodeclaims, nodepools]
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]

@@ -1,0 +1,1 @@
+"""The provider for Cluster API. It uses MachineDeployments as templates for standalone Machines."""

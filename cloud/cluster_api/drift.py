@@ -1,0 +1,88 @@
+"""Whether a Machine is still what its MachineDeployment would make. It is outside the group's rollouts."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from cloud.cluster_api.description import synced_labels
+from cloud.cluster_api.groups import MachineGroup
+from cloud.cluster_api.objects import field, machine_spec, name_of
+from cloud.kube_api import Object
+from cloud.offerings import OfferingKey
+from cloud.provider import DriftCheck, LaunchDetails
+
+_CONTENT = "Content"
+_CHANGES = {
+    "version": "now has the version {}",
+    "infrastructure": "now has the template {}",
+    "bootstrap": "is now bootstrapped by {}",
+    f"infrastructure{_CONTENT}": "has an edited machine template",
+    f"bootstrap{_CONTENT}": "has an edited bootstrap template",
+    "node": "now gives its nodes other labels or taints",
+    "rollout": "has been rolled out again, at {}",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Expectation:
+    details: tuple[tuple[str, str], ...]
+    failure_domain: str
+    """The group's own. Empty if it has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class GroupDriftCheck(DriftCheck):
+    selected: tuple[tuple[str, Expectation | None], ...]
+    """By group. None for one that cannot replace a node now, so that none is called drifted."""
+
+    def reason(self, offering: OfferingKey, launched: LaunchDetails) -> str:
+        group, zone, _ = offering
+        if group not in (selected := dict(self.selected)):
+            return f"no longer selects a MachineDeployment {group}"
+        if (expected := selected[group]) is None:
+            return ""
+        changes = (
+            _CHANGES[key].format(now)
+            for key, now in expected.details
+            if _differs(key, launched.get(key), now)
+        )
+        if expected.failure_domain not in ("", zone):
+            return f"has the MachineDeployment {group}, which is now in {expected.failure_domain}"
+        return next((f"has the MachineDeployment {group}, which {each}" for each in changes), "")
+
+    def fingerprint(self) -> tuple[object, ...]:
+        return self.selected
+
+
+def expectation(group: MachineGroup, now: datetime) -> Expectation:
+    objects, spec = group.objects, machine_spec(group.objects.deployment)
+    details = {"version": str(spec.get("version") or "")}
+    for key, template in (("infrastructure", objects.infrastructure), ("bootstrap", objects.bootstrap)):
+        if template is None:
+            details[key] = f"Secret {field(spec, 'bootstrap', 'dataSecretName')}"
+        else:
+            details[key] = f"{template['kind']} {name_of(template)}"
+            details[key + _CONTENT] = (
+                f"{template['apiVersion']} {_digest(field(template, 'spec', 'template', 'spec'))}"
+            )
+    details["node"] = _digest([synced_labels(objects.deployment), spec.get("taints") or []])
+    details["rollout"] = _last_rollout(objects.deployment, now)
+    return Expectation(tuple(details.items()), str(spec.get("failureDomain") or ""))
+
+
+def _differs(key: str, then: str | None, now: str) -> bool:
+    if then is None or not now:
+        return False
+    # An upgrade of a provider converts its templates to another API version, and changes no machine.
+    return then != now and not (key.endswith(_CONTENT) and then.split()[0] != now.split()[0])
+
+
+def _last_rollout(deployment: Object, now: datetime) -> str:
+    """What `clusterctl alpha rollout restart` sets, once that time has come."""
+    after = field(deployment, "spec", "rollout", "after") or field(deployment, "spec", "rolloutAfter")
+    return str(after) if after and datetime.fromisoformat(after) <= now else ""
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
