@@ -169,7 +169,7 @@ class TemplateMetadata(SpecModel):
 
 class TemplateSpec(SpecModel):
     node_class_ref: NodeClassRef | None = None
-    """How to launch the nodes. Needed only on AWS."""
+    """How to launch the nodes. Needed on AWS and with Cluster API."""
     requirements: list[NodeRequirement] = Field(default=[], max_length=100)
     """What a node's labels must satisfy. A label of your own gets the value that its pods ask for."""
     include: list[Literal["Burstable", "Metal", "FractionalGPU", "OldGeneration"]] = []

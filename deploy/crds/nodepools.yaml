@@ -95,7 +95,7 @@ spec:
                     type: object
                     properties:
                       nodeClassRef:
-                        description: How to launch the nodes. Needed only on AWS.
+                        description: How to launch the nodes. Needed on AWS and with Cluster API.
                         type: object
                         required:
                         - name
