@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from autoscaler.inventory import NodeClassSettings
+from autoscaler.inventory import NodeClassSettings, available_offerings
 from autoscaler.labels import ALIASES, CAPACITY_TYPE, KARPENTER_NODE_POOL, OS
 from autoscaler.pool import Pool
 from cloud.node_settings import NodeExtras
@@ -39,6 +39,8 @@ class NodePrice:
 
 def extras_of(cluster: Cluster, pool: Pool) -> NodeExtras | None:
     """None for a pool with neither `pricing.perNode` nor a known node class."""
+    if not available_offerings(cluster).catalog.in_dollars:  # they are dollars
+        return NodeExtras()
     node_class = cluster.get(NodeClassSettings, pool.node_class)
     return pool.extras(None if node_class is None else node_class.settings)
 
@@ -70,6 +72,8 @@ def price_whole_node(cluster: Cluster, node: Node, catalog: Catalog, pool: Pool 
 
 def _per_foreign_node(cluster: Cluster, node: Node, zone: str) -> float:
     """By the pool or class that its labels name. Any other node has disks too: it gets the least of ours."""
+    if not available_offerings(cluster).catalog.in_dollars:
+        return 0.0
     namesake = cluster.get(Pool, node.labels.get(KARPENTER_NODE_POOL, ""))
     classes = (each.settings for each in cluster.all(NodeClassSettings).values())
     own = next((s for s in classes if s.labels and s.labels.items() <= node.labels.items()), None)

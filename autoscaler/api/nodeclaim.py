@@ -8,6 +8,7 @@ from pydantic import Field
 
 from autoscaler.api.base import AGE, READY, Condition, CustomResource, Lenient, PrinterColumn, StoredTaint
 from autoscaler.api.fields import DurationOrNever
+from autoscaler.cost_unit import CostUnit
 from cloud.offerings import offering_key
 
 
@@ -48,7 +49,9 @@ class Choice(Lenient):
     capacity_type: Literal["on-demand", "spot", "reserved"]
     """How it is bought."""
     hourly_cost: float
-    """Dollars an hour when it was chosen, with the pool's adjustments."""
+    """Its price an hour when it was chosen, with the pool's adjustments."""
+    cost_unit: CostUnit = CostUnit.DOLLARS
+    """Of that price. It is in units if the catalog had no prices."""
     per_node_cost: float = 0
     """What was added to that for disks and addresses, or by the pool's pricing.perNode."""
     capacity_reservation: str | None = None
@@ -192,7 +195,8 @@ class NodeClaim(CustomResource):
         PrinterColumn("Type", ".status.offering.instanceType"),
         PrinterColumn("Zone", ".status.offering.zone"),
         PrinterColumn("Capacity", ".status.offering.capacityType"),
-        PrinterColumn("$/Hour", ".status.offering.hourlyCost", "number"),
+        PrinterColumn("Cost/h", ".status.offering.hourlyCost", "number"),
+        PrinterColumn("Unit", ".status.offering.costUnit"),
         PrinterColumn("Node", ".status.nodeName"),
         PrinterColumn("Phase", ".status.phase"),
         READY,

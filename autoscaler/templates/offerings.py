@@ -187,7 +187,25 @@ def why_halted(cluster: Cluster, pool: Pool) -> str:
         return named if pool.node_class else "it needs spec.template.spec.nodeClassRef"
     if node_class is not None and node_class.problem:
         return f"its node class {pool.node_class} is not ready: {node_class.problem}"
+    if why := why_it_needs_prices(pool, available_offerings(cluster).catalog):
+        return why
     return str(in_force(cluster, pool.name, Purpose.NODES) or "")
+
+
+def why_it_needs_prices(pool: Pool, catalog: Catalog) -> str:
+    """Its dollars can be neither compared with cost units nor added to them."""
+    if catalog.in_dollars:
+        return ""
+    has = {
+        "maxPerHour": pool.max_per_hour is not None,
+        "perNode": pool.price_per_node,
+        "commitments": pool.commitments,
+    }
+    named = " and ".join(f"pricing.{name}" for name, is_set in has.items() if is_set)
+    return named and (
+        f"it sets {named}, which is real money, but the catalog has only cost units; "
+        "give every instance type a price, or remove that and cap the pool with limits"
+    )
 
 
 def why_no_offering(pool: Pool, settings: NodeSettings, catalog: Catalog) -> str:

@@ -32,9 +32,12 @@ spec:
     - name: Capacity
       type: string
       jsonPath: .status.offering.capacityType
-    - name: $/Hour
+    - name: Cost/h
       type: number
       jsonPath: .status.offering.hourlyCost
+    - name: Unit
+      type: string
+      jsonPath: .status.offering.costUnit
     - name: Node
       type: string
       jsonPath: .status.nodeName
@@ -114,8 +117,14 @@ spec:
                       - spot
                       - reserved
                     hourlyCost:
-                      description: Dollars an hour when it was chosen, with the pool's adjustments.
+                      description: Its price an hour when it was chosen, with the pool's adjustments.
                       type: number
+                    costUnit:
+                      description: Of that price. It is in units if the catalog had no prices.
+                      type: string
+                      enum: &id004
+                      - dollars
+                      - units
                     perNodeCost:
                       description: What was added to that for disks and addresses, or by the pool's pricing.perNode.
                       type: number
@@ -321,8 +330,12 @@ spec:
                     type: string
                     enum: *id003
                   hourlyCost:
-                    description: Dollars an hour when it was chosen, with the pool's adjustments.
+                    description: Its price an hour when it was chosen, with the pool's adjustments.
                     type: number
+                  costUnit:
+                    description: Of that price. It is in units if the catalog had no prices.
+                    type: string
+                    enum: *id004
                   perNodeCost:
                     description: What was added to that for disks and addresses, or by the pool's pricing.perNode.
                     type: number

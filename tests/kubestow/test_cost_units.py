@@ -11,9 +11,9 @@ import pytest
 
 from autoscaler.api.read import read_pool
 from autoscaler.cost.allocation import CostSplit, Payer
-from autoscaler.cost_unit import CostUnit
+from autoscaler.cost_unit import CostUnit, cost_unit
 from autoscaler.disruption.causes import Cause, Removal
-from autoscaler.inventory import AvailableOfferings
+from autoscaler.inventory import AvailableOfferings, ManagedNode
 from autoscaler.repack.options import RepackOptions
 from autoscaler.repack.outcome import Repack, Step, Wave
 from cloud.stored_catalog import StoredCatalog
@@ -29,7 +29,7 @@ from kubestow.output.report import consolidation, cost, terminal
 from scheduler.model.node import INSTANCE_TYPE
 from tests.support import histories, live, pages
 from tests.support.builders import cluster, node
-from tests.support.controller import RecordedClaims, context_of, in_flight_of
+from tests.support.controller import RecordedClaims, claim, context_of, in_flight_of
 from tests.support.manifests import deployment, manifest, node_pool, owned_by, pod, run, written
 from tests.support.manifests import node as node_manifest
 from tests.support.pages import money_in
@@ -179,3 +179,35 @@ def test_a_smoke_test_is_limited_by_instance_types_and_not_by_a_cap():
     plan = plan_smoke_test(cluster(AvailableOfferings(UNPRICED)), [source], "", options)
     assert read_pool(plan.pool).max_per_hour is None
     assert plan.pool["spec"]["template"]["spec"]["requirements"][-1]["values"] == ["m5.large", "m5.xlarge"]
+
+
+@pytest.mark.parametrize(
+    "pricing",
+    [{"maxPerHour": 100}, {"perNode": 5}, {"commitments": [{"name": "a", "perHour": 5, "change": "-20%"}]}],
+    ids=lambda each: next(iter(each)),
+)
+def test_a_pool_with_dollars_launches_nothing_and_they_are_not_added(kubestow, tmp_path, pricing):
+    labels = {INSTANCE_TYPE: "m5.large", histories.ZONE: "us-east-1a", "karpenter.sh/nodepool": "general"}
+    given = written(tmp_path, node_pool(pricing=pricing), node_manifest("a", labels=labels), pod(cpu="6"))
+    plan = json.loads(kubestow("plan", "-f", given, "--time-limit=0", "-o", "json")[1])
+    assert (plan["launch"], plan["total"]["hourlyCost"]) == ([], 0.096)
+    named = f"it sets pricing.{next(iter(pricing))}, which is real money"
+    assert named in plan["unschedulable"][0]["reason"] and named in " ".join(plan["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("stored", "catalog"), [("units", PRICED), ("dollars", UNPRICED)], ids=["gain", "loss"]
+)
+def test_a_claims_own_price_counts_only_in_its_own_unit(stored, catalog):
+    offering = {
+        "instanceType": "gone",
+        "zone": "a",
+        "capacityType": "spot",
+        "hourlyCost": 3,
+        "costUnit": stored,
+    }
+    state = cluster()
+    ClaimMirror(state, RecordedClaims(claim("a", spec={"offerings": [offering]}))).start()
+    assert (cost_unit(state), state.get(ManagedNode, "a").known_price) == (stored, 3)
+    state.put(AvailableOfferings(catalog))
+    assert cost_unit(state) != stored and state.get(ManagedNode, "a").known_price is None

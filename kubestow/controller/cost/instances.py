@@ -119,8 +119,11 @@ class InstanceTimes:
 
     def _of_claim(self, claim: NodeClaim) -> Rental:
         pool, key = claim.spec.node_pool, claim.choice.key
-        price = self._price(pool, key, claim.choice.per_node_cost)
-        price = (claim.choice.price or None) if price is None else price
+        in_dollars = (
+            claim.choice.cost_unit.is_money and available_offerings(self._context.cluster).catalog.in_dollars
+        )
+        price = self._price(pool, key, claim.choice.per_node_cost if in_dollars else 0.0)
+        price = (claim.choice.price or None) if price is None and in_dollars else price
         start = unix_time(claim.status.launch_time) or created_at(claim)
         return Rental(claim.status.provider_id, claim.name, pool, key, price, start)
 
@@ -145,10 +148,10 @@ class InstanceTimes:
         return replace(known, start=start, end=max(min(ended, now + _CLOCK_SKEW_SECONDS), start))
 
     def _price(self, pool_name: str, key: OfferingKey, per_node: float = 0.0) -> float | None:
-        """`per_node` is what a claim has stored, if it has."""
+        """In dollars. `per_node` is what a claim has stored, if it has."""
         cluster = self._context.cluster
-        offering = available_offerings(cluster).catalog.find(*key)
-        if offering is None:
+        catalog = available_offerings(cluster).catalog
+        if not catalog.in_dollars or (offering := catalog.find(*key)) is None:
             return None
         pool = cluster.get(Pool, pool_name) or Pool(pool_name)
         return pool.price(offering) + (per_node or per_node_price(cluster, pool, offering.zone))

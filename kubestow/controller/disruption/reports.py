@@ -147,7 +147,11 @@ class RepackProgress:
         self._change(step, removed=removed, launched=launched)
 
     def note_launch(self, claim: NodeClaim) -> None:
-        self._launched[claim.name] = LaunchedNode(claim=claim.name, **claim.choice.model_dump())
+        launched = claim.choice.model_dump()
+        if claim.choice.cost_unit is not self.spec.cost_unit:  # the planned price stands in
+            planned = (each for step in self.spec.steps for each in step.add if each.claim == claim.name)
+            launched["hourly_cost"] = sum(each.hourly_cost for each in planned)
+        self._launched[claim.name] = LaunchedNode(claim=claim.name, **launched)
 
     def note_discarded(self, claim: str) -> None:
         for number, step in enumerate(self.steps):

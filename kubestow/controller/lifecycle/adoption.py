@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from autoscaler.api.fields import quantities
 from autoscaler.api.nodeclaim import Choice, ClaimPhase, NodeClaim, NodeClaimSpec, PlannedNode, detail_fields
+from autoscaler.cost_unit import cost_unit
 from autoscaler.inventory import available_offerings
 from autoscaler.pool import Pool
 from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT, Instance, Provider
@@ -122,6 +123,7 @@ class Adopter:
             zone=instance.zone,
             capacity_type=instance.capacity_type,
             hourly_cost=0.0,
+            cost_unit=cost_unit(self._context.cluster),
             capacity_reservation=instance.capacity_reservation or None,
         )
 

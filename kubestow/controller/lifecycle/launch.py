@@ -174,6 +174,7 @@ class Launcher:
             capacity_type=instance.capacity_type,
             capacity_reservation=instance.capacity_reservation or None,
             hourly_cost=claim.choice.hourly_cost,
+            cost_unit=claim.choice.cost_unit,
             per_node_cost=claim.choice.per_node_cost,
         )
         if (node := self._node_on(claim, choice)) != claim.spec.node:

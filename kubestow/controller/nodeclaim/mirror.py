@@ -12,6 +12,7 @@ from typing import Any
 
 from autoscaler.api.fields import amounts, seconds_or_never
 from autoscaler.api.nodeclaim import REPLACING, ClaimPhase, NodeClaim
+from autoscaler.cost_unit import CostUnit, catalog_unit
 from autoscaler.inventory import AvailableOfferings, ManagedNode, NodeClassSettings, available_offerings
 from autoscaler.node_prices import extras_of, has_older_class
 from autoscaler.pool import Pool
@@ -152,6 +153,7 @@ class ClaimMirror:
         pool = self._cluster.get(Pool, claim.spec.node_pool)
         node_class = self._cluster.get(NodeClassSettings, claim.spec.node_class)
         offering = billed_offering(self._cluster, claim.choice.key)
+        unit = catalog_unit(self._cluster) or claim.choice.cost_unit
         born = claim.status.launch_time if claim.spec.adopts else None
         life = claim.spec.expire_after
         real = node if claim.status.phase is ClaimPhase.READY else None
@@ -163,7 +165,7 @@ class ClaimMirror:
             claim.name,
             claim.spec.node_pool,
             offering,
-            claim.choice.price if offering is None or pool is None else self._price(claim, pool, offering),
+            self._price(claim, pool, offering, unit),
             capacity,
             created=unix_time(born or claim.metadata.creation_timestamp) or 0.0,
             initialized=unix_time(claim.status.ready_time),
@@ -177,11 +179,17 @@ class ClaimMirror:
             class_hash=claim.status.node_class_hash,
             drift=node_class.drift_of(claim.choice.key, claim.status.launch_details) if node_class else "",
             predicted=amounts(claim.spec.node.allocatable),
+            in_dollars=unit.is_money,
         )
 
-    def _price(self, claim: NodeClaim, pool: Pool, offering: Offering) -> float:
+    def _price(self, claim: NodeClaim, pool: Pool | None, offering: Offering | None, unit: CostUnit) -> float:
         """The claim knows the per-node costs while the class is not looked up, and after it was edited."""
-        extras, stored = extras_of(self._cluster, pool), claim.choice.per_node_cost
+        is_usable = claim.choice.cost_unit is unit
+        if offering is None:
+            return claim.choice.price if is_usable else 0.0
+        if pool is None:
+            return claim.choice.price if is_usable else offering.price
+        extras, stored = extras_of(self._cluster, pool), claim.choice.per_node_cost if is_usable else 0.0
         if extras is None:
             has_classes = available_offerings(self._cluster).needs_node_class
             return pool.price(offering) + (stored if has_classes else 0.0)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from autoscaler.api.base import StoredTaint
 from autoscaler.api.fields import amounts, duration_or_never, quantities
 from autoscaler.api.nodeclaim import Choice, NodeClaimSpec, PlannedNode, Reservation
+from autoscaler.cost_unit import cost_unit
+from autoscaler.inventory import available_offerings
 from autoscaler.labels import OF_LIFECYCLE
 from autoscaler.node_prices import per_node_price
 from autoscaler.pool import Pool
@@ -41,11 +43,14 @@ def spec_of(
 
 def choice_of(cluster: Cluster, offering: Offering, pool: Pool) -> Choice:
     reserved = offering.capacity_reservation
+    # The plan's own may be from before the catalog changed its unit.
+    current = available_offerings(cluster).catalog.find(*offering.key) or offering
     return Choice(
         instance_type=offering.instance_type.name,
         zone=offering.zone,
         capacity_type=offering.capacity_type,
-        hourly_cost=round(pool.price(offering), 6),
+        hourly_cost=round(pool.price(current), 6),
+        cost_unit=cost_unit(cluster),
         per_node_cost=round(per_node_price(cluster, pool, offering.zone), 6),
         capacity_reservation=reserved.id if reserved else None,
         reclaim_time=second_time(reserved.reclaimed) if reserved and reserved.reclaimed else None,

@@ -7,7 +7,7 @@ from autoscaler.labels import CAPACITY_TYPE, KARPENTER_NODE_POOL, NODE_POOL
 from autoscaler.pool import Pool
 from autoscaler.prepaid import disagreements
 from autoscaler.templates.allocatable import settings_for
-from autoscaler.templates.offerings import offerings_of, why_no_kubelet, why_no_offering
+from autoscaler.templates.offerings import offerings_of, why_it_needs_prices, why_no_kubelet, why_no_offering
 from autoscaler.templates.slices import NVIDIA_DRIVER
 from cloud.offerings import ON_DEMAND, RESERVED_CAPACITY, SPOT
 from kubestow.offline.plan.prepaid_notes import unusable_commitments, unusable_reservations
@@ -37,7 +37,7 @@ def pool_warnings(cluster: Cluster, pools: Iterable[Pool]) -> Iterator[str]:
         lacks_reservation = _names_reserved(pool) and not any(
             each.is_open_to(settings.capacity_reservations) for each in catalog.reserved
         )
-        if why := why_no_kubelet(pool, settings, catalog):
+        if why := why_it_needs_prices(pool, catalog) or why_no_kubelet(pool, settings, catalog):
             yield f"NodePool {pool.name} can launch nothing: {why}."
         elif not any(offerings_of(pool, settings, catalog)):
             fix = f"Change its requirements, or give other prices with {_OTHER_PRICES}."

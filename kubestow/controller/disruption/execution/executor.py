@@ -185,5 +185,6 @@ class Executor:
 
     def _count_overspend(self, progress: RepackProgress, number: int, since: float) -> None:
         added = (self._claims.by_name.get(each.claim) for each in progress.spec.steps[number].add)
-        price = sum(each.choice.price for each in added if each is not None and each.status.provider_id)
+        launched = (each.choice for each in added if each is not None and each.status.provider_id)
+        price = sum(each.price for each in launched if each.cost_unit.is_money)
         progress.overspent += price * (self._context.now() - since) / 3600
