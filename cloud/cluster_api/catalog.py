@@ -20,6 +20,20 @@ def cost_units(machine: InstanceType) -> float:
     )
 
 
+def keeping_dollars(groups: Sequence[MachineGroup], previous: Catalog | None) -> tuple[MachineGroup, ...]:
+    """Once costs are dollars, a group without a price holds only itself, and changes no other's unit."""
+    prices = [each.description.price for each in groups if each.description]
+    if previous is None or not (previous.in_dollars and previous.offerings) or set(prices) == {None}:
+        return tuple(groups)
+    problem = f"the other groups have a price, and it has none; give it the annotation {PRICE}"
+    return tuple(
+        MachineGroup(each.objects, problem=problem)
+        if each.description and each.description.price is None
+        else each
+        for each in groups
+    )
+
+
 def catalog_of(groups: Sequence[MachineGroup], source: str, previous: Catalog | None = None) -> Catalog:
     """`previous` itself if nothing has changed. It also prices a group that cannot be read now."""
     known = [each.description for each in groups if each.description]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from cloud.cluster_api import resolve
 from cloud.cluster_api.attempts import AttemptStore
-from cloud.cluster_api.catalog import catalog_of
+from cloud.cluster_api.catalog import catalog_of, keeping_dollars
 from cloud.cluster_api.groups import MachineGroup
 from cloud.cluster_api.instance_type import GroupType
 from cloud.cluster_api.launch import MachineLauncher
@@ -21,7 +21,7 @@ from cloud.cluster_api.nodeclass import KIND, ClusterAPINodeClassSpec
 from cloud.cluster_api.objects import failure_of, field
 from cloud.cluster_api.progress import ProgressReader
 from cloud.cluster_api.request import MachineRequest, request_for
-from cloud.cluster_api.survey import Surveyor
+from cloud.cluster_api.survey import Survey, Surveyor
 from cloud.kube_api import KubeApi
 from cloud.offerings import Catalog
 from cloud.provider import (
@@ -62,7 +62,7 @@ class ClusterApiProvider:
 
     async def catalog(self) -> Catalog:
         try:
-            groups = (await self._surveyor.survey()).groups
+            groups = (await self._survey()).groups
         except CloudError as error:
             if self._catalog is None:
                 raise
@@ -71,6 +71,10 @@ class ClusterApiProvider:
         else:
             self._catalog = catalog_of(groups, self._source, self._catalog)
         return self._catalog
+
+    async def _survey(self) -> Survey:
+        survey = await self._surveyor.survey()
+        return replace(survey, groups=keeping_dollars(survey.groups, self._catalog))
 
     def fall_back_on(self, stored: StoredCatalog) -> None:
         if self._catalog is None and stored.source == self._source:
@@ -83,7 +87,7 @@ class ClusterApiProvider:
             self._classes.pop(name, None)
             return resolve.invalid(error)
         try:
-            survey = await self._surveyor.survey()
+            survey = await self._survey()
         except CloudError as error:
             return resolve.unreachable(error)
         self._classes[name] = {g.name: g for g in resolve.selected_groups(selection, survey) if not g.problem}

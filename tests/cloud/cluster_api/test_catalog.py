@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from cloud.cluster_api.catalog import catalog_of
+from cloud.cluster_api.catalog import catalog_of, keeping_dollars
 from cloud.cluster_api.groups import read_group
 from cloud.cluster_api.instance_type import GroupType
 from cloud.cluster_api.objects import CONTROL_PLANE, DEPLOYMENT_NAME
@@ -15,7 +15,7 @@ from tests.support.machine_groups import cluster_object, group, node_class, obje
 
 
 def catalog(*groups, previous=None):
-    return catalog_of(groups, "groups", previous)
+    return catalog_of(keeping_dollars(groups, previous), "groups", previous)
 
 
 def prices(found):
@@ -73,6 +73,17 @@ def test_prices_are_dollars_only_if_every_group_has_one():
     mixed = catalog(*priced, group("large", cpu=8, memory="32Gi"))
     assert (prices(mixed)["large"], mixed.in_dollars) == (0.736, False)
     assert "MachineDeployment large lacks the annotation kubestow.io/price" in mixed.warnings[0]
+
+
+def test_the_unit_changes_only_when_all_groups_have_gained_or_lost_their_price():
+    half = group(price=1), group("large")
+    in_units, in_dollars = catalog(group(), group("large")), catalog(group(price=1))
+
+    assert prices(catalog(*half, previous=in_units)).keys() == {"small", "large"}
+    kept = catalog(*half, previous=in_dollars)
+    assert (prices(kept), kept.in_dollars) == ({"small": 1}, True)
+    assert kept.warnings[0].startswith("MachineDeployment large is not used: the other groups have a price")
+    assert not catalog(group(), group("large"), previous=kept).in_dollars
 
 
 def test_a_group_that_breaks_keeps_its_price_and_stops_no_other():

@@ -27,9 +27,9 @@ def leaves(value, path=""):
         yield from leaves(child, f"{path}.{key}")
 
 
-@pytest.mark.parametrize("resource", RESOURCES, ids=lambda each: each.__name__)
-def test_every_stored_field_is_still_read(resource):
-    stored = STORED[resource.__name__]
+@pytest.mark.parametrize("kind", STORED)
+def test_every_stored_field_is_still_read(kind):
+    stored, (resource,) = STORED[kind], [each for each in RESOURCES if each.__name__ == kind]
     read = dict(leaves(parse(resource, stored).to_json()))
     for path, value in leaves(stored):
         assert read.get(path) in (value, str(value)), path
