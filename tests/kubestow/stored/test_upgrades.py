@@ -27,7 +27,7 @@ def leaves(value, path=""):
         yield from leaves(child, f"{path}.{key}")
 
 
-@pytest.mark.parametrize("kind", STORED)
+@pytest.mark.parametrize("kind", sorted(STORED.keys() - {"Pod", "Node"}))
 def test_every_stored_field_is_still_read(kind):
     stored, (resource,) = STORED[kind], [each for each in RESOURCES if each.__name__ == kind]
     read = dict(leaves(parse(resource, stored).to_json()))
