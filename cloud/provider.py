@@ -166,6 +166,8 @@ class JoinProgress:
     remedy: str
     """For when it fails, or never joins."""
     has_failed: bool = False
+    has_error: bool = False
+    """One that the cloud may yet get over."""
 
 
 @dataclass(frozen=True, slots=True)

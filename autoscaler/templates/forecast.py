@@ -68,7 +68,7 @@ def expectation(pool: Pool, instance_type: InstanceType) -> ExpectedMetadata:
     own, peers = own_record(pool, instance_type.name), _peers(pool, instance_type)
     return ExpectedMetadata(
         own.labels if own else _common_labels(instance_type, peers),
-        _taints(own, peers),
+        _taints(own, () if instance_type.has_own_kubelet else peers),
         _absent(instance_type, peers, lambda record: record.features),
         _absent(instance_type, peers, lambda record: record.drivers),
     )

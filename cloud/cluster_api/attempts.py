@@ -32,7 +32,9 @@ class AttemptRecord:
     failure: tuple[str, str] | None = None
     """A reason and a message. With one, the attempt never makes a Machine."""
     ended: datetime | None = None
-    """Nor does it once this is set."""
+    """When its Machine was seen to be deleted. It is not made again."""
+    missed: datetime | None = None
+    """Since when it has had no Machine, without that. A restore from a backup may yet bring one."""
 
 
 @dataclass(frozen=True, slots=True)

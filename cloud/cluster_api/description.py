@@ -122,7 +122,7 @@ def describe(deployment: Object, infrastructure: Object | None, bootstrap: Objec
     return GroupDescription(machine, price, SPOT if is_spot else ON_DEMAND, place, zones, tuple(notes))
 
 
-def synced_labels(deployment: Object) -> dict[str, str]:
+def _synced_labels(deployment: Object) -> dict[str, str]:
     """Those that Cluster API copies from a Machine to its Node."""
     given = labels_of(field(deployment, "spec", "template"))
     return {key: value for key, value in given.items() if _SYNCED_LABEL.match(key)}
@@ -173,7 +173,7 @@ def _labels(
         _ARCH: str(field(info, "architecture") or "amd64"),
         _OS: str(field(info, "operatingSystem") or "linux"),
         **kubeadm.node_labels(bootstrap),
-        **synced_labels(deployment),
+        **_synced_labels(deployment),
         **annotations.read(f"{_THEIRS}labels", values.labels, dict[str, str]()),
     }
     if (system := labels.pop(_OS)) != "linux":

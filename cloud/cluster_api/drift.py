@@ -2,10 +2,10 @@
 
 import hashlib
 import json
+import operator
 from dataclasses import dataclass
 from datetime import datetime
 
-from cloud.cluster_api.description import synced_labels
 from cloud.cluster_api.groups import MachineGroup
 from cloud.cluster_api.objects import field, machine_spec, name_of
 from cloud.kube_api import Object
@@ -63,10 +63,10 @@ def expectation(group: MachineGroup, now: datetime) -> Expectation:
             details[key] = f"Secret {field(spec, 'bootstrap', 'dataSecretName')}"
         else:
             details[key] = f"{template['kind']} {name_of(template)}"
-            details[key + _CONTENT] = (
-                f"{template['apiVersion']} {_digest(field(template, 'spec', 'template', 'spec'))}"
-            )
-    details["node"] = _digest([synced_labels(objects.deployment), spec.get("taints") or []])
+            details[key + _CONTENT] = _content(template)
+    machine = group.description.machine if group.description else None
+    taints = [(each.key, each.value, each.effect) for each in machine.taints()] if machine else []
+    details["node"] = _digest([machine.extra_labels if machine else (), sorted(taints)])
     details["rollout"] = _last_rollout(objects.deployment, now)
     return Expectation(tuple(details.items()), str(spec.get("failureDomain") or ""))
 
@@ -74,8 +74,22 @@ def expectation(group: MachineGroup, now: datetime) -> Expectation:
 def _differs(key: str, then: str | None, now: str) -> bool:
     if then is None or not now:
         return False
-    # An upgrade of a provider converts its templates to another API version, and changes no machine.
-    return then != now and not (key.endswith(_CONTENT) and then.split()[0] != now.split()[0])
+    return _is_edited(then.split(), now.split()) if key.endswith(_CONTENT) else then != now
+
+
+def _content(template: Object) -> str:
+    uid, generation = (field(template, "metadata", each) or "-" for each in ("uid", "generation"))
+    return (
+        f"{template['apiVersion']} {uid} {generation} {_digest(field(template, 'spec', 'template', 'spec'))}"
+    )
+
+
+def _is_edited(then: list[str], now: list[str]) -> bool:
+    """An upgrade converts a template, or adds defaults to it, and a move copies it. Neither is an edit."""
+    is_same_version, is_same_object, is_same_generation, is_same_spec = map(operator.eq, then, now)
+    if is_same_object:
+        return not (is_same_generation or is_same_spec)
+    return is_same_version and not is_same_spec
 
 
 def _last_rollout(deployment: Object, now: datetime) -> str:

@@ -22,8 +22,10 @@ from cloud.cluster_api.objects import (
 from cloud.kube_api import Object
 from scheduler.model.node import ZONE
 
-Places = Mapping[tuple[str, str], Mapping[str, str]]
-"""The zone and region labels that real nodes have, by `place_key`."""
+Places = Mapping[str, Mapping[str, str]]
+"""The zone and region labels that real nodes have, by failure domain."""
+_PINNING = ("subnet", "resourcePool", "datastore")
+"""Fields of a machine template that a failure domain would override, or conflict with."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,19 +99,14 @@ def room_in(deployment: Object, machines: Iterable[Object]) -> int | None:
     return max(0, most - max(own, int(field(deployment, "spec", "replicas") or 0)))
 
 
-def place_key(group: str, failure_domain: str) -> tuple[str, str]:
-    """A failure domain is the same place for every group."""
-    return ("", failure_domain) if failure_domain else (group, "")
-
-
 def _domains(
     objects: GroupObjects, description: GroupDescription, cluster: Object | None, places: Places
 ) -> Iterable[Domain]:
     of_template = field(objects.infrastructure, "spec", "template", "spec") or {}
     own = machine_spec(objects.deployment).get("failureDomain") or of_template.get("failureDomain")
-    is_pinned = ZONE in description.place or bool(of_template.get("subnet"))
+    is_pinned = ZONE in description.place or (not description.zones and any(map(of_template.get, _PINNING)))
     for name in [str(own)] if own else (not is_pinned and failure_domains(cluster)) or [""]:
-        labels = {**places.get(place_key(objects.name, name), {}), **description.place}
+        labels = {**places.get(name, {}), **description.place}
         labels |= {ZONE: description.zones[name]} if name in description.zones else {}
         if ZONE not in labels and not values.is_label_value(name):
             raise ValueError(

@@ -1,6 +1,8 @@
 """The `Provider` for Cluster API."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -19,7 +21,7 @@ from cloud.cluster_api.machines import Machines
 from cloud.cluster_api.management import Management
 from cloud.cluster_api.nodeclass import KIND, ClusterAPINodeClassSpec
 from cloud.cluster_api.objects import failure_of, field
-from cloud.cluster_api.progress import ProgressReader
+from cloud.cluster_api.progress import progress_of
 from cloud.cluster_api.request import MachineRequest, request_for
 from cloud.cluster_api.survey import Survey, Surveyor
 from cloud.kube_api import KubeApi
@@ -37,7 +39,7 @@ from cloud.provider import (
 )
 from cloud.stored_catalog import StoredCatalog
 
-_NOTICE_SECONDS = 10.0
+_NOTICE_SECONDS, _ACTIVE_SECONDS = 15.0, 2.0
 
 
 class ClusterApiProvider:
@@ -52,13 +54,12 @@ class ClusterApiProvider:
         self._surveyor, attempts = Surveyor(management, workload), AttemptStore(management)
         self._machines = Machines(management, attempts, now)
         self._launcher = MachineLauncher(management, attempts, self._machines)
-        self._progress = ProgressReader()
         self._source = f"the MachineDeployments of {management}"
         self._catalog: Catalog | None = None
         self._classes: dict[str, dict[str, MachineGroup]] = {}
         """The groups that each node class can launch from, as its drift check knows them."""
         self._acknowledged: set[str] = set()
-        self._has_listed = False
+        self._has_listed, self._seen_active = False, -math.inf
 
     async def catalog(self) -> Catalog:
         try:
@@ -107,12 +108,14 @@ class ClusterApiProvider:
 
     async def progress(self, provider_id: str) -> JoinProgress:
         machine = await self._machines.find(provider_id)
-        await self._management.active_cluster()
+        if time.monotonic() > self._seen_active + _ACTIVE_SECONDS:  # Every claim that waits asks this.
+            await self._management.active_cluster()
+            self._seen_active = time.monotonic()
         if machine is None:
             return JoinProgress(
                 "MachineDeleted", f"Machine {provider_id} is gone", "Find what deletes it.", True
             )
-        return self._progress.read(machine, self._now())
+        return progress_of(machine)
 
     async def terminate(self, provider_id: str) -> None:
         await self._machines.terminate(provider_id)
@@ -143,6 +146,7 @@ class ClusterApiProvider:
 
     async def acknowledge(self, interruption: Interruption) -> None:
         """After a restart the notice comes once more, which does no harm."""
+        await self._machines.note_end(interruption.receipt)
         self._acknowledged.add(interruption.receipt)
 
     async def housekeeping(self, cluster_uid: str) -> None:

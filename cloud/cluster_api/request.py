@@ -157,6 +157,8 @@ def clone_manifest(request: MachineRequest, choice: MachineChoice, name: str, te
         f"{GROUP}/cloned-from-name": source.name,
         f"{GROUP}/cloned-from-groupkind": f"{source.kind}.{source.group}",
     }
+    if field(template, "spec", "nodeReuse"):
+        origin = {}  # By these Metal3 would look for a MachineSet, and never finish deleting the machine.
     metadata = {
         "name": name,
         "labels": labels_of(given) | shared["labels"],

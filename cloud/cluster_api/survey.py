@@ -5,11 +5,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cloud.cluster_api.groups import GroupObjects, MachineGroup, Places, place_key, read_group
-from cloud.cluster_api.instance_type import GROUP_LABEL
+from cloud.cluster_api.groups import GroupObjects, MachineGroup, Places, read_group
 from cloud.cluster_api.management import Management, Refused
 from cloud.cluster_api.objects import (
-    DEPLOYMENT_NAME,
     bootstrap_reference,
     field,
     infrastructure_reference,
@@ -34,7 +32,7 @@ class Surveyor:
         self._management, self._workload = management, workload
         self._turn = asyncio.Lock()
         self._last: tuple[float, Survey | CloudError] | None = None
-        self._places: dict[tuple[str, str], dict[str, str]] = {}
+        self._places: dict[str, dict[str, str]] = {}
 
     async def survey(self) -> Survey:
         """No older than this call. Calls that wait together share one reading, or its failure."""
@@ -78,13 +76,10 @@ class Surveyor:
 
     async def _look_at_nodes(self, machines: list[Object]) -> Places:
         """A cloud controller may call the failure domain 1 the zone eastus-1. It outlasts the nodes."""
-        by_place: dict[tuple[str, str], list[Object]] = {}
+        by_place: dict[str, list[Object]] = {}
         for each in sorted(machines, key=lambda each: each["metadata"]["creationTimestamp"]):
-            group = labels_of(each).get(GROUP_LABEL) or labels_of(each).get(DEPLOYMENT_NAME, "")
-            if field(each, "status", "nodeRef", "name"):
-                by_place.setdefault(place_key(group, field(each, "spec", "failureDomain") or ""), []).append(
-                    each
-                )
+            if (domain := field(each, "spec", "failureDomain")) and field(each, "status", "nodeRef", "name"):
+                by_place.setdefault(domain, []).append(each)
         with suppress(ApiFailure):
             for key, there in by_place.items():
                 seen = [place for each in there[-_SAMPLES:] if (place := await self._place_of(each))]

@@ -18,12 +18,20 @@ _THEIR_KEYS = {"cpu", "memory", "labels", "taints", "maxPods", "ephemeral_disk",
 _THEIR_KEYS |= {"gpu_type", "gpu_count", "dra_driver"}
 
 
-def template(kind="VSphereMachineTemplate", name="first", version="v1beta2", status=None, **spec):
+def template(
+    kind="VSphereMachineTemplate",
+    name="first",
+    version="v1beta2",
+    status=None,
+    uid="first",
+    generation=1,
+    **spec,
+):
     group = "bootstrap" if "Config" in kind else "infrastructure"
     return {
         "apiVersion": f"{group}.cluster.x-k8s.io/{version}",
         "kind": kind,
-        "metadata": {"name": name},
+        "metadata": {"name": name, "uid": uid, "generation": generation},
         "spec": {"template": {"spec": spec}},
         "status": status,
     }

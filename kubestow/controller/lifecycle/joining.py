@@ -1,7 +1,7 @@
 """Passes on what the cloud says of a machine whose node has not joined, and gives up on one that fails."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from autoscaler.api.nodeclaim import NodeClaim
 from cloud.provider import CloudError, JoinProgress, Provider
@@ -13,12 +13,18 @@ from kubestow.controller.nodepool.blame import Blame
 from kubestow.controller.nodepool.catalog import CatalogSync
 from kubestow.observability import metrics
 
-AFTER_OUTAGE_SECONDS = 300.0
-"""How long a node gets to join, at least, once whatever it depends on is back."""
 _POLL_SECONDS = 5.0
 
 
 @dataclass(slots=True)
+class _JoinWait:
+    asked: float
+    outage: float = 0.0
+    """The seconds for which the cloud could not be asked. They are not held against the machine."""
+    error_since: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Joining:
     _context: Context
     _claims: Claims
@@ -27,29 +33,34 @@ class Joining:
     _catalog: CatalogSync
     _blame: Blame
     _deleter: ClaimDeleter
-    _last_outage: float = -math.inf
+    _waits: dict[str, _JoinWait] = field(default_factory=dict)
 
     async def follow(self, claim: NodeClaim, seconds_left: float) -> float | None:
         """In how many seconds to ask again. None if the cloud has nothing to say."""
-        context, timeout = self._context, self._context.settings.registration_timeout
+        settings, now = self._context.settings, self._context.now
+        wait = self._waits.setdefault(claim.name, _JoinWait(now()))
         try:
             progress = await self._provider.progress(claim.status.provider_id)
         except CloudError as error:
-            # The machine is not to blame, and no other could be launched in its place.
-            self._last_outage = context.now()
+            wait.outage, wait.asked = wait.outage + now() - wait.asked, now()
             await self._claims.set_condition(claim, "Registered", False, "CloudError", str(error))
             return _POLL_SECONDS
         if progress is None:
             return None
+        wait.asked, wait.error_since = now(), (wait.error_since or now()) if progress.has_error else None
         claim = await self._claims.set_condition(
             claim, "Registered", False, progress.reason, progress.message
         )
-        left = max(seconds_left, self._last_outage + min(timeout, AFTER_OUTAGE_SECONDS) - context.now())
-        if progress.has_failed:
+        if progress.has_failed or now() > (wait.error_since or math.inf) + settings.settling_time:
             await self._give_up(claim, progress, progress.message)
-        elif left <= 0 and self._mirror.node_of(claim) is None:
-            await self._give_up(claim, progress, f"after {timeout:g} s, {progress.message}")
+        elif seconds_left + wait.outage <= 0 and self._mirror.node_of(claim) is None:
+            await self._give_up(
+                claim, progress, f"after {settings.registration_timeout:g} s, {progress.message}"
+            )
         return _POLL_SECONDS
+
+    def forget(self, claim: str) -> None:
+        self._waits.pop(claim, None)
 
     async def _give_up(self, claim: NodeClaim, progress: JoinProgress, why: str) -> None:
         self._catalog.mark_unavailable([claim.choice.key])

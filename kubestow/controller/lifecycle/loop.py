@@ -47,6 +47,7 @@ class Lifecycle:
     ) -> None:
         self._context, self._claims, self._mirror, self._crd = context, claims, mirror, crd
         self._launcher, self._adopter, self._terminator = launcher, adopter, terminator
+        self._registrar = registrar
         self._steps: dict[ClaimPhase, Step] = {
             ClaimPhase.PENDING: launcher.attempt,
             ClaimPhase.LAUNCHING: launcher.attempt,
@@ -128,6 +129,7 @@ class Lifecycle:
         finally:
             del self._signals[name]
             self._launcher.forget(name)
+            self._registrar.forget(name)
 
     async def _step(self, claim: NodeClaim) -> float | None:
         phase = claim.status.phase

@@ -13,7 +13,7 @@ from cloud.provider import NODECLAIM_LABEL, UNREGISTERED_TAINT
 from kubestow.controller.context import Context, Divergence
 from kubestow.controller.lifecycle import initialization, slices
 from kubestow.controller.lifecycle.deletion import ClaimDeleter
-from kubestow.controller.lifecycle.joining import AFTER_OUTAGE_SECONDS, Joining
+from kubestow.controller.lifecycle.joining import Joining
 from kubestow.controller.nodeclaim import planned
 from kubestow.controller.nodeclaim.mirror import ClaimMirror
 from kubestow.controller.nodeclaim.nodes import edit_node, still_has_node
@@ -22,7 +22,7 @@ from kubestow.controller.nodepool.blame import Blame
 from kubestow.controller.nodepool.learning import Learner
 from kubestow.kube.timestamps import second_time, unix_time
 from scheduler.gpu.request import GPU_COUNT, GPU_MEMORY
-from scheduler.model.node import Node
+from scheduler.model.node import INSTANCE_TYPE, Node
 from scheduler.model.pod import Pod
 from scheduler.model.resources import is_extended
 
@@ -37,6 +37,7 @@ _PASSING_TAINTS = {
 }
 # How long a new node's room is kept for pods that something else must make or bind.
 _KEPT_SECONDS = 60.0
+_AFTER_OUTAGE_SECONDS = 300.0
 _MINUTE = 60.0
 _SETTLED = "Settled"
 
@@ -66,9 +67,13 @@ class Registrar:
         )
         return None
 
-    async def _sync_node(self, claim: NodeClaim, node: Node) -> None:
+    def forget(self, claim: str) -> None:
+        if self._joining is not None:
+            self._joining.forget(claim)
+
+    async def _sync_node(self, claim: NodeClaim, node: Node) -> Node:
         seen = {key: node.labels[meant] for key, meant in OF_PLACE.items() if meant in node.labels}
-        await edit_node(
+        return await edit_node(
             self._context.client,
             node,
             labels={**claim.spec.node.labels, **seen, REGISTERED: "true", NODECLAIM_LABEL: claim.name},
@@ -95,6 +100,8 @@ class Registrar:
         initialization.make_room_for_daemons(self._context, node)
         if missing := self._why_not_ready(claim, node):
             return await self._wait(claim, "Ready", *missing)
+        if claim.spec.node.labels.get(INSTANCE_TYPE) not in (None, node.labels.get(INSTANCE_TYPE)):
+            node = await self._sync_node(claim, node)  # a cloud controller has come after the registration
         if drivers := slices.indispensable_drivers(self._context.cluster, claim, node):
             return await self._await_slices(claim, node, drivers)
         # Before the wait for operators, which may themselves wait for this label.
@@ -223,7 +230,7 @@ class Registrar:
         launched = max(unix_time(claim.status.launch_time) or 0.0, created_at(claim))
         timeout = self._context.settings.registration_timeout
         # A node cannot get ready while nobody registers it and binds its daemons, so outages do not count.
-        expires = max(launched + timeout, self._term_began + min(timeout, AFTER_OUTAGE_SECONDS))
+        expires = max(launched + timeout, self._term_began + min(timeout, _AFTER_OUTAGE_SECONDS))
         return expires - self._context.now()
 
     async def _wait(self, claim: NodeClaim, condition: str, reason: str, message: str) -> float | None:

@@ -12,6 +12,8 @@ from kubestow.kube.timestamps import unix_time
 from scheduler.model.node import Node
 
 _ENOUGH_ZONES = 3
+_WITHOUT_PODS = ("minNodes", "trial")
+"""No pod's backoff would slow the launches for these purposes down."""
 _REMEDIES = {
     Purpose.ZONE: "Check that zone's network: its routes and free addresses.",
     Purpose.TYPE: "Check that the node class's image and the DaemonSets support that instance type.",
@@ -36,6 +38,9 @@ class Blame:
 
     def node_failed(self, claim: NodeClaim, why: str) -> None:
         """Call it before the claim's pods are free to be planned again."""
+        if not claim.choice.zone:
+            self.type_failed(claim, why, _REMEDIES[Purpose.TYPE])
+            return
         backoffs, pool, choice = self._backoffs, claim.spec.node_pool, claim.choice
         began, why = created_at(claim), _cause(claim, why)
 
@@ -65,8 +70,7 @@ class Blame:
         if not zone_works:
             miss(Purpose.ZONE, choice.zone)
         pool_works = any(each.spec.node_pool == pool for each in recent)
-        # No pod's backoff would slow the launches for a minimum, or a gang's trials, down.
-        unbraked = claim.spec.purpose in ("minNodes", "trial") and not is_news
+        unbraked = claim.spec.purpose in _WITHOUT_PODS and not is_news
         if unbraked or (
             not pool_works and (backoffs.of(pool, Purpose.NODES) or self._failed_in_every_zone(pool))
         ):
@@ -83,14 +87,15 @@ class Blame:
         self._backoffs.missed(Backoff(pool, Purpose.TYPE, name, why, remedy), created_at(claim))
         failed = {each.subject for each in self._backoffs.of(pool, Purpose.TYPE)}
         has_others = any(each.instance_type.name not in failed for each in self._offerings_of(pool))
-        if not has_others:
+        is_news = has_others and (known is None or created_at(claim) < int(known.since))
+        if not has_others or (claim.spec.purpose in _WITHOUT_PODS and not is_news):
             pause = Backoff(pool, Purpose.NODES, "", why, f"{remedy} {HOW_TO_RETRY}")
             self._backoffs.missed(pause, created_at(claim))
-        self.failures[claim.name] = (why, has_others and (known is None or created_at(claim) < known.since))
+        self.failures[claim.name] = (why, is_news)
 
     def stranded_with(self, failed: NodeClaim) -> list[NodeClaim]:
         """Its pool's claims that wait to join in the zone now blamed for `failed`, and are about as old."""
-        if not self.failures.get(failed.name, ("", False))[1]:
+        if not (failed.choice.zone and self.failures.get(failed.name, ("", False))[1]):
             return []
         latest = (created_at(failed) + self._context.now()) / 2
         return [

@@ -26,6 +26,7 @@ _GATHER_SECONDS = 0.05
 _SHORTEST_ROUND, _LONGEST_ROUND = 0.5, 10.0
 _SECONDS_A_WAITER = 0.02
 _FIRST_POLL_SECONDS, _SHUTDOWN_POLL_SECONDS = 0.75, 5.0
+_SLOW, _SLOW_SECONDS = "SlowTermination", 1200.0
 UNSEEN_SECONDS = 300.0
 """A cloud may deny knowing an instance for this long after launching it."""
 
@@ -135,8 +136,9 @@ class Terminator:
             log.warning("%s", note)
 
     async def _end_instance(self, claim: NodeClaim) -> float | None:
-        state = await self._state(claim)
+        state, instance = await self._state(claim)
         if state is InstanceState.TERMINATING:
+            await self._tell_if_slow(claim, instance)
             return _SHUTDOWN_POLL_SECONDS
         if state is not InstanceState.TERMINATED:
             self._context.require_lease()
@@ -150,6 +152,19 @@ class Terminator:
             log.info("A node has ended", extra={"nodeclaim": claim.name, "node": claim.status.node_name})
         return None
 
+    async def _tell_if_slow(self, claim: NodeClaim, instance: Instance | None) -> None:
+        if (
+            instance is None
+            or instance.ended_at is None
+            or any(c.reason == _SLOW for c in claim.status.conditions)
+        ):
+            return
+        if self._context.now() > instance.ended_at.timestamp() + _SLOW_SECONDS:
+            note = f"Its instance {instance.id} has not ended after {_SLOW_SECONDS / 60:g} minutes"
+            note += instance.state_reason and f": {instance.state_reason}"
+            await self._claims.set_condition(claim, "Ready", False, _SLOW, note)
+            self._context.events.record(about_claim(claim), "Warning", _SLOW, "Terminating", note)
+
     async def finalize(self, claim: NodeClaim) -> None:
         await self._claims.finalize(claim)
         self._evacuations.forget(claim.name)
@@ -157,13 +172,13 @@ class Terminator:
     async def _has_ended(self, claim: NodeClaim, node: Node) -> bool:
         """No kubelet will ever confirm that the pods of a dead machine have stopped."""
         try:
-            return not node.ready and await self._state(claim) is InstanceState.TERMINATED
+            return not node.ready and (await self._state(claim))[0] is InstanceState.TERMINATED
         except CloudError:  # its pods can be evicted without the cloud
             return False
 
-    async def _state(self, claim: NodeClaim) -> InstanceState | None:
-        """None while the cloud does not show a new instance."""
+    async def _state(self, claim: NodeClaim) -> tuple[InstanceState | None, Instance | None]:
+        """The state is None while the cloud does not show a new instance."""
         await self._rounds.join()
         if (instance := await self._provider.get(claim.status.provider_id)) is not None:
-            return instance.state
-        return None if may_be_unseen(claim, self._context.now()) else InstanceState.TERMINATED
+            return instance.state, instance
+        return None if may_be_unseen(claim, self._context.now()) else InstanceState.TERMINATED, None

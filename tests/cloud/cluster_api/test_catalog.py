@@ -33,9 +33,11 @@ def machine(labels, version="v1.34.3"):
         ({"domains": "ab"}, {"a": "a", "b": "b"}),
         ({"domains": "ab", "machine": {"failureDomain": "b"}}, {"b": "b"}),
         ({"domains": "ab", "infrastructure": template(subnet={"id": "subnet-1"})}, {"": None}),
+        ({"domains": "ab", "infrastructure": template(resourcePool="gpus")}, {"": None}),
+        ({"domains": "a", "infrastructure": template(resourcePool="any"), "zones": "a=a"}, {"a": "a"}),
         ({"domains": "ab", "labels": f"{ZONE}=west"}, {"west": "west"}),
         ({"domains": "12", "zones": "1=eastus-1"}, {"1": "eastus-1", "2": "2"}),
-        ({"domains": "1", "places": {("", "1"): {ZONE: "eastus-1", REGION: "eastus"}}}, {"1": "eastus-1"}),
+        ({"domains": "1", "places": {"1": {ZONE: "eastus-1", REGION: "eastus"}}}, {"1": "eastus-1"}),
     ],
 )
 def test_a_group_is_offered_in_each_of_its_failure_domains_with_the_zone_label_of_its_nodes(given, zones):

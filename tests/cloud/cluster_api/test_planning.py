@@ -1,13 +1,16 @@
 """Plans and repacks with groups, which differ among themselves in ways that a cloud's types do not."""
 
+from dataclasses import replace
+
 from autoscaler.inventory import ManagedNode, available_offerings
+from autoscaler.learned import Learned, LearnedTaint, LearnedType
 from autoscaler.learning.taints import undeclared_taints
 from autoscaler.node_prices import price_node
 from autoscaler.pool import Pool
 from autoscaler.templates.nodes import node_for
 from cloud.cluster_api.instance_type import GROUP_LABEL
 from scheduler.model.node import INSTANCE_TYPE, ZONE
-from scheduler.model.taints import Toleration
+from scheduler.model.taints import Taint, Toleration
 from tests.support.builders import pod, spread
 from tests.support.machine_groups import group, world_of
 from tests.support.numa import ONE_ZONE, pinned
@@ -56,6 +59,13 @@ def test_a_groups_taint_keeps_pods_off_it_and_is_no_surprise_on_its_node():
     assert undeclared_taints(state.get(Pool, "general"), launch.node, launch.offering) == []
     only = world_of(group(taints="team=ml:NoSchedule"))
     assert "does not tolerate the taint team=ml:NoSchedule of small" in reason(planned(only, [pod(cpu=1)]))
+
+
+def test_a_taint_that_two_groups_came_up_with_is_not_expected_of_a_third():
+    state, taints = world_of(group()), (LearnedTaint(Taint("db"), True, "", 0),)
+    learned = Learned(types=tuple(LearnedType(each, taints=taints) for each in ("db-a", "db-b")))
+    state.put(replace(state.get(Pool, "general"), learned=learned))
+    assert types(planned(state, [pod(cpu=1)])) == ["small"]
 
 
 def test_a_pools_startup_taint_is_not_taken_to_stay():

@@ -99,6 +99,13 @@ def test_another_providers_template_is_cloned_as_it_is():
     assert made["metadata"]["annotations"]["cluster.x-k8s.io/cloned-from-name"] == "first"
 
 
+def test_a_clone_does_not_name_a_template_that_reuses_hosts():
+    source = template("Metal3MachineTemplate")
+    source["spec"]["nodeReuse"] = True
+    asked = request(group(infrastructure=source))
+    assert clone_manifest(asked, asked.choices[0], "m", source)["metadata"]["annotations"] == {}
+
+
 @given(st.from_regex(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?", fullmatch=True))
 def test_a_name_suits_any_host_and_differs_for_each_attempt(claim):
     asked = request(group(), claim)

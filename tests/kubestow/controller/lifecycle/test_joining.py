@@ -27,6 +27,7 @@ class Watched(Stage):
             Mock(),
             AsyncMock(),
         )
+        self.waiting = {}
         mirror = ClaimMirror(self.state, self.claims)
         self.joining = Joining(
             self.context, self.written, mirror, self.provider, self.catalog, self.blame, self.deleter
@@ -35,7 +36,8 @@ class Watched(Stage):
     async def is_given_up(self, answer, seconds_left=900, kind="m5.large"):
         self.provider.progress.side_effect = [answer]
         self.deleter.reset_mock()
-        await self.joining.follow(self.claim(kind, "a", phase="Launched"), seconds_left)
+        self.waiting[kind] = claim = self.waiting.get(kind) or self.claim(kind, "a", phase="Launched")
+        await self.joining.follow(claim, seconds_left)
         return self.deleter.give_up.called
 
     @property
@@ -60,12 +62,27 @@ async def test_a_failure_sends_the_pods_elsewhere_and_the_pool_pauses_only_once_
     assert stage.blamed() == ["c5.large", "m5.large", "the pool"]
 
 
+async def test_an_error_is_final_only_once_it_has_lasted():
+    stage, error = Watched(), JoinProgress("MachineError", "no host", "Check it.", has_error=True)
+
+    for answer in (error, error, WAITING, error, error):
+        assert not await stage.is_given_up(answer)
+        stage.now += 100
+    assert await stage.is_given_up(error)
+
+
 async def test_an_outage_of_the_cloud_is_not_held_against_the_machine():
     stage = Watched()
+    await stage.is_given_up(WAITING)
 
-    assert not await stage.is_given_up(CloudError("no answer"), seconds_left=0)
+    stage.now += 200
+    assert not await stage.is_given_up(CloudError("no answer"), seconds_left=-1)
     assert stage.said == ("CloudError", "no answer")
-    stage.now += 200
-    assert not await stage.is_given_up(WAITING, seconds_left=0)
-    stage.now += 200
-    assert await stage.is_given_up(WAITING, seconds_left=0)
+    assert not await stage.is_given_up(WAITING, seconds_left=-199)
+    assert await stage.is_given_up(WAITING, seconds_left=-201)
+
+
+def test_without_zones_a_node_that_never_gets_ready_counts_against_its_type():
+    stage = Watched()
+    stage.fail(stage.claim("m5.large", ""))
+    assert stage.blamed() == ["m5.large"]
