@@ -4,26 +4,27 @@ import random
 from dataclasses import dataclass
 from itertools import zip_longest
 
-LAUNCH = (
-    "create claim",
-    "write Launching",
-    "ec2:CreateFleet",
-    "write Launched",
-    "label node",
-    "write Registered",
-    "write Ready",
-    "bind pod",
-)
-TERMINATION = (
-    "delete claim",
-    "write Draining",
-    "taint node",
-    "evict pod",
-    "write Terminating",
-    "ec2:TerminateInstances",
-    "delete node",
-    "release node",
-    "release claim",
+
+@dataclass(frozen=True, slots=True)
+class Calls:
+    launch: tuple[str, ...]
+    termination: tuple[str, ...]
+
+
+def _around(launch: tuple[str, ...], termination: tuple[str, ...]) -> Calls:
+    """The controller's own calls, with a provider's among them."""
+    joining = ("write Launched", "label node", "write Registered", "write Ready", "bind pod")
+    draining = ("delete claim", "write Draining", "taint node", "evict pod", "write Terminating")
+    return Calls(
+        ("create claim", "write Launching", *launch, *joining),
+        (*draining, *termination, "delete node", "release node", "release claim"),
+    )
+
+
+AWS = _around(("ec2:CreateFleet",), ("ec2:TerminateInstances",))
+CLUSTER_API = _around(
+    ("POST configmaps", "POST kubeadmconfigs", "POST simulatedmachines", "POST machines"),
+    ("PATCH configmaps", "PATCH machines", "DELETE machines"),
 )
 NODES = 2
 """How many nodes one trial launches or ends."""
@@ -50,11 +51,11 @@ def every_moment(calls: tuple[str, ...]) -> list[Moment]:
     ]
 
 
-def seeded_moments(count: int, seed: int) -> list[Moment]:
+def seeded_moments(calls: Calls, count: int, seed: int) -> list[Moment]:
     """All different. Launches and terminations take turns, and both sides of every call come first."""
     dice, orders = random.Random(seed), []
-    for calls in (LAUNCH, TERMINATION):
-        moments = every_moment(calls)
+    for part in (calls.launch, calls.termination):
+        moments = every_moment(part)
         dice.shuffle(moments)
         firsts = list({(each.call, each.after): each for each in moments}.values())
         orders.append(firsts + [each for each in moments if each not in firsts])

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.crashes.moments import Moment
+from benchmarks.harness.cluster_api.manifests import NAMESPACE
 from cloud.aws.api import AwsApi
 from kubestow.cli.main import main
 from kubestow.kube.http.transport import Request, Transport
@@ -37,6 +38,8 @@ class Trigger:
 def name_of(request: Request) -> str:
     """One of the calls in `moments`, or nothing."""
     path = request.path.partition("?")[0]
+    if request.method != "GET" and (rest := path.partition(f"/namespaces/{NAMESPACE}/")[2]):
+        return f"{request.method} {rest.partition('/')[0]}"
     kind = "claim" if "/nodeclaims" in path else "node" if path.startswith("/api/v1/nodes/") else ""
     if path.endswith(("/binding", "/eviction")):
         return "bind pod" if path.endswith("/binding") else "evict pod"

@@ -12,6 +12,8 @@ _OLD_TYPES = {
     "InfrastructureReady": "InfrastructureReady",
     "NodeHealthy": "NodeHealthy",
 }
+_NO_PROVIDER_ID = {"severity": "Info", "reason": "WaitingForNodeRef"}
+_NO_NODE = {"severity": "Warning", "reason": "NodeProvisioning", "message": "No Node has its provider ID yet"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,7 @@ def machine_status(version: Version, machine: Object, parts: Parts) -> Object:
     failure = _failure(parts.host)
     if version == "v1beta1":
         phase = "Failed" if failure else phase
-        old = [_as_v1beta1(each) for each in conditions if each["type"] in _OLD_TYPES]
+        old = [_as_v1beta1(each, is_up) for each in conditions if each["type"] in _OLD_TYPES]
         status |= {"bootstrapReady": has_data, "infrastructureReady": is_up, "conditions": old} | failure
     else:
         status["conditions"] = conditions
@@ -92,8 +94,10 @@ def _condition(kind: str, status: str, reason: str, message: str = "") -> Object
     return {"type": kind, "status": status, "reason": reason, "message": message}
 
 
-def _as_v1beta1(new: Object) -> Object:
+def _as_v1beta1(new: Object, is_up: bool) -> Object:
     kind = _OLD_TYPES[new["type"]]
     if new["status"] == "True":
         return {"type": kind, "status": "True"}
+    if new["reason"] == "InspectionFailed":
+        return {"type": kind, "status": "False"} | (_NO_NODE if is_up else _NO_PROVIDER_ID)
     return new | {"type": kind, "status": "False", "severity": "Info"}

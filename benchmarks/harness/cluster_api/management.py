@@ -18,6 +18,7 @@ from kubestow.dev.sandbox.cluster import Sandbox
 from kubestow.kube.client import Client
 
 CLONES = ("kubeadmconfigs", "simulatedmachines")
+_HOOK = f"pre-terminate.delete.hook.machine.{crds.CORE}/test"
 
 
 class ManagementCluster:
@@ -94,6 +95,11 @@ class ManagementCluster:
     def pause(self, *, paused: bool = True) -> None:
         self.api.patch("clusters", CLUSTER, {"spec": {"paused": paused}}, NAMESPACE)
 
+    def hold(self, machine: str, *, held: bool = True) -> None:
+        """With a hook that keeps a deleted Machine, and its host, from going."""
+        change = {"metadata": {"annotations": {_HOOK: "test" if held else None}}}
+        self.api.patch("machines", machine, change, NAMESPACE)
+
     def standalone(self, kind: str = "machines") -> list[Object]:
         """The Machines, or the clones of one kind, that belong to no MachineDeployment."""
         return self.api.list(kind, NAMESPACE, labels=f"!{DEPLOYMENT_LABEL}")
@@ -105,6 +111,9 @@ class ManagementCluster:
         """Leaves the Cluster alone, with no group, Machine or record of a launch."""
         self.infrastructure.reset()
         self.pause(paused=False)
+        for machine in self.api.list("machines", NAMESPACE):
+            if _HOOK in machine["metadata"].get("annotations", {}):
+                self.hold(machine["metadata"]["name"], held=False)
         for kind in ("machinedeployments", "machinesets", "machines"):
             wait_until(partial(self._is_rid_of, kind), f"the {kind} to go")
         for kind in (*CLONES, "kubeadmconfigtemplates", "simulatedmachinetemplates", "configmaps"):

@@ -18,6 +18,7 @@ CLUSTER_LABEL = f"{CORE}/cluster-name"
 DEPLOYMENT_LABEL = f"{CORE}/deployment-name"
 MAX_SIZE = f"{CORE}/cluster-api-autoscaler-node-group-max-size"
 GPU = "nvidia.com/gpu"
+NODE_CLASS = {"group": "kubestow.io", "kind": "ClusterAPINodeClass", "name": "default"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +123,12 @@ def replica(version: Version, group: Group, number: int) -> list[Object]:
     for each in (config, host, machine):
         each["metadata"]["labels"] = dict(labels)
     return [config, host, machine]
+
+
+def node_class(**spec: object) -> Object:
+    """For the workload cluster."""
+    head = {"apiVersion": "kubestow.io/v1alpha1", "kind": NODE_CLASS["kind"]}
+    return head | {"metadata": {"name": NODE_CLASS["name"]}, "spec": spec}
 
 
 def _hardware(group: Group) -> Object:

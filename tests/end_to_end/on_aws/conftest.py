@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.crashes.trials import Victim
+from benchmarks.harness.aws import account
 from benchmarks.harness.aws.census import one_to_one
 from benchmarks.harness.aws.kubelets import AwsKubelets
 from benchmarks.harness.leases import PATIENT_LEASES
@@ -43,7 +44,7 @@ def kubelets(sandbox, aws):
 @pytest.fixture(scope="module")
 def controller(sandbox, aws, kubelets):
     sandbox.api.apply(aws_live.node_class(aws))
-    with Victim(sandbox, aws, *_FLAGS) as controller:
+    with Victim(sandbox, *account.FLAGS, *_FLAGS, env=aws.environment) as controller:
         yield controller
 
 

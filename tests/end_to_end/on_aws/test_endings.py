@@ -1,6 +1,7 @@
 """How nodes end with `--cloud aws`: garbage collection, interruptions, drains and kills."""
 
-from benchmarks.crashes.moments import Moment, seeded_moments
+from benchmarks.crashes.moments import AWS, Moment, seeded_moments
+from benchmarks.crashes.on_aws import AwsTrials
 from benchmarks.crashes.trials import Trials
 from benchmarks.harness.aws.account import CLUSTER
 from benchmarks.harness.aws.census import launched, one_to_one
@@ -270,9 +271,9 @@ def test_many_nodes_end_in_a_few_calls(api, aws):
 
 def test_case_8_and_seeded_kills_leave_instances_claims_and_nodes_one_to_one(api, sandbox, aws, controller):
     """`python -m benchmarks.crashes` tries many more moments."""
-    trials = Trials(sandbox, aws, controller)
+    trials = Trials(sandbox, AwsTrials(api, aws), controller)
 
-    for moment in (Moment("ec2:CreateFleet", after=True), *seeded_moments(3, seed=0)[1:]):
+    for moment in (Moment("ec2:CreateFleet", after=True), *seeded_moments(AWS, 3, seed=0)[1:]):
         trials.run(moment)
 
     assert len(api.list("nodes")) == 3
