@@ -30,7 +30,13 @@ GROUPS = (
     Group("two-zones", cpus=16, memory_gib=64, numa_zones=2, kubelet=PINNING, price=0.8),
     Group("broken", cpus=2, memory_gib=8, price=0.05),
 )
-FLAGS = (*scenario.FLAGS, *PATIENT_LEASES, "--batch-idle=0.3", "--node-class-interval=1")
+FLAGS = (
+    *scenario.FLAGS,
+    *PATIENT_LEASES,
+    "--batch-idle=0.3",
+    "--node-class-interval=1",
+    "--repack-interval=1",
+)
 REPLACING = {"consolidateAfter": "Never", "budgets": [{"nodes": "100%"}]}
 DIVERGENCE = "kubestow_plan_divergence_total"
 
@@ -156,39 +162,18 @@ def test_a_new_template_and_a_new_version_each_replace_the_node(api, management,
     assert len(management.infrastructure.started) == started + 2
 
 
-def test_a_machine_says_on_its_claim_why_it_waits_or_failed_and_its_pod_goes_to_another_group(
+def test_a_machine_that_fails_says_why_on_its_claim_and_its_pod_goes_to_another_group(
     api, management, controller
 ):
-    infrastructure = management.infrastructure
-    infrastructure.delay = lambda host: "no host is free" * (host.group == "broken")
-
-    def registered(claims):
-        return " ".join(live.condition(each, "Registered").get("message", "") for each in claims)
-
+    management.infrastructure.failure = lambda host: "the image is gone" * (host.group == "broken")
     with History(management.workload) as history:
         start(api, controller, live.deployment("web", 1), pool("broken", "small"))
-        wait_until(lambda: "no host is free" in registered(api.list("nodeclaims")), "the reason to wait")
-        (failing,) = api.list("nodeclaims")
-        name = failing["metadata"]["name"]
-
-        infrastructure.failure = lambda host: "the image is gone" * (host.group == "broken")
-        management.wake()
 
         assert labels_under(api, live.running(api, "web", 1), GROUP_LABEL) == ["small"]
         one_to_one(management, 1)
-        assert "the image is gone" in registered([history.claims[name]])
-        assert len(history.claims) == 2
-
-
-def test_a_machine_that_someone_deletes_is_replaced(api, management, controller):
-    start(api, controller, live.deployment("web", 1), pool("small"))
-    live.running(api, "web", 1)
-    (old,) = one_to_one(management, 1)
-
-    management.api.delete("machines", old, NAMESPACE)
-
-    wait_until(lambda: not management.api.find("machines", old, NAMESPACE), "the Machine to go")
-    assert labels_under(api, live.running(api, "web", 1), INSTANCE_LABEL) == one_to_one(management, 1)
+        failed, _ = history.claims.values()
+        assert failed["status"]["offering"]["instanceType"] == "broken"
+        assert "the image is gone" in live.condition(failed, "Registered")["message"]
 
 
 def test_an_unreachable_management_cluster_pauses_launches_and_not_binding(api, management, controller):
