@@ -125,7 +125,8 @@ def _not_listed(catalog: Catalog, instance_type: str, capacity_type: str) -> Nod
             None, None, f"{capacity_type} capacity is paid for in advance, at a price of its own"
         )
     kind = f"{capacity_type} " if instance_type in catalog.types else ""
-    return NodePrice(None, None, f"the catalog has no {kind}price for {instance_type}", _FULLER_CATALOG)
+    remedy = "" if catalog.has_real_zones else _FULLER_CATALOG  # no price list could replace such a one
+    return NodePrice(None, None, f"the catalog has no {kind}price for {instance_type}", remedy)
 
 
 def _label(node: Node, key: str) -> str:

@@ -135,7 +135,7 @@ class InstanceType:
 
     def is_in(self, selection: Hashable) -> bool:
         """Whether a node class with this `type_selection` launches it."""
-        return True
+        return selection is None
 
     def why_unsuited(self, settings: NodeSettings) -> str:
         """Why the cloud cannot launch it with these settings, or nothing."""

@@ -3,13 +3,13 @@
 Every command loads the records, so they import what is heavy only inside their functions.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cloud.findings import Finding
-from cloud.kube_api import KindName, KubeApi
+from cloud.kube_api import KindName, KubeApi, Object
 from cloud.node_settings import NodeSettings
 from cloud.offerings import Catalog, InstanceType
 from cloud.provider import Provider
@@ -30,7 +30,7 @@ class ProviderFlag:
     required_because: str = ""
     """If set, it ends the message "--cloud X needs --NAME, "."""
     for_catalog: bool = False
-    """Whether `catalog` takes it too."""
+    """Whether `catalog`, and the commands with --prices, take it too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,8 @@ class ProviderInputs:
     """From --catalog."""
     connect: Callable[[Path | None], KubeApi]
     """Opens a client for that kubeconfig, or for the controller's own cluster. The program closes it."""
+    has_cluster: bool = True
+    """If not, the command was given no cluster, and `connect(None)` would open whichever is current."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,45 @@ class RbacRule:
     subresource: str = ""
     namespace: str = ""
     name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ManagementAccess:
+    """Of a provider whose machines are objects in a management cluster, which may be the controller's own."""
+
+    kubeconfig_flag: str
+    """The flag that names it, if it is another."""
+    flags: tuple[ProviderFlag, ...]
+    """Those of `rbac --management`."""
+    rules: Callable[[Mapping[str, str]], Iterable[RbacRule]]
+    """From those flags. Raises CloudError for a bad one."""
+    narrowest_flags: Callable[[ProviderInputs], Awaitable[Mapping[str, str]]]
+    """For `doctor`: those flags, set to allow no more than this cluster needs now."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderManifest:
+    where: str
+    """Its file, kind and name, for errors."""
+    body: Object
+    stored: bool
+    """Whether it was dumped from a cluster, where a fault in it stops nothing else."""
+
+
+@dataclass(frozen=True, slots=True)
+class TypesAsObjects:
+    """Of a provider whose instance types are objects that its users write. No price list can stand in."""
+
+    kind: str
+    reads: Callable[[str, str], bool]
+    """Whether an object of this API group and kind may bear on the catalog."""
+    catalog: Callable[
+        [Sequence[ProviderManifest], Sequence[Hashable], Mapping[str, str]], tuple[Catalog, list[str]] | None
+    ]
+    """From such objects, the `type_selection` of each node class in use, and the flags.
+
+    It also gives what was assumed, or None if there is no type. Raises InputError.
+    """
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +159,12 @@ class ProviderPlugin:
     """For `catalog --capacity-type reserved`: all that are active, each counted by its unused instances."""
     instance_type: type[InstanceType] = InstanceType
     """The class of its catalog's types, to read a stored catalog with."""
+    types_as_objects: TypesAsObjects | None = None
+    management: ManagementAccess | None = None
+    beside_rivals: tuple[Finding, ...] = ()
+    """For `doctor`. Each counts only if the autoscaler that is its subject runs too."""
+    why_no_shadow: str = ""
+    """If set, it ends the message "--shadow cannot use --cloud X, because "."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,9 +20,6 @@ GENERAL_PURPOSE = (
 )
 """The requirements of the pool that `plan` assumes when it is given none."""
 ABOUT_GENERAL_PURPOSE = "on-demand amd64 types of the c, m and r categories"
-ABOUT_MISSING_CLASSES = (
-    "EC2NodeClass {} is not in the input. AL2023's defaults are used, and disks and addresses are not priced."
-)
 
 _ZONE = re.compile(r"([a-z]{2}(?:-[a-z]+)+-\d)[a-z]")
 
@@ -50,6 +47,16 @@ def offline_catalog(rows: Iterable[PricedType], source: str, priced_at: datetime
     unpriced = [row.machine.name for row in rows if not row.on_demand and not row.spot]
     warnings = (f"{source}: {describe_unpriced(unpriced)}",) if unpriced else ()
     return Catalog({row.machine.name: row.machine for row in rows}, offerings, priced_at, source, warnings)
+
+
+def about_missing_classes(catalog: Catalog) -> str:
+    """A sentence with {} for their names. Only a catalog of EC2's types can be offered in any zone."""
+    if catalog.has_real_zones:
+        return "The node class {} is not in the input, so its pools may launch every type."
+    return (
+        "EC2NodeClass {} is not in the input. "
+        "AL2023's defaults are used, and disks and addresses are not priced."
+    )
 
 
 def describe_unpriced(names: list[str]) -> str:

@@ -16,7 +16,7 @@ shadow:
   # NodePools, node classes and other objects that add to the cluster's, or replace those of the same name.
   manifests: []
 
-# Where nodes come from: aws, simulated, or none to schedule only.
+# Where nodes come from: aws, cluster-api, simulated, or none to schedule only.
 cloud: none
 aws:
   clusterName: ""
@@ -24,6 +24,17 @@ aws:
   interruptionQueue: ""
   # For IRSA. Leave it empty with EKS Pod Identity, whose association names the service account.
   roleArn: ""
+clusterApi:
+  # The Cluster object that stands for this cluster, and its namespace in the management cluster.
+  clusterName: ""
+  namespace: default
+  # A Secret in the release's namespace with a kubeconfig for the management cluster, and its key.
+  # Leave it empty if the cluster manages itself. The chart then grants the rights in the Cluster's namespace.
+  kubeconfigSecret: ""
+  kubeconfigKey: kubeconfig
+  # Narrows those rights from every infrastructure and bootstrap kind to these and their templates, such as
+  # [vspheremachines.infrastructure.cluster.x-k8s.io, kubeadmconfigs.bootstrap.cluster.x-k8s.io]
+  clonedKinds: []
 
 # The schedulerName of the pods that Kubestow binds.
 schedulerName: kubestow

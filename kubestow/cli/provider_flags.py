@@ -1,7 +1,7 @@
-"""--cloud, and the flags that the providers' records add to `run`, `doctor` and `catalog`."""
+"""--cloud, and the flags that the providers' records add to the commands."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cloud.plugin import ProviderInputs, ProviderPlugin
+from cloud.plugin import ProviderFlag, ProviderInputs, ProviderPlugin
 from cloud.registry import PROVIDERS
 from kubestow.cli.errors import UserError
 from kubestow.cli.options import offline_catalog
@@ -31,37 +31,72 @@ class ProviderFlags:
     values: Mapping[str, str]
     """Each flag that the command takes, by name. Empty if it was not given."""
 
-    def choose(self, cloud: CloudName) -> ProviderPlugin | None:
+    def choose(
+        self, cloud: CloudName, *, for_catalog: bool = False, named_by: str = "--cloud"
+    ) -> ProviderPlugin | None:
         """The provider that --cloud names, if it has the flags that it needs."""
         plugin = PROVIDERS.get(cloud)
-        for flag in plugin.flags if plugin else ():
-            if flag.required_because and self.values.get(flag.name) == "":
-                raise UserError(f"--cloud {cloud} needs --{flag.name}, {flag.required_because}")
+        for flag in (catalog_flags if for_catalog else run_flags)(plugin) if plugin else ():
+            if flag.required_because and not self.values.get(flag.name):
+                raise UserError(f"{named_by} {cloud} needs --{flag.name}, {flag.required_because}")
         return plugin
 
-    def refuse_those_of_others(self, cloud: CloudName) -> None:
+    def given(self, flags: Iterable[ProviderFlag]) -> dict[str, str]:
+        return {flag.name: value for flag in flags if (value := self.values.get(flag.name))}
+
+    def of_others(self, cloud: CloudName) -> Iterator[tuple[str, str]]:
+        """Each flag that was given and that this provider lacks, with the providers that have it."""
         for name, value in self.values.items():
             takers = [each.name for each in PROVIDERS.values() if name in (flag.name for flag in each.flags)]
             if value and cloud not in takers:
-                raise UserError(f"--{name} needs --cloud {' or '.join(takers)}")
+                yield name, " or ".join(takers)
+
+    def refuse_those_of_others(self, cloud: CloudName) -> None:
+        for name, takers in self.of_others(cloud):
+            raise UserError(f"--{name} needs --cloud {takers}")
 
     @contextmanager
     def inputs(
-        self, plugin: ProviderPlugin, kubeconfig: Path | str | None, catalog: Path | None = None
+        self,
+        plugin: ProviderPlugin,
+        kubeconfig: Path | str | None,
+        catalog: Path | None = None,
+        *,
+        has_cluster: bool = True,
     ) -> Iterator[ProviderInputs]:
         """Enter it inside the event loop: the clients that the provider opens are closed at its end."""
         from kubestow.providers.api import lending_clients
 
-        given = {flag.name: value for flag in plugin.flags if (value := self.values.get(flag.name))}
+        prices = None if catalog is None else offline_catalog(catalog)
         with lending_clients(plugin.name, kubeconfig) as connect:
-            yield ProviderInputs(given, None if catalog is None else offline_catalog(catalog), connect)
+            yield ProviderInputs(self.given(plugin.flags), prices, connect, has_cluster)
 
 
-def with_provider_flags(*, for_catalog: bool = False) -> Callable[[_Command], _Command]:
+def run_flags(plugin: ProviderPlugin) -> Iterable[ProviderFlag]:
+    return plugin.flags
+
+
+def catalog_flags(plugin: ProviderPlugin) -> Iterable[ProviderFlag]:
+    return (each for each in plugin.flags if each.for_catalog)
+
+
+def management_flags(plugin: ProviderPlugin) -> Iterable[ProviderFlag]:
+    return plugin.management.flags if plugin.management else ()
+
+
+def shadowed(cloud: CloudName) -> ProviderPlugin | None:
+    """The provider that --cloud names beside --shadow, which only asks it for prices."""
+    plugin = PROVIDERS.get(cloud)
+    if plugin and plugin.why_no_shadow:
+        raise UserError(f"--shadow cannot use --cloud {cloud}, because {plugin.why_no_shadow}")
+    return plugin
+
+
+def with_provider_flags(
+    flags_of: Callable[[ProviderPlugin], Iterable[ProviderFlag]] = run_flags,
+) -> Callable[[_Command], _Command]:
     """Typer sees an option for each flag in place of the parameter `provider_flags`, which gets them all."""
-    every = [
-        flag for plugin in PROVIDERS.values() for flag in plugin.flags if flag.for_catalog or not for_catalog
-    ]
+    every = [flag for plugin in PROVIDERS.values() for flag in flags_of(plugin)]
     flags = {flag.name.replace("-", "_"): flag for flag in every}
     helps = {
         name: " ".join(each.help for each in every if each.name == flag.name) for name, flag in flags.items()

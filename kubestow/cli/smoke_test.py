@@ -9,7 +9,7 @@ from pathlib import Path
 from autoscaler.cost_unit import NOT_MONEY
 from cloud.findings import Finding
 from kubestow.cli.errors import UserError, say, user_errors
-from kubestow.cli.prices import load_catalog
+from kubestow.cli.prices import PriceChoice, load_catalog
 from kubestow.cli.snapshots import read_input
 from kubestow.install.smoke_test.objects import CannotSmokeTest, SmokeOptions, SmokePlan, plan_smoke_test
 from kubestow.install.smoke_test.run import SmokeTest
@@ -37,7 +37,7 @@ def run_smoke_test(
 
     with user_errors(KubeError):
         snapshot, _ = read_input(None, kubeconfig, None)
-        add_offerings(snapshot, catalog := load_catalog(None, None, snapshot))
+        add_offerings(snapshot, catalog := load_catalog(PriceChoice(), snapshot))
         try:
             plan = plan_smoke_test(snapshot.cluster, asyncio.run(pools()), pool, options)
         except CannotSmokeTest as error:

@@ -8,6 +8,8 @@ import msgspec
 from autoscaler.api.base import InvalidResource
 from autoscaler.api.external.capacity_buffer import CapacityBuffer
 from autoscaler.api.external.provisioning_request import ProvisioningRequest
+from autoscaler.inventory import NodeClassSettings
+from autoscaler.pool import Pool
 from cloud.stored_catalog import StoredCatalog
 from kubestow.controller.disruption.reports import decode_report
 from kubestow.controller.nodeclaim.mirror import ClaimMirror
@@ -35,6 +37,7 @@ from kubestow.offline.gang_notes import note_gangs
 from kubestow.offline.manifests.documents import Document
 from kubestow.offline.manifests.pools import POOL_RESOURCES, add_pool_object
 from kubestow.offline.snapshot import Snapshot
+from kubestow.providers.resources import of_other_providers
 from kubestow.wording import listed
 from scheduler.model.pod import Pod
 from scheduler.parsing.source import InputError
@@ -60,6 +63,10 @@ async def read_cluster(client: Client) -> Snapshot:
     await reader.add_stored_catalogs()
     if not any(map(reader.snapshot.cluster.all, (ProvisioningRequest, CapacityBuffer))):
         reader.forbidden = [each for each in reader.forbidden if each != str(POD_TEMPLATES)]  # none is needed
+    named = {each.node_class for each in reader.snapshot.cluster.all(Pool).values()}
+    if named <= {"", *reader.snapshot.cluster.all(NodeClassSettings)}:
+        needless = set(map(str, of_other_providers(reader.readable)))
+        reader.forbidden = [each for each in reader.forbidden if each not in needless]
     has_claims = any(pod.shape.resource_claims for pod in reader.snapshot.cluster.all(Pod).values())
     if has_claims and await reader.discovery.find(RESOURCE_CLAIMS) is None:
         reader.snapshot.warn(
@@ -86,6 +93,8 @@ class _ClusterReader:
         self.discovery = Discovery(client)
         self.snapshot = Snapshot(live=True)
         self.forbidden: list[str] = []
+        self.readable: list[Resource] = []
+        """Of the kinds of pools and node classes."""
 
     async def add_kind(self, kind: Kind) -> None:
         find = self.discovery.find if kind.optional else self.discovery.require
@@ -100,8 +109,10 @@ class _ClusterReader:
                 self.snapshot.warn(f"{kind.resource.kind} {_name(raw)} is left out: {error}")
 
     async def add_pools(self, wanted: Resource) -> None:
-        resource = await self.discovery.find(wanted)
-        for raw in await self._items(resource):
+        items = await self._items(resource := await self.discovery.find(wanted))
+        if resource is not None and str(resource) not in self.forbidden:
+            self.readable.append(wanted)
+        for raw in items:
             assert resource is not None
             document = Document("cluster", resource.api_version, resource.kind, "", _name(raw), "", True, raw)
             try:

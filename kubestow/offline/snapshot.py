@@ -14,6 +14,7 @@ from scheduler.state.cluster import Cluster
 if TYPE_CHECKING:
     from autoscaler.api.nodeclaim import NodeClaim
     from autoscaler.api.report import ConsolidationReport
+    from cloud.plugin import ProviderManifest
     from cloud.stored_catalog import StoredCatalog
     from kubestow.controller.nodeclaim.mirror import ClaimMirror
 
@@ -27,6 +28,10 @@ class Snapshot:
     """The keys of those from files, whose pods the existing nodes may still lack."""
     new_node_classes: set[str] = field(default_factory=set)
     """The names of those that were written by hand, which the existing nodes need not follow."""
+    node_class_kinds: dict[str, str] = field(default_factory=dict)
+    """By name: of each class that was read, and else as a pool states it."""
+    type_manifests: list["ProviderManifest"] = field(default_factory=list)
+    """Those that describe instance types, if the pools use a provider that has such."""
     claims: dict[str, "NodeClaim"] = field(default_factory=dict)
     """Those of a live cluster, by name. The cluster state shows their nodes and reservations."""
     reports: list["ConsolidationReport"] = field(default_factory=list)

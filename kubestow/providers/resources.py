@@ -1,5 +1,7 @@
 """The addresses in the API of the kinds that providers name."""
 
+from collections.abc import Collection
+
 from autoscaler.api.base import GROUP, VERSION, plural_of
 from cloud.kube_api import KindName
 from cloud.plugin import NodeClassType
@@ -34,6 +36,18 @@ def autoscaler_resources() -> list[Resource]:
     theirs = [*filter(None, map(karpenter_resource, classes)), resources.KARPENTER_NODE_POOLS]
     ours = [*map(node_class_resource, classes), resources.NODE_POOLS]
     return [*theirs, resources.KARPENTER_NODE_CLAIMS, *ours, resources.NODE_CLAIMS]
+
+
+def node_class_resources() -> list[Resource]:
+    """Kubestow's, of every provider."""
+    return list(map(node_class_resource, node_class_types()))
+
+
+def of_other_providers(readable: Collection[Resource]) -> list[Resource]:
+    """The node classes that nobody misses. Whoever may read one provider's uses that provider."""
+    kinds = {each.kind for each in node_class_resources() if each in readable}
+    others = [each for each in node_class_types() if kinds and each.kind not in kinds]
+    return [*map(node_class_resource, others), *filter(None, map(karpenter_resource, others))]
 
 
 def node_class_resource(node_class: NodeClassType) -> Resource:

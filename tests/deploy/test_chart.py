@@ -1,7 +1,11 @@
+import shutil
+
 import pytest
+import yaml
 
 from kubestow.install.rbac.chart import chart_rules
 from tests.support.chart import CHART, helm, render
+from tests.support.manifests import run
 
 EVERYTHING = {
     "cloud": "aws",
@@ -19,12 +23,16 @@ EVERYTHING = {
 }
 
 
+def cluster_api(**values):
+    return {"cloud": "cluster-api", "clusterApi": {"clusterName": "prod", **values}}
+
+
 def only(objects, kind):
     (found,) = (each for each in objects if each["kind"] == kind)
     return found
 
 
-@pytest.mark.parametrize("values", [{}, EVERYTHING])
+@pytest.mark.parametrize("values", [{}, EVERYTHING, cluster_api(kubeconfigSecret="management")])
 def test_it_passes_strict_lint(values):
     assert "0 chart(s) failed" in helm("lint", "--strict", CHART, values=values)
 
@@ -108,6 +116,10 @@ def test_the_agent_gets_the_image_and_on_old_clusters_no_policy():
         ({"listen": {"securePort": None}}, "securePort"),
         ({"cloud": "gcp"}, "cloud"),
         ({"cloud": "aws"}, "aws.clusterName"),
+        ({"cloud": "cluster-api"}, "clusterApi.clusterName"),
+        (cluster_api(clonedKinds=["vspheremachinetemplates.infrastructure.cluster.x-k8s.io"]), "clonedKinds"),
+        (cluster_api() | {"shadow": {"enabled": True}}, "does not work with cloud: cluster-api"),
+        (cluster_api() | {"catalog": {"csv": "name"}}, "kubestow.io/price"),
         ({"shadow": {"enabled": True}, "webhook": {"enabled": True}}, "Turn webhook.enabled off"),
         ({"schedulerName": "default-scheduler"}, "would then depend on it"),
         ({"config": {"profiles": [{"schedulerName": "default-scheduler"}]}}, "would then depend on it"),
@@ -186,3 +198,66 @@ def test_karpenters_objects_may_be_written_only_on_request(asked, writes):
     verbs = {verb for rule in rules if "karpenter.sh" in rule.get("apiGroups", ()) for verb in rule["verbs"]}
 
     assert verbs - {"get", "list"} == writes
+
+
+def granted(objects):
+    return {
+        (each["metadata"].get("namespace"), group, resource, name, verb)
+        for each in objects
+        for rule in each.get("rules", ())
+        for group in rule.get("apiGroups", ())
+        for resource in rule["resources"]
+        for name in rule.get("resourceNames", [""])
+        for verb in rule["verbs"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("namespace", "kinds"),
+    [
+        ("kube-system", []),
+        ("fleet", ["vspheremachines.vmware.example.com", "kubeadmconfigs.bootstrap.cluster.x-k8s.io"]),
+    ],
+)
+def test_only_a_cluster_that_manages_itself_gets_the_management_roles(capsys, namespace, kinds):
+    values = {"namespace": namespace, "clonedKinds": kinds}
+    flags = ("--cluster-name=prod", f"--cluster-namespace={namespace}", f"--cloned-kinds={','.join(kinds)}")
+    printed = run(capsys, "rbac", "someone", "--cloud=cluster-api", "--management", *flags)[1]
+
+    own, elsewhere = (granted(render(**cluster_api(**values, kubeconfigSecret=each))) for each in ("", "m"))
+
+    assert own == elsewhere | granted(yaml.safe_load_all(printed))
+    assert not [each for each in elsewhere if each[1].endswith("cluster.x-k8s.io") or each[0] == "fleet"]
+    assert not [each for each in own if "secret" in each[2] or "scale" in each[2] or "ec2" in each[2]]
+    assert {each[4] for each in own if each[2] in ("machinedeployments", "clusters")} == {"get", "list"}
+
+
+def test_the_management_kubeconfig_is_mounted_where_the_flag_points():
+    objects = render(**cluster_api(kubeconfigSecret="management", kubeconfigKey="value", namespace="fleet"))
+    spec = only(objects, "Deployment")["spec"]["template"]["spec"]
+    (container,), (volume,) = spec["containers"], spec["volumes"]
+    (mount,), (item,) = container["volumeMounts"], volume["secret"]["items"]
+
+    assert (volume["secret"]["secretName"], item["key"], mount["name"]) == (
+        "management",
+        "value",
+        volume["name"],
+    )
+    assert container["args"][-3:] == [
+        "--cluster-name=prod",
+        "--cluster-namespace=fleet",
+        f"--management-kubeconfig={mount['mountPath']}/{item['path']}",
+    ]
+
+
+@pytest.mark.parametrize("values", [{"cloud": "simulated"}, cluster_api(), cluster_api(kubeconfigSecret="m")])
+def test_the_values_of_a_release_without_cluster_api_can_be_reused(tmp_path, values):
+    """With --reuse-values, the old chart's defaults take the place of the new one's."""
+    old = shutil.copytree(CHART, tmp_path / "chart")
+    defaults = yaml.safe_load((old / "values.yaml").read_text())
+    del defaults["clusterApi"]
+    (old / "values.yaml").write_text(yaml.safe_dump(defaults))
+
+    text = helm("template", "kubestow", old, "--namespace=kubestow", "--kube-version=1.34.3", values=values)
+
+    assert [each for each in yaml.safe_load_all(text) if each] == render(**values)

@@ -9,6 +9,7 @@
 {{- if and $shadow .Values.webhook.enabled }}
 {{- fail "In shadow mode nothing would bind the pods that the webhook takes over. Turn webhook.enabled off." }}
 {{- end }}
+{{- $clusterApi := include "kubestow.clusterApi" . | fromYaml }}
 {{- $files := dict }}
 {{- with .Values.config }}{{ $_ := set $files "config.yaml" (toYaml .) }}{{ end }}
 {{- $catalog := .Values.catalog | default dict }}
@@ -119,6 +120,13 @@ spec:
             - {{ print "--interruption-queue=" . | quote }}
             {{- end }}
             {{- end }}
+            {{- with $clusterApi }}
+            - {{ print "--cluster-name=" .clusterName | quote }}
+            - {{ print "--cluster-namespace=" .namespace | quote }}
+            {{- if .kubeconfigSecret }}
+            - --management-kubeconfig=/etc/kubestow-management/kubeconfig
+            {{- end }}
+            {{- end }}
             {{- if .Values.webhook.enabled }}
             - {{ printf "--webhook-listen=%s:%d" .Values.listen.address (int .Values.webhook.port) | quote }}
             - --webhook={{ .Release.Namespace }}/{{ include "kubestow.name" . }}-webhook
@@ -154,7 +162,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          {{- if or $files $catalog.configMap }}
+          {{- if or $files $catalog.configMap $clusterApi.kubeconfigSecret }}
           volumeMounts:
             {{- if $files }}
             - {name: config, mountPath: /etc/kubestow, readOnly: true}
@@ -162,7 +170,17 @@ spec:
             {{- if $catalog.configMap }}
             - {name: catalog, mountPath: /etc/kubestow-catalog, readOnly: true}
             {{- end }}
+            {{- if $clusterApi.kubeconfigSecret }}
+            - {name: management, mountPath: /etc/kubestow-management, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with $clusterApi.kubeconfigSecret }}
+        - name: management
+          secret:
+            secretName: {{ quote . }}
+            defaultMode: 288  # 0440
+            items: [{key: {{ quote $clusterApi.kubeconfigKey }}, path: kubeconfig}]
+        {{- end }}
         {{- if $files }}
         - name: config
           configMap: {name: {{ include "kubestow.name" . }}}

@@ -31,6 +31,34 @@ metadata: {{- include "kubestow.metadata" . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{- /* A cluster that manages itself. With clonedKinds, a rule for all kinds becomes one for each of those. */}}
+{{- $clusterApi := include "kubestow.clusterApi" . | fromYaml }}
+{{- if and $clusterApi (not $clusterApi.kubeconfigSecret) }}
+{{- range $scope, $more := index $needs "CLUSTER-API_MANAGEMENT" }}
+{{- $granted := list }}
+{{- range $rule := $more }}
+{{- if $rule.resourceNames }}
+{{- $granted = append $granted (set $rule "resourceNames" (list $clusterApi.clusterName)) }}
+{{- else if not (and $clusterApi.clonedKinds (or (eq $scope "*") (has "*" $rule.resources))) }}
+{{- $granted = append $granted $rule }}
+{{- else }}
+{{- range $clusterApi.clonedKinds }}
+{{- $crd := splitn "." 2 . }}
+{{- $templates := print (trimSuffix "s" $crd._0) "templates" }}
+{{- if eq $scope "*" }}
+{{- $granted = append $granted (merge (dict "resourceNames" (list (print $templates "." $crd._1))) $rule) }}
+{{- else }}
+{{- $granted = append $granted (dict "apiGroups" (list $crd._1) "resources" (list $crd._0) "verbs" $rule.verbs) }}
+{{- $granted = append $granted (dict "apiGroups" (list $crd._1) "resources" (list $templates) "verbs" (list "get")) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $namespace := replace "CLUSTER_NAMESPACE" $clusterApi.namespace $scope }}
+{{- $_ := set $rules $namespace (concat (get $rules $namespace | default list) (uniq $granted)) }}
+{{- end }}
+{{- end }}
+
 {{- range $namespace, $granted := $rules }}
 {{- $kind := ternary "ClusterRole" "Role" (eq $namespace "*") }}
 {{- range $object := list $kind (print $kind "Binding") }}

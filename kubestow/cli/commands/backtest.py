@@ -19,20 +19,24 @@ from kubestow.cli.backtest_options import (
 from kubestow.cli.controller_options import served_configuration
 from kubestow.cli.errors import UserError, say_all, user_errors
 from kubestow.cli.options import CatalogOption, ConfigOption, Output
-from kubestow.cli.prices import PricesOption, in_dollars, load_catalog
+from kubestow.cli.prices import PriceChoice, PricesOption, in_dollars, load_catalog
+from kubestow.cli.provider_flags import ProviderFlags, catalog_flags, with_provider_flags
 from scheduler.parsing.source import InputError
 
 if TYPE_CHECKING:
     from kubestow.offline.backtest.engine import Backtest
 
 
+@with_provider_flags(catalog_flags)
 def backtest(
+    *,
     history: Annotated[
         str, typer.Argument(metavar="HISTORY", help="What `kubestow record` wrote, or - for standard input.")
     ],
     files: WhatIfOption = None,
     catalog: CatalogOption = None,
     prices: PricesOption = None,
+    provider_flags: ProviderFlags,
     config: ConfigOption = None,
     boot_seconds: BootOption = BOOT_SECONDS,
     fixed_nodes: FixedNodesOption = None,
@@ -49,8 +53,9 @@ def backtest(
     from kubestow.offline.backtest.engine import Backtest
     from kubestow.offline.backtest.objects import what_if_documents
     from kubestow.offline.backtest.player import BacktestOptions
-    from kubestow.offline.history.prices import node_zones, stored_prices
+    from kubestow.offline.history.prices import first_objects, node_zones, stored_prices
     from kubestow.offline.history.reader import read_history
+    from kubestow.offline.manifests.own_types import pools_and_types
     from kubestow.output.report import backtest as report
 
     warnings: list[str] = []
@@ -59,9 +64,11 @@ def backtest(
         end = _checked_end(history)
         what_if, events = what_if_documents(files or (), warnings), read_history(history, warnings)
         stored, events = (None, events) if catalog or prices else stored_prices(events, warnings)
-        zones, events = node_zones(events) if prices else ([], events)
-        chosen = in_dollars(stored or load_catalog(prices, catalog, zones=zones), "backtest")
-        warnings += chosen.warnings
+        opening, events = first_objects(events)
+        start, choice = pools_and_types(opening, what_if), PriceChoice(prices, catalog, provider_flags)
+        chosen = in_dollars(load_catalog(choice, start, node_zones(opening), stored), "backtest")
+        del opening
+        warnings += (*start.warnings, *chosen.warnings)
         options = BacktestOptions(settings, chosen, boot_seconds, selectors)
         first = next(events)
         with Backtest(first.time, options, what_if) as test, _progress(test, end):

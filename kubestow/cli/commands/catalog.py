@@ -14,9 +14,9 @@ from cloud.ec2.csvfile import catalog_rows
 from cloud.ec2.labels import label_value
 from cloud.offerings import MIB, ON_DEMAND, RESERVED_CAPACITY, SPOT, CapacityType, Catalog, Offering
 from kubestow.cli.errors import UserError, say, say_all
-from kubestow.cli.options import CatalogOption
+from kubestow.cli.options import CatalogOption, KubeconfigOption
 from kubestow.cli.prices import fetch_catalog, with_reservations
-from kubestow.cli.provider_flags import NO_CLOUD, CloudName, ProviderFlags, with_provider_flags
+from kubestow.cli.provider_flags import NO_CLOUD, CloudName, ProviderFlags, catalog_flags, with_provider_flags
 from kubestow.output.spreadsheet import csv_text
 from kubestow.wording import aligned
 from scheduler.model.quantity import QuantityError, parse_amount
@@ -25,7 +25,7 @@ Architecture = Literal["amd64", "arm64"]
 CatalogOutput = Literal["table", "json", "csv"]
 
 
-@with_provider_flags(for_catalog=True)
+@with_provider_flags(catalog_flags)
 def catalog(
     *,
     types: Annotated[
@@ -37,6 +37,7 @@ def catalog(
     ] = NO_CLOUD,
     catalog_file: CatalogOption = None,
     provider_flags: ProviderFlags,
+    kubeconfig: KubeconfigOption = None,
     zone: Annotated[list[str] | None, typer.Option(help="Only this zone. May be repeated.")] = None,
     arch: Annotated[Architecture | None, typer.Option(help="Only this architecture.")] = None,
     capacity_type: Annotated[CapacityType | None, typer.Option(help="Only this way of buying.")] = None,
@@ -52,7 +53,7 @@ def catalog(
 ) -> None:
     memory_bytes = _memory(min_memory)
     provider_flags.refuse_those_of_others(cloud)
-    found = fetch_catalog(cloud, provider_flags, catalog_file)
+    found = fetch_catalog(cloud, provider_flags, catalog_file, kubeconfig, has_cluster=kubeconfig is not None)
     unit = CostUnit.of(found)
     if output == "csv" and not unit.is_money:
         raise UserError(
@@ -85,7 +86,8 @@ def catalog(
     elif offerings:
         print((_reserved_table if capacity_type == RESERVED_CAPACITY else _as_table)(offerings, unit))
     sys.stdout.flush()
-    say_all(found.warnings)
+    is_lossy = output == "csv" and found.has_real_zones
+    say_all(found.warnings, ["a catalog file holds no zones, maximums, labels or taints"] * is_lossy)
     say(_summary(found, offerings))
 
 
@@ -103,6 +105,8 @@ def _summary(found: Catalog, offerings: list[Offering]) -> str:
     shown = len({offering.instance_type.name for offering in offerings})
     if not found.in_dollars:
         return f"{shown} of {len(found.types)} types, from {found.source}. {NOT_MONEY}"
+    if found.has_real_zones and found.priced_at is None:  # its owner has stated them
+        return f"{shown} of {len(found.types)} types, from {found.source}."
     age = found.age(datetime.now(UTC))
     dated = "of unknown date" if age is None else f"of {found.priced_at:%Y-%m-%d} (days old: {age.days})"
     return f"{shown} of {len(found.types)} types, from {found.source}, with prices {dated}."
@@ -121,6 +125,7 @@ def _as_json(found: Catalog, offerings: list[Offering]) -> dict[str, Any]:
                 "hourlyCost": one.price,
                 "numaZones": one.instance_type.numa and len(one.instance_type.numa),
                 "labels": one.labels(),
+                **({} if one.count is None or one.capacity_reservation else {"maxNodes": one.count}),
                 **_reservation_json(one),
             }
             for one in offerings
@@ -148,7 +153,10 @@ def _reserved_table(offerings: list[Offering], unit: CostUnit) -> str:
 
 def _as_table(offerings: list[Offering], unit: CostUnit) -> str:
     prices = f"ON-DEMAND {unit.symbol}/H", f"SPOT {unit.symbol}/H"
-    rows = [("TYPE", "ARCH", "VCPUS", "MEMORY", "GPUS", "NUMA", "ZONES", *prices)]
+    is_counted = any(one.count is not None for one in offerings)
+    rows = [
+        ("TYPE", "ARCH", "VCPUS", "MEMORY", "GPUS", "NUMA", "ZONES", *["MAX NODES"] * is_counted, *prices)
+    ]
     for name, some in group_by(offerings, lambda one: one.instance_type.name).items():
         machine = some[0].instance_type
         card = label_value(machine.gpu_name) or "gpu"
@@ -160,12 +168,18 @@ def _as_table(offerings: list[Offering], unit: CostUnit) -> str:
                 f"{machine.memory_mib / 1024:g}Gi",
                 f"{machine.gpu_count} x {card}" if machine.gpu_count else "-",
                 str(len(machine.numa)) if machine.numa else "unknown",
-                ",".join(sorted({one.zone.removeprefix(one.region) for one in some})),
+                ",".join(sorted({one.zone.removeprefix(one.region) for one in some})) or "-",
+                *[_most_nodes(some)] * is_counted,
                 _price_range(some, ON_DEMAND),
                 _price_range(some, SPOT),
             )
         )
     return "\n".join(aligned(rows))
+
+
+def _most_nodes(offerings: list[Offering]) -> str:
+    counts = {one.count_key: one.count for one in offerings}.values()
+    return "no limit" if None in counts else str(sum(filter(None, counts)))
 
 
 def _price_range(offerings: list[Offering], capacity_type: str) -> str:

@@ -11,7 +11,6 @@ from typing import Annotated, Literal
 import typer
 
 from cloud.findings import Finding
-from cloud.registry import PROVIDERS
 from kubestow.cli.controller_options import (
     HttpsOption,
     ListenOption,
@@ -23,7 +22,7 @@ from kubestow.cli.controller_options import (
 )
 from kubestow.cli.errors import UserError, user_errors
 from kubestow.cli.options import ConfigOption, KubeconfigOption
-from kubestow.cli.provider_flags import NO_CLOUD, CloudOption, ProviderFlags, with_provider_flags
+from kubestow.cli.provider_flags import NO_CLOUD, CloudOption, ProviderFlags, shadowed, with_provider_flags
 from kubestow.controller.settings import Settings
 from kubestow.install.doctor.checks import examine
 from kubestow.install.doctor.installation import Installation
@@ -75,7 +74,7 @@ def doctor(
         raise UserError("--smoke-pool needs --smoke-test")
     configuration = served_configuration(config, scheduler_name, kubeconfig)
     settings = Settings(configuration, serve_other_schedulers=serve_other_schedulers)
-    plugin = PROVIDERS.get(cloud) if shadow else provider_flags.choose(cloud)
+    plugin = shadowed(cloud) if shadow else provider_flags.choose(cloud)
     reviews = reviews_tokens(listen, https=https)
     given = {"cloud": cloud, "scheduler-name": scheduler_name, "config": config, "listen": listen}
     flags = [f"--{name}={value}" for name, value in given.items() if value]

@@ -13,7 +13,8 @@ from autoscaler.provisioning.plan import Options
 from autoscaler.repack.options import RepackOptions
 from kubestow.cli.errors import UserError, say_all
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption
-from kubestow.cli.prices import PricesOption, load_catalog
+from kubestow.cli.prices import PriceChoice, PricesOption, load_catalog
+from kubestow.cli.provider_flags import ProviderFlags, catalog_flags, with_provider_flags
 from kubestow.cli.snapshots import FilesOption, TimeLimitOption, read_input
 from kubestow.offline.explain.eviction import about_eviction
 from kubestow.offline.explain.nodes import explain_node
@@ -27,7 +28,9 @@ from scheduler.model.pod import Pod
 _NODE_PREFIXES = ("node/", "nodes/", "nodeclaim/")
 
 
+@with_provider_flags(catalog_flags)
 def explain(
+    *,
     target: Annotated[str, typer.Argument(metavar="[NAMESPACE/]POD|node/NAME", show_default=False)],
     namespace: Annotated[
         str | None, typer.Option("-n", "--namespace", metavar="NAME", help="The pod's namespace.")
@@ -40,6 +43,7 @@ def explain(
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     prices: PricesOption = None,
+    provider_flags: ProviderFlags,
     scheduler_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="A repack moves only this scheduler's pods.")
     ] = None,
@@ -48,7 +52,9 @@ def explain(
     """Nothing is changed. It reads the current cluster, or with -f a dump of one."""
     snapshot, configuration = read_input(files, kubeconfig, config)
     if snapshot.cluster.all(Pool) or not snapshot.live:  # No pool is made up for a real cluster.
-        add_offerings(snapshot, load_catalog(prices, catalog, snapshot))
+        add_offerings(
+            snapshot, load_catalog(PriceChoice(prices, catalog, provider_flags, kubeconfig), snapshot)
+        )
     reserve_for_nominees(snapshot.cluster, configuration.profile_for)
     served = [each.name for each in configuration.profiles] if config else []
     served += [scheduler_name] if scheduler_name else []

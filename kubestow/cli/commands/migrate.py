@@ -16,7 +16,8 @@ from autoscaler.pool import Pool
 from cloud.offerings import Catalog
 from kubestow.cli.errors import UserError, say, say_all, user_errors
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption
-from kubestow.cli.prices import PricesOption, load_catalog
+from kubestow.cli.prices import PriceChoice, PricesOption, load_catalog
+from kubestow.cli.provider_flags import ProviderFlags, catalog_flags, with_provider_flags
 from kubestow.cli.snapshots import read_input
 from kubestow.controller.migration.karpenter import pool_of
 from kubestow.install.migrate.preview import MigrationPreview, keep_to_own_pools, preview
@@ -37,7 +38,9 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
 _FLAG_OF_FIELD = {"spec.atOnce": "--at-once", "spec.nodeSelector": "--selector"}
 
 
+@with_provider_flags(catalog_flags)
 def migrate(
+    *,
     pool: Annotated[
         str, typer.Argument(metavar="POOL", help="Karpenter's NodePool. With --selector, any name.")
     ],
@@ -64,6 +67,7 @@ def migrate(
     kubeconfig: KubeconfigOption = None,
     catalog: CatalogOption = None,
     prices: PricesOption = None,
+    provider_flags: ProviderFlags,
     config: ConfigOption = None,
 ) -> None:
     """The controller does the work, so the command may be ended and run again at any time. Exits 0 when it
@@ -88,7 +92,8 @@ def migrate(
             return
         if not stop:
             snapshot, configuration = read_input(None, kubeconfig, config)
-            seen = _preview(found, wanted, snapshot, load_catalog(prices, catalog, snapshot), configuration)
+            offered = load_catalog(PriceChoice(prices, catalog, provider_flags, kubeconfig), snapshot)
+            seen = _preview(found, wanted, snapshot, offered, configuration)
             _show(preview_lines(seen, with_steps=dry_run))
             if dry_run:
                 raise typer.Exit(BLOCKED if seen.rehearsal.blocked else 0)

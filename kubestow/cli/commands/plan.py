@@ -10,13 +10,16 @@ from autoscaler.provisioning.plan import Options
 from kubestow.cli.errors import UserError, say_all
 from kubestow.cli.numbers import MIN_SAVING, MOVE_PRICE, YOUNG_SAVING
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption, Output
-from kubestow.cli.prices import PricesOption, load_catalog
+from kubestow.cli.prices import PriceChoice, PricesOption, load_catalog
+from kubestow.cli.provider_flags import ProviderFlags, catalog_flags, with_provider_flags
 from kubestow.cli.snapshots import FilesOption, TimeLimitOption, read_input
 
 _DEFAULTS = Options()
 
 
+@with_provider_flags(catalog_flags)
 def plan(
+    *,
     files: FilesOption = None,
     kubeconfig: KubeconfigOption = None,
     repack: Annotated[
@@ -28,6 +31,7 @@ def plan(
     config: ConfigOption = None,
     catalog: CatalogOption = None,
     prices: PricesOption = None,
+    provider_flags: ProviderFlags,
     time_limit: TimeLimitOption = 10.0,
     preference_price: Annotated[
         float, typer.Option(metavar="COST", help="What a preference of weight 100 is worth an hour.")
@@ -53,7 +57,7 @@ def plan(
     from kubestow.output.report.plan_range import searched_report
     from kubestow.output.report.plan_table import print_table
 
-    add_offerings(snapshot, load_catalog(prices, catalog, snapshot))
+    add_offerings(snapshot, load_catalog(PriceChoice(prices, catalog, provider_flags, kubeconfig), snapshot))
     let_leaving_nodes_go(snapshot)
     snapshot.warnings += without_requests(snapshot.cluster, snapshot.declared, running_too=repack)
     snapshot.warnings += quota_refusals(snapshot.cluster, snapshot.declared).values()

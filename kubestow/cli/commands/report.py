@@ -15,7 +15,8 @@ from autoscaler.cost.ledger import CostLedger
 from autoscaler.prepaid import offerings_at
 from kubestow.cli.errors import UserError, say, say_all, user_errors
 from kubestow.cli.options import CatalogOption, KubeconfigOption
-from kubestow.cli.prices import PricesOption, PriceSource, load_catalog
+from kubestow.cli.prices import PriceChoice, PricesOption, load_catalog
+from kubestow.cli.provider_flags import ProviderFlags, catalog_flags, with_provider_flags
 from kubestow.controller.cost.store import read_ledger
 from kubestow.controller.settings import DEFAULT_NAMESPACE
 from kubestow.kube.client import Client
@@ -34,7 +35,9 @@ _NO_LEDGER = (
 _NOT_INSTALLED = "Install Kubestow's resources with `kubestow crds | kubectl apply -f -`"
 
 
+@with_provider_flags(catalog_flags)
 def report(
+    *,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="One report, in full.")] = None,
     kubeconfig: KubeconfigOption = None,
     watch: Annotated[
@@ -43,6 +46,7 @@ def report(
     output: Annotated[Format, typer.Option("-o", "--output", help="The format.")] = "table",
     catalog: CatalogOption = None,
     prices: PricesOption = None,
+    provider_flags: ProviderFlags,
 ) -> None:
     """-o csv prints the cost by workload. -o html writes a page with the nodes and pending pods too."""
     if output == "csv" and (watch or name):
@@ -52,16 +56,13 @@ def report(
     if (catalog or prices) and output != "html":
         say("note: reports and the ledger keep the prices of their time. Other prices apply to -o html")
     with user_errors(KubeError), contextlib.suppress(KeyboardInterrupt):
-        asyncio.run(_run(name, kubeconfig, watch, output, prices, catalog))
+        asyncio.run(
+            _run(name, kubeconfig, watch, output, PriceChoice(prices, catalog, provider_flags, kubeconfig))
+        )
 
 
 async def _run(
-    name: str | None,
-    kubeconfig: Path | None,
-    watch: bool,
-    output: Format,
-    prices: PriceSource | None,
-    catalog: Path | None,
+    name: str | None, kubeconfig: Path | None, watch: bool, output: Format, prices: PriceChoice
 ) -> None:
     async with Client.from_kubeconfig(kubeconfig) as client:
         if output == "csv":
@@ -81,7 +82,7 @@ async def _run(
         if watch:
             await _watch(client, name, output)
         elif output == "html":
-            await _print_page(client, found, name, prices, catalog)
+            await _print_page(client, found, name, prices)
         else:
             _show(chosen, None if name else await _ledger(client), name, output)
 
@@ -107,11 +108,7 @@ async def _list(client: Client) -> list[ConsolidationReport]:
 
 
 async def _print_page(
-    client: Client,
-    reports: list[ConsolidationReport],
-    featured: str | None,
-    prices: PriceSource | None,
-    catalog: Path | None,
+    client: Client, reports: list[ConsolidationReport], featured: str | None, prices: PriceChoice
 ) -> None:
     from kubestow.offline.live_cluster import read_cluster
     from kubestow.output.page.gather import cluster_page
@@ -119,8 +116,10 @@ async def _print_page(
     from kubestow.output.page.work import finished
 
     snapshot = await read_cluster(client)
-    if prices or catalog or DEFAULT_NAMESPACE in snapshot.stored_catalogs:  # or else the claims' own
-        loaded = await asyncio.to_thread(load_catalog, prices, catalog, snapshot)
+    if (
+        prices.source or prices.file or DEFAULT_NAMESPACE in snapshot.stored_catalogs
+    ):  # or else the claims' own
+        loaded = await asyncio.to_thread(load_catalog, prices, snapshot)
         snapshot.cluster.put(offerings_at(snapshot.cluster, loaded, time.time()))
     say_all(snapshot.warnings)
     ledger = await _ledger(client)

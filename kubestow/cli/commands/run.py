@@ -38,7 +38,7 @@ from kubestow.cli.numbers import (
 from kubestow.cli.options import CatalogOption, ConfigOption, KubeconfigOption
 from kubestow.cli.prices import catalog_reader, fetch_catalog, in_dollars
 from kubestow.cli.process import run_controller, run_shadow
-from kubestow.cli.provider_flags import NO_CLOUD, CloudOption, ProviderFlags, with_provider_flags
+from kubestow.cli.provider_flags import NO_CLOUD, CloudOption, ProviderFlags, shadowed, with_provider_flags
 from kubestow.cli.scheduler_flags import HONOURED, SchedulerFlags
 from kubestow.controller.settings import Preempt, Settings
 from kubestow.kube.client import Client
@@ -200,10 +200,10 @@ def run(
 
     listeners = flags.listeners(listen)
     if shadow:
-        given = ProviderFlags({name: value for name, value in provider_flags.values.items() if value})
-        prices = in_dollars(fetch_catalog(cloud, given, catalog), "--shadow")
+        shadowed(cloud)
+        prices = in_dollars(fetch_catalog(cloud, provider_flags, catalog), "--shadow")
         inputs = _shadow_inputs(settings, prices, boot_seconds, fixed_nodes, files)
-        return run_shadow(connect, inputs, listeners, catalog_reader(cloud, given, catalog))
+        return run_shadow(connect, inputs, listeners, catalog_reader(cloud, provider_flags, catalog))
     if webhook is not None:
         namespace, _, name = webhook.partition("/")
         if not (namespace and name):

@@ -4,10 +4,12 @@ from collections.abc import AsyncIterator, Callable
 
 from cloud.findings import Finding
 from cloud.plugin import ProviderInputs
+from cloud.provider import CloudError
 from kubestow.install.doctor import (
     access,
     definitions,
     drift,
+    management,
     node_load,
     other_controllers,
     pools,
@@ -54,8 +56,13 @@ async def examine(installation: Installation, inputs: ProviderInputs | None) -> 
             findings.append(Finding("warning", subject, f"not checked: {error}", remedy))
     if installation.shadow:
         findings.append(await shadow.check_prices(installation, inputs))
-    elif installation.provider and installation.provider.check and inputs:
-        findings += await installation.provider.check(inputs)
+    elif (provider := installation.provider) and inputs:
+        try:
+            findings += await provider.check(inputs) if provider.check else ()
+        except (CloudError, KubeError) as error:  # such as a flag that names no kubeconfig
+            findings.append(Finding("error", "Cloud", str(error), "Correct the flags."))
+        else:
+            findings += await management.check(installation, provider, inputs)
     return findings
 
 

@@ -7,6 +7,7 @@ from cloud.findings import Finding, Level
 from kubestow.install.crds import definitions
 from kubestow.install.doctor.installation import Installation
 from kubestow.kube.resources import CUSTOM_RESOURCE_DEFINITIONS, Resource
+from kubestow.providers.resources import node_class_resource, node_class_resources
 from kubestow.wording import listed
 
 SUBJECT = "CRDs"
@@ -16,6 +17,12 @@ _INSTALL = "kubestow crds | kubectl apply -f -"
 async def check(installation: Installation) -> AsyncIterator[Finding]:
     ours = {each["metadata"]["name"]: each["spec"] for each in definitions()}
     absent = [name for name, spec in ours.items() if not await installation.discovery.find(_resource(spec))]
+    provider = installation.provider
+    own = node_class_resource(provider.node_class()) if provider and provider.node_class else None
+    for name in (str(each) for each in node_class_resources() if each != own):
+        if provider or name in absent:  # Without --cloud, one that is installed may be in use.
+            del ours[name]
+    absent = [name for name in absent if name in ours]
     if len(absent) == len(ours) and not installation.launches_nodes:
         yield Finding("ok", SUBJECT, "not installed, and not needed without --cloud")
         return

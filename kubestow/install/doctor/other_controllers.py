@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autoscaler.wording import counted
 from cloud.findings import Finding
@@ -87,6 +87,9 @@ async def check_autoscalers(installation: Installation) -> AsyncIterator[Finding
         else:
             found = f"{rival} ({sign}) launches the nodes for other schedulers' pods"
             yield Finding("ok", AUTOSCALERS, found)
+    for finding in installation.provider.beside_rivals if installation.provider else ():
+        if finding.subject in rivals:
+            yield replace(finding, subject=AUTOSCALERS)
 
 
 async def other_autoscalers(installation: Installation) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from cloud.plugin import ProviderPlugin
+from cloud.plugin import ProviderPlugin, RbacRule
 from cloud.registry import PROVIDERS
 from kubestow.controller.leases import AUTOSCALER_LEASE, scheduler_lease
 from kubestow.controller.settings import Settings
@@ -67,6 +67,14 @@ def all_features() -> list[Feature]:
 
 def permissions_for(features: Iterable[Feature], settings: Settings) -> list[Permission]:
     return list(dict.fromkeys(each for feature in features for each in feature.needs(settings)))
+
+
+def permissions_of(rules: Iterable[RbacRule]) -> list[Permission]:
+    return [
+        Permission(verb, resource_named(each.kind), each.subresource, each.namespace, each.name)
+        for each in rules
+        for verb in each.verbs.split()
+    ]
 
 
 def _may(
@@ -170,9 +178,7 @@ def _feature_of(provider: ProviderPlugin) -> Feature:
     def needs(settings: Settings) -> Iterator[Permission]:
         if provider.node_class:
             yield from _own_kind("list watch patch", node_class_resource(provider.node_class()))
-        for each in provider.grants:
-            resource = resource_named(each.kind)
-            yield from _may(each.verbs, resource, each.subresource, namespace=each.namespace, name=each.name)
+        yield from permissions_of(provider.grants)
 
     return Feature(provider.name.upper(), provider.rbac_purpose, needs)
 

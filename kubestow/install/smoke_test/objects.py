@@ -10,12 +10,14 @@ from autoscaler.labels import CAPACITY_TYPE, NODE_POOL
 from autoscaler.learning.daemons import GENERATION
 from autoscaler.provisioning.reasons import why_idle
 from autoscaler.templates.node_templates import NodeTemplate, templates_for
+from autoscaler.templates.offerings import type_taints
 from cloud.offerings import ON_DEMAND, RESERVED_CAPACITY
 from kubestow.kube.client import Object
 from kubestow.kube.resources import NODE_POOLS
 from scheduler.model.node import HOSTNAME, INSTANCE_TYPE
 from scheduler.model.objects import DaemonSet
 from scheduler.model.pod import Pod
+from scheduler.model.taints import Taint
 from scheduler.state.cluster import Cluster
 
 MARK = "kubestow.io/smoke-test"
@@ -117,8 +119,8 @@ def _plan(cluster: Cluster, source: Object, options: SmokeOptions) -> SmokePlan:
         names = sorted({each.instance_type.name for each in cheap})
         only = {"key": INSTANCE_TYPE, "operator": "In", "values": names}
         made["spec"]["template"]["spec"]["requirements"].append(only)
-    name = source["metadata"]["name"]
-    return SmokePlan(options, name, made, _pod(cluster, made, options), cheapest, most, unit)
+    name, own = source["metadata"]["name"], type_taints(pool, cheapest.offering.instance_type)
+    return SmokePlan(options, name, made, _pod(cluster, made, own, options), cheapest, most, unit)
 
 
 def _pool(source: Object, name: str) -> Object:
@@ -149,9 +151,11 @@ def _pool(source: Object, name: str) -> Object:
     }
 
 
-def _pod(cluster: Cluster, pool: Object, options: SmokeOptions) -> Object:
+def _pod(cluster: Cluster, pool: Object, of_type: Iterable[Taint], options: SmokeOptions) -> Object:
     size = {"cpu": "10m", "memory": "32Mi"}
-    taints = pool["spec"]["template"]["spec"]["taints"]
+    keys = [each["key"] for each in pool["spec"]["template"]["spec"]["taints"]] + [
+        each.key for each in of_type
+    ]
     container = {
         "name": "smoke-test",
         "image": options.image,
@@ -167,7 +171,7 @@ def _pod(cluster: Cluster, pool: Object, options: SmokeOptions) -> Object:
             "terminationGracePeriodSeconds": 1,
             "automountServiceAccountToken": False,
             "nodeSelector": {NODE_POOL: options.name},
-            "tolerations": [{"key": each["key"], "operator": "Exists"} for each in taints],
+            "tolerations": [{"key": key, "operator": "Exists"} for key in keys],
             "affinity": {"podAntiAffinity": alone},
             "securityContext": {
                 "runAsNonRoot": True,

@@ -69,7 +69,9 @@ def _planned(seen: SmokeObjects) -> StepVerdict:
 def _launched(seen: SmokeObjects) -> StepVerdict:
     if (instance := _status(seen.claim).get("providerID")) and (sold := _status(seen.claim).get("offering")):
         price = sold["hourlyCost"] + sold.get("perNodeCost", 0)
-        what = f"{sold['capacityType']} {sold['instanceType']} in {sold['zone']}"
+        what = f"{sold['capacityType']} {sold['instanceType']}" + (
+            f" in {zone}" if (zone := sold.get("zone")) else ""
+        )
         cost = CostUnit(sold.get("costUnit", CostUnit.DOLLARS)).spell(f"{price:.4f}")
         return StepVerdict(f"{instance}: {what}, {cost} an hour", True)
     otherwise = _said(seen.pod, "PodScheduled", "the cloud has not answered")

@@ -9,7 +9,7 @@ from autoscaler.learning.pools import learn
 from autoscaler.node_prices import NodePrice, offering_key_of, price_whole_node
 from autoscaler.pool import Pool
 from autoscaler.prepaid import commitments_of, prepaid_cost
-from cloud.ec2.offline import ABOUT_MISSING_CLASSES
+from cloud.ec2.offline import about_missing_classes
 from cloud.offerings import RESERVED_CAPACITY, Catalog
 from kubestow.controller.settings import Settings
 from kubestow.offline.backtest.floor import FloorMeter
@@ -155,7 +155,7 @@ class HistoryPlayer:
         waits = pods.waits.mean(now), pods.waits.longest(now), pods.waits.count
         classes = {pool.node_class for pool in self._cluster.all(Pool).values()}
         for name in classes - {"", *self._cluster.all(NodeClassSettings)}:
-            self.assumptions.add(ABOUT_MISSING_CLASSES, name)
+            self.assumptions.add(about_missing_classes(self._catalog), name)
         return BacktestResult(
             self._start,
             now,

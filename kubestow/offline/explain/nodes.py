@@ -50,7 +50,7 @@ def about_claim(snapshot: Snapshot, node: str) -> Iterator[str]:
     if managed is None or (claim := snapshot.claims.get(managed.claim)) is None:
         return
     choice = claim.choice
-    what = f"{choice.capacity_type} {choice.instance_type} in {choice.zone}"
+    what = f"{choice.capacity_type} {choice.instance_type}{choice.in_zone}"
     yield f"NodeClaim {claim.name} ({what}, launched for {claim.spec.purpose}) is {claim.status.phase}."
     for each in claim.status.conditions:
         if each.status == "False" and each.message:

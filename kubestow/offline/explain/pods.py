@@ -132,7 +132,8 @@ def _proposed(cluster: Cluster, pod: Pod, proposal: Proposal) -> Iterator[str]:
 
 def _launch(launch: Launch, pod: Pod, unit: CostUnit) -> Iterator[str]:
     offering = launch.offering
-    what = f"one {offering.capacity_type} {offering.instance_type.name} in {offering.zone}"
+    place = offering.zone and f" in {offering.zone}"
+    what = f"one {offering.capacity_type} {offering.instance_type.name}{place}"
     yield f"Launch {what} from the pool {launch.pool}, for {unit.hourly(launch.price)} an hour."
     yield f"That node, {launch.name}, offers {amounts_in_words(launch.node.allocatable)}."
     if others := [each for each in launch.pods if each.key != pod.key]:

@@ -18,6 +18,7 @@ from kubestow.kube.reviews import Permission
 from kubestow.offline.history.changes import ChangeFilter
 from kubestow.offline.history.events import HistoryEvent, RecordingPhase, recording_mark
 from kubestow.offline.history.kinds import RECORDED_KINDS, RecordedKind
+from kubestow.providers.resources import of_other_providers
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class ClusterFeed:
         self._events: list[HistoryEvent] = []
         self._latest = self._last_event = 0.0
         self.phase = RecordingPhase.STARTED
-        self.forbidden: dict[Resource, list[Permission]] = {}
+        self._forbidden: dict[Resource, list[Permission]] = {}
         """The optional kinds that are served but left out, each with the permissions that it lacks."""
 
     async def prepare(self, remedy: str) -> None:
@@ -57,11 +58,16 @@ class ClusterFeed:
         await check_version(self._client)
         await self._discover()
         required = {kind.resource.plural for kind in self._absent if not kind.optional}
-        lacking = [each for its in self.forbidden.values() for each in its]
+        lacking = self.lacking()
         if missing := [each for each in lacking if each.resource.plural in required]:
             raise Forbidden(403, f"This user may not {in_words(missing)}. {remedy}")
         if lacking:
             log.warning("This user may not %s, so they are left out. %s", in_words(lacking), remedy)
+
+    def lacking(self) -> list[Permission]:
+        """The permissions for the kinds that are left out, and that matter."""
+        needless = of_other_providers([each.resource for each in RECORDED_KINDS if each not in self._absent])
+        return [each for kind, its in self._forbidden.items() if kind not in needless for each in its]
 
     def take(self) -> list[HistoryEvent]:
         """The events since the last call, in order."""
@@ -75,7 +81,7 @@ class ClusterFeed:
         try:
             async with asyncio.TaskGroup() as tasks:
                 for kind in self._absent:
-                    if kind.resource not in self.forbidden:
+                    if kind.resource not in self._forbidden:
                         self._add_deletions(kind.resource, self._changes.keys(kind.resource))
                 await self._follow_readable(tasks)
                 self._mark(RecordingPhase.WATCHING)
@@ -96,9 +102,9 @@ class ClusterFeed:
             if (served := await find(kind.resource)) is None:
                 continue
             if missing := await self._missing_permissions(served, kind.namespace):
-                self.forbidden[kind.resource] = missing
+                self._forbidden[kind.resource] = missing
             else:
-                self.forbidden.pop(kind.resource, None)
+                self._forbidden.pop(kind.resource, None)
                 self._absent.remove(kind)
                 self._readable.append((kind, served))
 

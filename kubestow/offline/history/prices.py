@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from autoscaler.node_prices import offering_key_of
@@ -32,18 +32,21 @@ def stored_prices(
     return found, itertools.chain(read, events)
 
 
-def node_zones(events: Iterator[HistoryEvent]) -> tuple[list[str], Iterator[HistoryEvent]]:
-    """The zone of each node that the history begins with, and all the events."""
+def first_objects(events: Iterator[HistoryEvent]) -> tuple[list[Document], Iterator[HistoryEvent]]:
+    """Those that the history begins with, and all the events."""
     read: list[HistoryEvent] = []
-    zones = []
     for event in events:
         read.append(event)
         if event.time > read[0].time:
             break
-        if event.document.kind == "Node":
+    return [each.document for each in read if each.time == read[0].time], itertools.chain(read, events)
+
+
+def node_zones(documents: Iterable[Document]) -> Iterator[str]:
+    for each in documents:
+        if each.kind == "Node":
             with contextlib.suppress(InputError):  # Whoever plays the history says what is wrong.
-                zones.append(offering_key_of(event.document.decode(decode_node))[1])
-    return zones, itertools.chain(read, events)
+                yield offering_key_of(each.decode(decode_node))[1]
 
 
 def _catalog(document: Document, warnings: list[str]) -> Catalog | None:

@@ -23,6 +23,7 @@ from kubestow.offline.manifests.devices import presume_devices
 from kubestow.offline.manifests.documents import Document, read_documents
 from kubestow.offline.manifests.karpenter import IMPORTED_KINDS, RETIRED_KINDS
 from kubestow.offline.manifests.other_kinds import OtherKinds
+from kubestow.offline.manifests.own_types import add_type_manifests, may_describe_types
 from kubestow.offline.manifests.pools import POOL_KINDS, add_pool_object, is_karpenters
 from kubestow.offline.manifests.workloads import BUILT_IN_KINDS, WORKLOAD_KINDS, read_workload
 from kubestow.offline.snapshot import Snapshot
@@ -67,6 +68,8 @@ class _Loader:
         self._new_pods: list[tuple[Pod, PodFields, Document]] = []
         self._declared = snapshot.declared
         self._others = OtherKinds()
+        self._of_types: list[Document] = []
+        self._is_empty = False
         self._stored_pods = PodDecoder(snapshot.warn_of_unknown)
         self._built_in: dict[Identity, Document] = {}
         self._autoscalers: list[tuple[ScaleTarget, Document]] = []
@@ -98,8 +101,7 @@ class _Loader:
             found[group, kind_name, namespace, name] = document = _named(document, name)
             if (group, kind_name) in BUILT_IN_KINDS or (group, kind_name) == ("", "PodTemplate"):
                 self._built_in[kind_name, namespace, name] = document
-        if not found:
-            warnings.append("The manifests hold no pod, workload, node or other object that bears on a plan")
+        self._is_empty = not found
         self._snapshot.warnings += warnings
         return list(found.values())
 
@@ -108,6 +110,8 @@ class _Loader:
         if document.kind == "PodGroup":
             self._snapshot.warn(f"{document.where}: Kubestow does not read the PodGroups of {document.group}")
         self._others.add(document)
+        if may_describe_types(document):
+            self._of_types.append(document)
 
     def add(self, document: Document) -> None:
         kind = (document.group, document.kind)
@@ -167,6 +171,11 @@ class _Loader:
 
     def finish(self) -> Snapshot:
         """Admission comes last, because a class or a LimitRange may follow its pods in the input."""
+        add_type_manifests(self._snapshot, self._of_types)
+        if self._is_empty and not self._snapshot.type_manifests:
+            self._snapshot.warn(
+                "The manifests hold no pod, workload, node or other object that bears on a plan"
+            )
         for pod, given, document in self._new_pods:
             pod = admitted(self._cluster, pod, given.spec.runtime_class_name)
             pod = replace(pod, uid=pod.uid or presumed_uid(pod))

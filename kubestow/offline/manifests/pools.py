@@ -37,6 +37,7 @@ def add_pool_object(snapshot: Snapshot, document: Document) -> None:
     with document.reading():
         if document.kind == "NodePool":
             snapshot.cluster.put(read_pool(body))
+            _note_class_kind(snapshot, body)
             _add_backoffs(snapshot, document.name, body.get("status"))
             imported = imported_pool(body) if is_karpenters(document) else None
             notes = () if imported is None else (*imported.losses, *imported.notes)
@@ -46,16 +47,28 @@ def add_pool_object(snapshot: Snapshot, document: Document) -> None:
                 raise document.error("spec: must be a mapping")
             node_class = NODE_CLASSES[document.kind]
             notes = _launch_faults(node_class, spec)
+            other = snapshot.node_class_kinds.get(document.name, document.kind)
+            if other != document.kind and snapshot.cluster.get(NodeClassSettings, document.name):
+                notes += (f"takes the place of the {other}, because pools find a class by its name alone",)
             status = given if isinstance(given := body.get("status"), dict) else {}
             if not (document.stored or is_karpenters(document)):
                 _check_status(node_class, status)
             with naming_the_field(document.kind, document.name, under=("spec",)):
                 settings = node_class.offline_settings(document.name, spec, status)
             snapshot.cluster.put(NodeClassSettings(document.name, settings))
+            snapshot.node_class_kinds[document.name] = document.kind
             if not document.stored:
                 snapshot.new_node_classes.add(document.name)
     for note in notes:
         snapshot.warn(f"{document.where}: {note}")
+
+
+def _note_class_kind(snapshot: Snapshot, pool: dict[str, Any]) -> None:
+    """A pool finds its class by the name alone, so the class's own kind counts first."""
+    match pool:
+        case {"spec": {"template": {"spec": {"nodeClassRef": {"name": str(name), "kind": str(kind)}}}}}:
+            if kind in NODE_CLASSES:
+                snapshot.node_class_kinds.setdefault(name, kind)
 
 
 def _add_backoffs(snapshot: Snapshot, pool: str, status: object) -> None:

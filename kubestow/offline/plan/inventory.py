@@ -19,7 +19,7 @@ from autoscaler.prepaid import offerings_at
 from autoscaler.templates.daemons import pending_daemons
 from autoscaler.templates.gpus import with_dra_cards
 from cloud.ec2.labels import ZONE_ID
-from cloud.ec2.offline import ABOUT_MISSING_CLASSES, ZONES, regions_of
+from cloud.ec2.offline import ZONES, about_missing_classes, regions_of
 from cloud.ec2.zone_ids import moved_to, with_zone_ids
 from cloud.offerings import Catalog
 from cloud.provider import NODECLAIM_LABEL
@@ -39,8 +39,8 @@ _LEAVING = frozenset({DISRUPTED.key, "karpenter.sh/disrupted", "ToBeDeletedByClu
 
 def add_offerings(snapshot: Snapshot, catalog: Catalog) -> None:
     cluster = snapshot.cluster
-    ids_are_assumed = catalog.zones == ZONES
-    if snapshot.live:
+    ids_are_assumed = catalog.zones == ZONES and not catalog.has_real_zones
+    if snapshot.live and not catalog.has_real_zones:
         catalog = _in_the_clusters_zones(snapshot, catalog)
     if ids_are_assumed:
         catalog = _with_the_inputs_zone_ids(snapshot, catalog)
@@ -55,14 +55,16 @@ def add_offerings(snapshot: Snapshot, catalog: Catalog) -> None:
             "The input has Nodes but no NodePool, so no node can be launched or removed. "
             "To see what node groups could save, use `kubestow record` and `kubestow backtest`."
         )
-    elif not snapshot.live and (elsewhere := _node_zones(snapshot).keys() - set(catalog.zones)):
+    elif not (snapshot.live or catalog.has_real_zones) and (
+        elsewhere := _node_zones(snapshot).keys() - set(catalog.zones)
+    ):
         snapshot.assume(
             f"New nodes are offered in {listed(catalog.zones)}, not in {listed(elsewhere)}. "
             "With --kubeconfig they are offered in the cluster's own zones."
         )
     classes = {pool.node_class for pool in cluster.all(Pool).values()} - {"", *cluster.all(NodeClassSettings)}
     if classes:
-        snapshot.assume(ABOUT_MISSING_CLASSES.format(listed(classes)))
+        snapshot.assume(about_missing_classes(catalog).format(listed(classes)))
     _price_nodes(snapshot, catalog)
     for sentence in pool_warnings(cluster, cluster.all(Pool).values()):
         snapshot.warn(sentence)

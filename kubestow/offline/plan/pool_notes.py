@@ -40,17 +40,18 @@ def pool_warnings(cluster: Cluster, pools: Iterable[Pool]) -> Iterator[str]:
         if why := why_it_needs_prices(pool, catalog) or why_no_kubelet(pool, settings, catalog):
             yield f"NodePool {pool.name} can launch nothing: {why}."
         elif not any(offerings_of(pool, settings, catalog)):
-            fix = f"Change its requirements, or give other prices with {_OTHER_PRICES}."
+            other = "its node class" if catalog.has_real_zones else f"give other prices with {_OTHER_PRICES}"
+            fix = f"Change its requirements, or {other}."
             if lacks_reservation and not (_allows(pool, ON_DEMAND) or _allows(pool, SPOT)):
                 fix = _GIVE_STATUS
             why = why_no_offering(pool, settings, catalog)
             yield f"NodePool {pool.name} can launch nothing: {why}. Fix: {fix}"
-        elif not has_spot and _asks_for_spot(pool):
+        elif not (has_spot or catalog.has_real_zones) and _asks_for_spot(pool):
             yield (
                 f"NodePool {pool.name} allows spot, but the catalog has no spot prices, so its new nodes "
                 f"are all on-demand here. Fix: Give spot prices with {_OTHER_PRICES}."
             )
-        elif lacks_reservation:
+        elif lacks_reservation and not catalog.has_real_zones:
             yield (
                 f"NodePool {pool.name} allows reserved capacity, but its node class's status lists no active "
                 "reservation with an instanceCount and a known type, so none is used here. "

@@ -87,7 +87,7 @@ class Shadow:
             stale.append("The estimate is starting again from the cluster as it is.")
         elif now - totals.result.end > _USUAL_LAG:
             stale.append("The estimate cannot keep up with the cluster. Give Kubestow more CPU.")
-        lacking = [each for its in self._feed.forbidden.values() for each in its]
+        lacking = self._feed.lacking()
         unread = f"This user may not {in_words(lacking)}, so they are left out" if lacking else ""
         catalog = self._prices.catalog
         warnings = (*catalog.warnings, self._keeper.problem, unread)

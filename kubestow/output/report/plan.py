@@ -101,6 +101,8 @@ class PlanReport:
     spread_bound: float | None
     price_source: str
     priced_at: datetime | None
+    prices_can_age: bool
+    """False for those that the owner of the machines states."""
     made_at: datetime
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
@@ -181,6 +183,7 @@ def plan_report(snapshot: Snapshot, proposal: Proposal, now: datetime) -> PlanRe
         unit=CostUnit.of(catalog),
         price_source=catalog.source,
         priced_at=catalog.priced_at,
+        prices_can_age=not catalog.has_real_zones,
         made_at=now,
         assumptions=(*snapshot.assumptions, *unknown_layouts(each.node for each in proposal.launches)),
         warnings=(*snapshot.warnings, *catalog.warnings),

@@ -306,6 +306,6 @@ def _prices(report: PlanReport) -> str:
     if not report.unit.is_money:
         return f"{report.price_source}. {NOT_MONEY}"
     if report.priced_at is None:
-        return f"{report.price_source}, which does not say how old they are"
+        return report.price_source + ", which does not say how old they are" * report.prices_can_age
     age = counted(max((report.made_at - report.priced_at).days, 0), "day")
     return f"{report.price_source}, read on {report.priced_at:%Y-%m-%d} ({age} old)"

@@ -6,11 +6,15 @@ from dataclasses import replace
 import pytest
 
 from autoscaler.api.read import read_pool
+from autoscaler.inventory import AvailableOfferings
+from cloud.cluster_api.instance_type import GroupType
+from cloud.offerings import Catalog, Offering
 from kubestow.install.smoke_test.objects import CannotSmokeTest, SmokeOptions, plan_smoke_test
 from kubestow.install.smoke_test.steps import NODE_STEPS, SmokeObjects
 from kubestow.kube.decode.controllers import decode_daemon_set
 from kubestow.kube.decode.pods import decode_pod
 from scheduler.model.selectors import requirement
+from scheduler.model.taints import Taint
 from tests.support import live
 from tests.support.planning import world
 
@@ -54,6 +58,15 @@ def test_the_copy_launches_one_paid_node_and_nothing_keeps_it():
     assert not all(each.allows("reserved") for each in pool.requirements if "capacity-type" in each.key)
     assert {each["key"] for each in plan.pod["spec"]["tolerations"]} == {"team", "kubestow.io/smoke-test"}
     assert source["spec"]["template"]["spec"]["taints"] == [{"key": "team", "effect": "NoExecute"}]
+
+
+def test_the_pod_tolerates_the_taints_that_its_instance_type_brings():
+    tainted = GroupType("ml", "amd64", 4, 16384, own_taints=(Taint("team", "ml", "NoSchedule"),))
+    catalog = Catalog({"ml": tainted}, (Offering(tainted, "", "on-demand", 1.0),), has_real_zones=True)
+
+    plan = planned(ready(live.pool(types=["ml"])), objects=[AvailableOfferings(catalog)])
+
+    assert {each["key"] for each in plan.pod["spec"]["tolerations"]} == {"team", "kubestow.io/smoke-test"}
 
 
 def test_it_does_not_start_while_a_pending_pod_could_take_its_node():

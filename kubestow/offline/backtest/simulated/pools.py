@@ -31,10 +31,12 @@ from scheduler.model.selectors import equal_to, matches, requirement
 from scheduler.model.shape import Shape
 
 _NO_LAUNCHES = FrozenMap({NODES: 0})
-_LIKE_ITS_NODES = (
+_ASSUMED = (
     "NodePool {} is assumed, for recorded nodes that have none. It has their taints, labels and capacity "
-    "type, and offers their types and, unless they have GPUs, the c, m and r types. Give others with -f."
+    "type, and offers their types"
 )
+_LIKE_ITS_NODES = f"{_ASSUMED} and, unless they have GPUs, the c, m and r types. Give others with -f."
+_OF_ITS_TYPES = f"{_ASSUMED}. Give others with -f."
 
 
 class AssumedPools:
@@ -69,7 +71,7 @@ class AssumedPools:
         self._selected.update(each.topology_key for each in shape.affinity + shape.anti_affinity)
 
     def lacks_zone(self, zone: str) -> bool:
-        return zone not in self._zones and bool(regions_of([zone]))
+        return zone not in self._zones and not self._catalog.has_real_zones and bool(regions_of([zone]))
 
     def add_zone(self, zone: str) -> None:
         """Pods and volumes of a cluster in another region could otherwise use no new node at all."""
@@ -82,6 +84,8 @@ class AssumedPools:
         self._offer_in_known_zones()
 
     def _offer_in_known_zones(self) -> None:
+        if self._catalog.has_real_zones:
+            return
         if self._zones <= set(self._catalog.zones):
             self._offer_no_bargain_elsewhere()
         else:
@@ -178,7 +182,7 @@ class AssumedPools:
         )
         real = (pool for key, pool in sorted(self._cluster.all(Pool).items()) if key not in self._names)
         if launches:
-            self._assumptions.add(_LIKE_ITS_NODES, name)
+            self._assumptions.add(_OF_ITS_TYPES if self._catalog.has_real_zones else _LIKE_ITS_NODES, name)
         elif (model := next(real, None)) is not None:
             known = replace(known, disruption=model.disruption)
         return replace(known, requirements=requirements, limits=known.limits if launches else _NO_LAUNCHES)

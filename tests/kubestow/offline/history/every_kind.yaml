@@ -506,3 +506,13 @@ spec:
   percentage: 20
   limits: {cpu: "8"}
 status: {replicas: 2}
+---
+apiVersion: kubestow.io/v1alpha1
+kind: ClusterAPINodeClass
+metadata: {name: groups}
+spec:
+  machineDeploymentSelector:
+    matchLabels: {team: shop}
+    matchExpressions: [{key: retired, operator: DoesNotExist}]
+status:
+  machineDeployments: [{name: small, problem: HUSH}]

@@ -12,6 +12,7 @@ import yaml
 
 from autoscaler.api.read import read_pool
 from cloud.aws.node_class_type import EC2_NODE_CLASS
+from cloud.cluster_api.nodeclass import CLUSTER_API_NODE_CLASS
 from kubestow.controller.nodeclaim.store import decode_claim
 from kubestow.kube.decode.fields import Fields
 from kubestow.kube.decode.kinds import KINDS
@@ -75,6 +76,11 @@ def test_a_node_class_stays_valid_and_makes_the_same_nodes(version):
     assert EC2_NODE_CLASS.offline_settings("a", spec, {}) == EC2_NODE_CLASS.offline_settings(
         "a", whole["spec"], {}
     )
+
+
+def test_a_node_class_selects_the_same_machine_deployments():
+    whole, read = stored("ClusterAPINodeClass"), CLUSTER_API_NODE_CLASS.offline_settings
+    assert read("a", redacted(whole).body()["spec"], {}) == read("a", whole["spec"], {}) != read("a", {}, {})
 
 
 def test_a_claim_keeps_its_price_and_its_launch_time():
