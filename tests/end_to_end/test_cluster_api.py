@@ -23,10 +23,11 @@ PINNING = {
 }
 SMALL = Group("small", cpus=2, memory_gib=8, price=0.1, replicas=1)
 LARGE = Group("large", cpus=8, memory_gib=32, price=0.3)
+FOUR_ZONES = Group("four-zones", cpus=16, memory_gib=64, numa_zones=4, kubelet=PINNING, price=0.6)
 GROUPS = (
     SMALL,
     LARGE,
-    Group("four-zones", cpus=16, memory_gib=64, numa_zones=4, kubelet=PINNING, price=0.6),
+    FOUR_ZONES,
     Group("two-zones", cpus=16, memory_gib=64, numa_zones=2, kubelet=PINNING, price=0.8),
     Group("broken", cpus=2, memory_gib=8, price=0.05),
 )
@@ -34,6 +35,7 @@ FLAGS = (
     *scenario.FLAGS,
     *PATIENT_LEASES,
     "--batch-idle=0.3",
+    "--batch-longest=0.5",
     "--node-class-interval=1",
     "--repack-interval=1",
 )
@@ -139,26 +141,27 @@ def test_a_pinned_pod_gets_the_cheapest_group_whose_numa_zones_hold_it(api, mana
     assert all(zone.startswith("east-") for zone in labels_under(api, pods, live.ZONE))
 
 
-def test_a_new_template_and_a_new_version_each_replace_the_node(api, management, controller):
-    general = pool("large", disruption=REPLACING, maxWorkloadShare="100%")
-    movable = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
-    start(api, controller, live.deployment("web", 1, annotations=movable), general)
-    live.running(api, "web", 1)
+def test_a_new_template_and_a_new_version_each_replace_their_groups_node(api, management, controller):
+    changed = (replace(LARGE, memory_gib=48, revision=2), replace(FOUR_ZONES, version="v1.34.4"))
+    names, movable = (
+        [each.name for each in changed],
+        {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"},
+    )
+    api.apply(
+        live.deployment(name, 1, annotations=movable, nodeSelector={GROUP_LABEL: name}) for name in names
+    )
+    api.apply(pool(*names, disruption=REPLACING))
+    for name in names:
+        live.running(api, name, 1)
+    old, started = one_to_one(management, 2), len(management.infrastructure.started)
 
-    def replaced_for(group):
-        (old,) = one_to_one(management, 1)
-        management.apply(group)
-        wait_until(lambda: not management.api.find("machines", old, NAMESPACE), "the old Machine to go")
-        (new,) = one_to_one(management, 1)
-        assert labels_under(api, live.running(api, "web", 1), INSTANCE_LABEL) == [new]
-        return [
-            management.api.get(kind, new, NAMESPACE)["spec"] for kind in ("machines", "simulatedmachines")
-        ]
+    management.apply(*changed)
 
-    started = len(management.infrastructure.started)
-    more_memory = replace(LARGE, memory_gib=48, revision=2)
-    assert replaced_for(more_memory)[1]["memoryGiB"] == 48
-    assert replaced_for(replace(more_memory, version="v1.34.4"))[0]["version"] == "v1.34.4"
+    wait_until(lambda: not any(management.api.find("machines", n, NAMESPACE) for n in old), "the old to go")
+    new = [labels_under(api, live.running(api, name, 1), INSTANCE_LABEL)[0] for name in names]
+    assert sorted(new) == one_to_one(management, 2)
+    assert management.api.get("simulatedmachines", new[0], NAMESPACE)["spec"]["memoryGiB"] == 48
+    assert management.api.get("machines", new[1], NAMESPACE)["spec"]["version"] == "v1.34.4"
     assert len(management.infrastructure.started) == started + 2
 
 
@@ -171,6 +174,7 @@ def test_a_machine_that_fails_says_why_on_its_claim_and_its_pod_goes_to_another_
 
         assert labels_under(api, live.running(api, "web", 1), GROUP_LABEL) == ["small"]
         one_to_one(management, 1)
+        wait_until(lambda: len(history.claims) > 1, "the second claim")
         failed, _ = history.claims.values()
         assert failed["status"]["offering"]["instanceType"] == "broken"
         assert "the image is gone" in live.condition(failed, "Registered")["message"]
