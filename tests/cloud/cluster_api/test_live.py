@@ -118,6 +118,10 @@ async def test_a_failure_and_a_wait_are_told_in_the_infrastructure_providers_wor
     assert "no such image" in (await progress(failed, lambda said: said.has_failed)).message
     assert not (await progress(waiting, lambda said: "no host is free" in said.message)).has_failed
 
+    management.infrastructure.joins, management.infrastructure.delay = lambda host: False, lambda host: ""
+    management.wake()
+    assert not (await progress(waiting, lambda said: "NodeProvisioning" in said.message)).has_failed
+
 
 async def test_what_others_have_made_is_never_written(management, provider, clock):
     api, (own,) = management.api, management.replicas("workers")
