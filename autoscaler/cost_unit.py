@@ -9,7 +9,7 @@ from cloud.offerings import Catalog
 if TYPE_CHECKING:  # --help does without numpy
     from scheduler.state.cluster import Cluster
 
-NOT_MONEY = "The catalog has no prices, so costs are in cost units. They rank nodes, and are not money."
+NOT_MONEY = "The catalog lacks prices, so costs are in cost units. They rank nodes, and are not money."
 
 
 class CostUnit(StrEnum):

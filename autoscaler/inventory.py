@@ -30,6 +30,8 @@ class NodeClassSettings:
     """Changes when the class does in a way that running nodes do not follow."""
     drift: DriftCheck = field(default_factory=DriftCheck)
     is_looked_up: bool = True
+    has_outage: bool = False
+    """Whether the problem also keeps its instances from being ended."""
 
     def drift_of(self, offering: OfferingKey, launched: LaunchDetails) -> str:
         """How the provider says that an instance differs from this class, or nothing."""

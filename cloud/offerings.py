@@ -65,6 +65,8 @@ class InstanceType:
     """Labels that the provider's drivers add to a node, each with the label whose value it repeats."""
     has_own_kubelet: ClassVar[bool] = False
     """Whether its owner has set the kubelet up, so that a pool's policies only select among types."""
+    count_setting: ClassVar[str] = "the count"
+    """What an owner raises to allow more of it."""
 
     name: str
     arch: str

@@ -188,7 +188,7 @@ class Fault:
     reason: str
     message: str
     is_outage: bool = False
-    """Whether it may pass at any moment, so that the class is looked up again soon."""
+    """Whether no machine can be launched or ended for now. The class is looked up again soon."""
 
 
 @dataclass(frozen=True, slots=True)

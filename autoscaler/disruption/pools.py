@@ -3,7 +3,7 @@
 from autoscaler.backoff import LASTING, Purpose, in_force
 from autoscaler.disruption.blockers import Blocker, BlockReason
 from autoscaler.disruption.causes import Cause
-from autoscaler.inventory import ManagedNode
+from autoscaler.inventory import ManagedNode, NodeClassSettings
 from autoscaler.pool import Pool
 from autoscaler.templates.offerings import why_halted
 from scheduler.state.cluster import Cluster
@@ -26,9 +26,12 @@ def too_soon(cluster: Cluster, managed: ManagedNode, pool: Pool, cause: Cause, n
     """What keeps a saving from being looked for yet."""
     if not cause.saves_money:
         return None
+    if (node_class := cluster.get(NodeClassSettings, pool.node_class)) and node_class.has_outage:
+        detail = f"its instance could not be ended now: {node_class.problem}"
+        return Blocker(BlockReason.BUSY, detail, f"Wait until the node class {pool.node_class} is Ready.")
     if cause is not Cause.EMPTY and managed.known_price is None:
         detail = "it has no price, so what moving its pods would save is unknown"
-        remedy = "Use a catalog that lists the type and capacity type which the node's labels name."
+        remedy = "Have the catalog list and price the type and capacity type which the node's labels name."
         return Blocker(BlockReason.UNMANAGED, detail, remedy)
     after = pool.disruption.consolidate_after
     quiet_since = max(managed.last_pod_event or 0.0, managed.initialized or 0.0)

@@ -58,6 +58,8 @@ def taints_of(
         t for each in reversed(open_nodes) for t in undeclared_taints(pool, each.node, each.offering)
     )
     taints = {taint_identity(each): each for each in (*undeclared, *(old.taint for old in known))}
+    for each in nodes[0].offering.instance_type.taints() if nodes else ():  # declared since it was learned
+        taints.pop(taint_identity(each), None)
     found = (_judged(cluster, pool, taints[key], before.get(key), open_nodes, now) for key in sorted(taints))
     return tuple(filter(None, found))[:_MOST_TAINTS]
 

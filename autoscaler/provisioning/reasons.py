@@ -8,7 +8,7 @@ import numpy as np
 
 from autoscaler.api.external.provisioning_request import request_of
 from autoscaler.backoff import Purpose, in_force, pods_like
-from autoscaler.inventory import available_offerings
+from autoscaler.inventory import available_offerings, counts_in_use
 from autoscaler.learning.wording import about_drivers, about_features, about_undeclared
 from autoscaler.placement.default_spread import is_moving
 from autoscaler.pool import DOLLARS, Pool
@@ -26,7 +26,14 @@ from autoscaler.templates.choices import MOST_COMBINATIONS, could_choose
 from autoscaler.templates.node_templates import NodeTemplates
 from autoscaler.templates.offerings import why_halted, why_lacking, with_open_labels
 from autoscaler.templates.placement_groups import nodes_by_zone, settled_zone
-from autoscaler.wording import NO_LAUNCH, spell_amount, spell_requirement, spell_shortage, spell_taint
+from autoscaler.wording import (
+    NO_LAUNCH,
+    counted,
+    spell_amount,
+    spell_requirement,
+    spell_shortage,
+    spell_taint,
+)
 from cloud.node_settings import NodeSettings
 from cloud.offerings import Offering
 from scheduler.devices.extended import served_requests
@@ -148,7 +155,9 @@ def _why_not(batch: Batch, templates: NodeTemplates, pool: Pool) -> _PoolRefusal
     backoffs = (in_force(cluster, pool.name, Purpose.PODS, pods_like(pod)) for pod in batch.pods)
     if backoff := next(filter(None, backoffs), None):
         return _PoolRefusal(_Nearness.SUITED, str(backoff))
-    if not (left & templates.launchable(cluster)).any() and (full := _about_group(cluster, templates, left)):
+    if not (left & templates.launchable(cluster)).any() and (
+        full := _about_group(cluster, templates, left) or _about_counts(cluster, templates, left)
+    ):
         return _PoolRefusal(_Nearness.SUITED, *full)
     if not (left := left & templates.launchable(cluster)).any():
         why = "the offerings that suit the pod are out of capacity for now"
@@ -179,6 +188,23 @@ def _about_group(cluster: Cluster, templates: NodeTemplates, left: Mask) -> tupl
     return None
 
 
+def _about_counts(cluster: Cluster, templates: NodeTemplates, left: Mask) -> tuple[str, str] | None:
+    """Which of these templates have as many nodes as they may, and the fix."""
+    used, numbers = counts_in_use(cluster), (left & templates.counted).nonzero()[0].tolist()
+    offerings = (templates[number].offering for number in numbers)
+    full = {
+        each.instance_type.name: each
+        for each in offerings
+        if not each.capacity_reservation and used[each.count_key] >= (each.count or 0)
+    }
+    if not full:
+        return None
+    name, first = min(full.items(), key=lambda pair: (pair[1].price, pair[0]))
+    why = f"it would take more nodes of {name} than the {first.count} that Kubestow may have"
+    why += f", and {counted(len(full) - 1, 'other type')} cannot grow either" * (len(full) > 1)
+    return why, f"raise {first.instance_type.count_setting} of {name}"
+
+
 def _limit_in_the_way(cluster: Cluster, templates: NodeTemplates, pool: Pool, left: Mask) -> str:
     for what, room in limits_left(cluster, pool).items():
         if not (left := left & (usage_of(templates, pool, what) <= room + ROUNDING)).any():
@@ -197,7 +223,8 @@ def _in_detail(
         taint = blocking_taint(templates.node(first := int(left.argmax())).taints, shape.tolerations)
         if taint and taint in (machine := templates[first].offering.instance_type).taints():
             why = f"the pod does not tolerate the taint {spell_taint(taint)} of {machine.name}"
-            return _PoolRefusal(_Nearness.TAINTED, why, _tolerate(taint))
+            fix = f"{_tolerate(taint)}; if an agent removes it, add it to the pool's startupTaints"
+            return _PoolRefusal(_Nearness.TAINTED, why, fix)
         return _PoolRefusal(_Nearness.SUITED, about_undeclared(taint)) if taint else None
     if rule is node_affinity.RULE:
         terms = shape.node_affinity or ()

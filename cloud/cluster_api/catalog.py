@@ -50,9 +50,7 @@ def catalog_of(groups: Sequence[MachineGroup], source: str, previous: Catalog | 
     warnings = list(_warnings(groups))
     if 0 < len(unpriced) < len(known):
         names = ", ".join(unpriced[:5] + ["..."] * (len(unpriced) > 5))
-        warnings.append(
-            f"All costs are in units, because MachineDeployment {names} lacks the annotation {PRICE}"
-        )
+        warnings.append(f"All costs are in units, because the annotation {PRICE} is missing on {names}")
     catalog = Catalog(
         {each.instance_type.name: each.instance_type for each in offerings},
         tuple(offerings),

@@ -24,6 +24,10 @@ from cloud.kube_api import ApiFailure, KubeApi, Object
 from cloud.provider import AccessError, CloudError
 
 _CLUSTER, _GROUPS = "Cluster API", "Machine groups"
+_IF_NOT_ALLOWED = (
+    "Check --cluster-name and --cluster-namespace, since the roles are for one Cluster. "
+    "If they are right, grant the permissions in the management cluster."
+)
 
 
 async def examine_management(management: Management, workload: KubeApi) -> list[Finding]:
@@ -35,7 +39,7 @@ async def examine_management(management: Management, workload: KubeApi) -> list[
     except CloudError as error:
         problem, _, remedy = str(error).partition(". ")
         if isinstance(error, NotAllowed):
-            problem, remedy = str(error), "Grant the permissions in the management cluster."
+            problem, remedy = str(error), _IF_NOT_ALLOWED
         elif not (remedy and isinstance(error, AccessError)):
             problem, remedy = str(error), "Check the address and the credentials in its kubeconfig."
         return [*findings, Finding("error", _CLUSTER, problem, remedy)]

@@ -107,7 +107,7 @@ def describe(deployment: Object, infrastructure: Object | None, bootstrap: Objec
         numa=annotations.read(f"{OURS}numa-zones", partial(_numa, NumaZone(vcpus, memory, gpus)), None),
         extra_labels=tuple(sorted(labels.items())),
         resources=tuple(sorted(resources.items())),
-        own_taints=_taints(annotations, deployment),
+        own_taints=_taints(annotations, deployment, bootstrap),
         kubelet_flags=flags,
         volume_limits=annotations.read(f"{_THEIRS}csi-driver", _volume_limits, ()),
         has_dra_gpus=bool(gpus) and annotations.given.get(f"{_THEIRS}dra-driver") == _NVIDIA_DRIVER,
@@ -181,13 +181,15 @@ def _labels(
     return {key: value for key, value in labels.items() if key not in (HOSTNAME, GROUP_LABEL)}
 
 
-def _taints(annotations: _Annotations, deployment: Object) -> tuple[Taint, ...]:
-    """Those of a bootstrap template are not read: only a real node shows whether one stays."""
+def _taints(annotations: _Annotations, deployment: Object, bootstrap: Object | None) -> tuple[Taint, ...]:
+    """The annotation takes the place of kubeadm's, which may include some that an agent removes."""
     lasting = (
         each for each in machine_spec(deployment).get("taints") or () if each.get("propagation") == "Always"
     )
     given = [Taint(each["key"], each.get("value", ""), each["effect"]) for each in lasting]
-    given += annotations.read(f"{_THEIRS}taints", lambda text: list(values.taints(text)), [])
+    given += annotations.read(
+        f"{_THEIRS}taints", lambda text: list(values.taints(text)), kubeadm.node_taints(bootstrap)
+    )
     return tuple({(t.key, t.effect): t for t in given if not _PASSING_TAINT.match(t.key)}.values())
 
 

@@ -48,8 +48,8 @@ class GroupDriftCheck(DriftCheck):
             if _differs(key, launched.get(key), now)
         )
         if expected.failure_domain not in ("", zone):
-            return f"has the MachineDeployment {group}, which is now in {expected.failure_domain}"
-        return next((f"has the MachineDeployment {group}, which {each}" for each in changes), "")
+            return f"selects MachineDeployment {group}, which is now in {expected.failure_domain}"
+        return next((f"selects MachineDeployment {group}, which {each}" for each in changes), "")
 
     def fingerprint(self) -> tuple[object, ...]:
         return self.selected

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from cloud.cluster_api.kubelet import Flags, first_difference, settings_of
+from cloud.cluster_api.objects import MAX_SIZE
 from cloud.node_settings import KubeletSettings, NodeSettings
 from cloud.offerings import InstanceType
 from scheduler.model.selectors import Selector, matches
@@ -27,6 +28,7 @@ class GroupSelection:
 @dataclass(frozen=True, slots=True)
 class GroupType(InstanceType):
     has_own_kubelet: ClassVar[bool] = True
+    count_setting: ClassVar[str] = f"the annotation {MAX_SIZE}"
 
     resources: tuple[tuple[str, int], ...] = ()
     """Its CPU, which may be a fraction, and what it has beside memory and pods."""

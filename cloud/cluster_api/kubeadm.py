@@ -13,9 +13,7 @@ _ARGUMENTS, _TAINTS_FLAG = "kubeletExtraArgs", "register-with-taints"
 
 def kubelet_flags(template: Object | None) -> dict[str, str]:
     """Empty for another provider's template."""
-    if field(template, "kind") != TEMPLATE:
-        return {}
-    given = field(template, "spec", "template", "spec", "joinConfiguration", "nodeRegistration", _ARGUMENTS)
+    given = field(_registration(template), _ARGUMENTS)
     # A map in v1beta1, and a list in v1beta2.
     flags = given.items() if isinstance(given, dict) else ((e["name"], e.get("value")) for e in given or ())
     return {name: str(value).strip() for name, value in flags if value is not None}
@@ -27,6 +25,22 @@ def node_labels(template: Object | None) -> dict[str, str]:
     return {
         key: value for key, _, value in given if values.is_label_key(key) and values.is_label_value(value)
     }
+
+
+def node_taints(template: Object | None) -> list[Taint]:
+    """Empty for another provider's template. Raises ValueError."""
+    if flag := kubelet_flags(template).get(_TAINTS_FLAG):
+        with values.at(f"{TEMPLATE} {_ARGUMENTS} {_TAINTS_FLAG}"):
+            return list(values.taints(flag))
+    given = field(_registration(template), "taints") or ()
+    return [Taint(each["key"], each.get("value", ""), each["effect"]) for each in given]
+
+
+def _registration(template: Object | None) -> object:
+    is_kubeadms = field(template, "kind") == TEMPLATE
+    return is_kubeadms and field(
+        template, "spec", "template", "spec", "joinConfiguration", "nodeRegistration"
+    )
 
 
 def add_taints(config: Object, taints: Sequence[Taint]) -> None:

@@ -93,7 +93,7 @@ CLUSTER_API_NODE_CLASS = NodeClassType(
     spec=ClusterAPINodeClassSpec,
     status=ClusterAPINodeClassStatus,
     conditions=(VALID, MANAGEMENT, GROUPS),
-    wide_columns=(),
+    wide_columns=(("Unused", ".status.machineDeployments[?(@.problem)].name"),),
     offline_settings=_offline_settings,
     anonymous_spec=_anonymous_spec,
 )

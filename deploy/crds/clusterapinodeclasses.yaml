@@ -20,6 +20,10 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Unused
+      type: string
+      jsonPath: .status.machineDeployments[?(@.problem)].name
+      priority: 1
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status

@@ -76,7 +76,10 @@ def rbac(
             clouds = " or ".join(each.name for each in PROVIDERS.values() if each.management)
             raise UserError(f"--management needs --cloud {clouds}, and neither --shadow nor --record")
         with user_errors(CloudError):
-            mode, needed = "-management", permissions_of(access.rules(provider_flags.given(access.flags)))
+            given = provider_flags.given(access.flags)
+            # One user may serve several clusters, and the roles for one must not replace those for another.
+            which = (given[each.name] for each in access.flags if each.for_catalog and each.name in given)
+            mode, needed = ":".join(("-management", *which)), permissions_of(access.rules(given))
     elif shadow:
         mode, needed = "-shadow", permissions_for(shadow_features(reviews_tokens=reviews), settings)
     elif record:

@@ -55,7 +55,7 @@ class Interruptions:
             try:
                 notices = await self._provider.interruptions()
             except Exception as error:
-                note_failure("interruptions", "the queue", error, CloudError)
+                note_failure("interruptions", "the cloud's notices", error, CloudError)
                 await asyncio.sleep(retry)
                 retry = min(2 * retry, _LONGEST_RETRY)
             else:

@@ -151,7 +151,10 @@ class NodeClasses:
         old, problem = cluster.get(NodeClassSettings, name), _why_not_ready(known)[1]
         if resolved is None or resolved.faults:
             # A faulty class says nothing of what its nodes should be like, so it makes none drift.
-            new = NodeClassSettings(name, problem=problem, is_looked_up=resolved is not None)
+            outage = resolved is not None and any(each.is_outage for each in resolved.faults)
+            new = NodeClassSettings(
+                name, problem=problem, is_looked_up=resolved is not None, has_outage=outage
+            )
             new = new if old is None else replace(new, settings=old.settings)
         else:
             new = NodeClassSettings(name, resolved.settings, problem, resolved.spec_hash, resolved.drift)

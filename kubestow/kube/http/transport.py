@@ -78,7 +78,9 @@ class Transport:
         elif error.errno and not isinstance(error, ssl.SSLError | socket.gaierror):
             cause = os.strerror(error.errno).lower()
         else:
-            cause = error.strerror or str(error) or f"no connection in {_CONNECT_TIMEOUT} s"
+            is_late = isinstance(error, TimeoutError)
+            unsaid = f"no connection in {_CONNECT_TIMEOUT} s" if is_late else "the connection was closed"
+            cause = error.strerror or str(error) or unsaid
         way = f" through the proxy {self._proxy.hostname}" if self._proxy else ""
         return Unreachable(f"Cannot reach the API server at {self.server}{way}: {cause}")
 

@@ -74,7 +74,7 @@ def test_prices_are_dollars_only_if_every_group_has_one():
     assert (prices(catalog(*priced)), catalog(*priced).in_dollars) == ({"small": 0.368, "rack": 0}, True)
     mixed = catalog(*priced, group("large", cpu=8, memory="32Gi"))
     assert (prices(mixed)["large"], mixed.in_dollars) == (0.736, False)
-    assert "MachineDeployment large lacks the annotation kubestow.io/price" in mixed.warnings[0]
+    assert "the annotation kubestow.io/price is missing on large" in mixed.warnings[0]
 
 
 def test_the_unit_changes_only_when_all_groups_have_gained_or_lost_their_price():

@@ -86,6 +86,20 @@ def test_kubeadms_kubelet_flags_are_read_and_annotations_override_them(version):
     assert found.labels()["rack"] == "r1" and "host" not in found.labels()
 
 
+def test_kubeadms_taints_count_unless_the_annotation_says_which_stay():
+    listed = [
+        {"key": key, "effect": "NoSchedule"}
+        for key in ("db", "node.cloudprovider.kubernetes.io/uninitialized")
+    ]
+    flag = {"register-with-taints": "fast=yes:NoSchedule"}
+
+    assert machine(bootstrap=kubeadm(taints=listed)).taints() == (Taint("db"),)
+    assert machine(bootstrap=kubeadm(taints=listed, kubeletExtraArgs=flag)).taints() == (
+        Taint("fast", "yes"),
+    )
+    assert machine(bootstrap=kubeadm(taints=listed), taints="own:NoSchedule").taints() == (Taint("own"),)
+
+
 def test_a_static_cpu_manager_keeps_at_least_one_cpu():
     assert machine(cpu_manager_policy="static").allocatable(ANY)["cpu"] == 3000
 

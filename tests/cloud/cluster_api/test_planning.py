@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from autoscaler.inventory import ManagedNode, available_offerings
+from autoscaler.inventory import ManagedNode, NodeClassSettings, available_offerings
 from autoscaler.learned import Learned, LearnedTaint, LearnedType
 from autoscaler.learning.taints import undeclared_taints
 from autoscaler.node_prices import price_node
@@ -15,9 +15,17 @@ from tests.support.builders import pod, spread
 from tests.support.machine_groups import group, world_of
 from tests.support.numa import ONE_ZONE, pinned
 from tests.support.planning import planned, reason, replicas, types, where
-from tests.support.repacking import bind, launched, removed, repacked
+from tests.support.repacking import bind, block_reasons, launched, removed, repacked
 
 ALIGNED = {"topology_manager_policy": "single-numa-node", "cpu_manager_policy": "static"}
+
+
+def running(state, name, of_group, *pods):
+    offering = available_offerings(state).catalog.find(of_group, "", "on-demand")
+    node, _ = node_for(state, state.get(Pool, "general"), offering, name)
+    state.put(node)
+    state.put(ManagedNode(name, name, "general", offering, offering.price, node.capacity, initialized=0.0))
+    bind(state, name, *pods)
 
 
 def test_the_cheapest_group_is_filled_to_its_maximum_and_then_the_next():
@@ -25,6 +33,14 @@ def test_the_cheapest_group_is_filled_to_its_maximum_and_then_the_next():
         group("a-dear", price=3), group("rack", price=1, most=3, spec={"replicas": 1}, domains="ab")
     )
     assert types(planned(state, replicas(3, "web", cpu=3))) == ["a-dear", "rack", "rack"]
+
+
+def test_a_pod_that_waits_for_a_full_group_is_told_which_maximum_to_raise():
+    said = reason(planned(world_of(group(most=1), group("large", most=1, cpu=5)), replicas(3, "web", cpu=3)))
+    assert (
+        "more nodes of small than the 1 that Kubestow may have, and 1 other type cannot grow either" in said
+    )
+    assert "node-group-max-size of small" in said
 
 
 def test_a_group_that_is_not_selected_or_is_paused_is_not_launched():
@@ -149,15 +165,19 @@ def test_gpus_of_a_dra_driver_are_not_promised_as_a_device_plugins():
 
 def test_a_repack_without_prices_or_zones_moves_to_the_smaller_group():
     state = world_of(group(), group("large", cpu=64, memory="256Gi"))
-    pool, offering = (
-        state.get(Pool, "general"),
-        available_offerings(state).catalog.find("large", "", "on-demand"),
-    )
-    node, _ = node_for(state, pool, offering, "n")
-    state.put(node)
-    state.put(ManagedNode("n", "n", "general", offering, offering.price, node.capacity, initialized=0.0))
-    bind(state, "n", *replicas(2, "web", cpu=1))
+    running(state, "n", "large", *replicas(2, "web", cpu=1))
 
     result = repacked(state)
 
     assert (removed(result), set(launched(result))) == (["n"], {"small"})
+
+
+def test_no_pod_is_moved_to_save_a_machine_that_cannot_be_deleted():
+    state = world_of(group())
+    running(state, "empty", "small")
+    running(state, "used", "small", *replicas(2, "web", cpu=1))
+    assert "empty" in removed(repacked(state))
+
+    state.put(replace(state.get(NodeClassSettings, "default"), problem="it is paused", has_outage=True))
+
+    assert block_reasons(repacked(state)) == {"empty": "Busy", "used": "Busy"}
