@@ -73,7 +73,7 @@ def test_a_count_lasts_across_plans_and_pools_until_an_instance_has_gone():
     launch_all(state, first := planned(state, large(2)))
     launch_all(state, second := planned(state, large(2, "api")))
     assert [len(each) for each in (first.launches, second.launches, second.unplaced)] == [2, 1, 1]
-    assert "out of capacity" in reason(second)
+    assert "more nodes of m5.xlarge than the 3 that Kubestow may have" in reason(second)
 
     name = first.launches[0].name
     state.put(replace(state.get(ManagedNode, name), leaving=True))

@@ -284,13 +284,16 @@ def test_a_node_is_cordoned_and_out_of_its_load_balancers_before_an_eviction_and
 def test_a_rollback_leaves_a_cordon_that_a_person_had_set(api):
     node = start_on_a_big_node(api, live.deployment("web", 2))
     api.patch("nodes", node, {"spec": {"unschedulable": True}})
-    configure(api, pod_stop_seconds=15)
-    api.apply(pool())
-    wait_until(lambda: tainted(api))
 
-    api.create(live.pod("late", nodeName=node))
+    def bind_a_bare_pod(eviction):
+        if not eviction["dryRun"]:
+            api.apply(live.pod("late", nodeName=node))
 
-    blocked(api, node, "BarePod")
+    # The eviction waits for the pod, so the repack cannot end first.
+    with webhook(api, bind_a_bare_pod, resource="pods/eviction"):
+        api.apply(pool())
+        blocked(api, node, "BarePod")
+
     wait_until(lambda: not tainted(api), "the rollback, and the removal of any unused replacement")
     kept = api.get("nodes", node)
     assert kept["spec"]["unschedulable"] and NO_TRAFFIC not in kept["metadata"]["labels"]

@@ -5,6 +5,7 @@ import pytest
 from benchmarks.harness import simulation
 from benchmarks.harness.devices import at_least, claim_template, device_class, request
 from benchmarks.harness.leases import kill
+from benchmarks.harness.webhook import webhook
 from kubestow.dev.sandbox.api import wait_until
 from tests.support import live, scenario
 from tests.support.devices import NVIDIA
@@ -117,14 +118,17 @@ def test_a_wave_waits_until_the_nodes_of_the_one_before_have_ended(api):
 
 
 def test_case_9_a_protected_pod_that_lands_during_the_repack_keeps_the_node(api):
-    configure(api, pod_stop_seconds=15)
     node = start_on_a_big_node(api, live.deployment("web", 1))
-    api.apply(pool())
-    wait_until(lambda: tainted(api))
 
-    api.create(live.pod("late", nodeName=node, annotations={"karpenter.sh/do-not-disrupt": "true"}))
+    def bind_a_protected_pod(eviction):
+        if not eviction["dryRun"]:
+            api.apply(live.pod("late", nodeName=node, annotations={"karpenter.sh/do-not-disrupt": "true"}))
 
-    wait_until(lambda: stay_of(api, node).get("reason") == "DoNotDisrupt")
+    # The eviction waits for the pod, so the repack cannot end first.
+    with webhook(api, bind_a_protected_pod, resource="pods/eviction"):
+        api.apply(pool())
+        wait_until(lambda: stay_of(api, node).get("reason") == "DoNotDisrupt")
+
     assert node not in tainted(api)
     assert "deletionTimestamp" not in api.get("pods", "late")["metadata"]
     assert repacks(api)[0]["status"]["outcome"] == "RolledBack"
