@@ -41,17 +41,23 @@ RESERVED = frozenset({HOSTNAME, NODE_POOL, KARPENTER_NODE_POOL, "kubestow.io/nod
 """A pool can neither set nor require these."""
 
 _OF_OFFERING = frozenset(
-    {ARCH, OS, INSTANCE_TYPE, ZONE, REGION, CAPACITY_TYPE, "node.kubernetes.io/windows-build", *ALIASES}
+    {
+        ARCH,
+        OS,
+        INSTANCE_TYPE,
+        CATALOG_TYPE,
+        ZONE,
+        REGION,
+        CAPACITY_TYPE,
+        "node.kubernetes.io/windows-build",
+        *ALIASES,
+    }
 )
 
 
 def describes_offering(key: str) -> bool:
     """Whether the label follows from what is bought, so that a pool can only choose among its values."""
-    return (
-        key in _OF_OFFERING
-        or key == CATALOG_TYPE
-        or (key.startswith(LABEL_PREFIXES) and key not in CHOSEN_LABELS)
-    )
+    return key in _OF_OFFERING or (key.startswith(LABEL_PREFIXES) and key not in CHOSEN_LABELS)
 
 
 def describes_reservation(key: str) -> bool:

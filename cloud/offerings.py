@@ -37,6 +37,10 @@ class NumaZone:
     gpus: int | None = 0
 
 
+def even_shares(amount: int, zones: int) -> tuple[int, ...]:
+    return tuple(amount * (zone + 1) // zones - amount * zone // zones for zone in range(zones))
+
+
 @dataclass(frozen=True, slots=True)
 class NetworkCards:
     """Network cards that pods can claim, as their DRA driver publishes them."""

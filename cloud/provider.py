@@ -225,6 +225,10 @@ class ResolvedClass:
     """Changes when the class changes in a way that running nodes do not follow."""
     checks: tuple[ClassCheck, ...] = ()
 
+    @property
+    def has_outage(self) -> bool:
+        return any(each.is_outage for each in self.faults)
+
 
 class Provider(Protocol):
     """A cloud. No method blocks the event loop, and any may raise `CloudError`.

@@ -8,13 +8,12 @@ from pydantic import AfterValidator, WithJsonSchema
 
 from scheduler.model import durations
 from scheduler.model.frozen import FrozenMap, Resources
+from scheduler.model.label_syntax import label_key, label_value
 from scheduler.model.quantity import format_amount, parse_amount
 
 NEVER = "Never"
 
 _DURATION = r"(\d{1,9}(\.\d{1,9})?[hms])+|0"
-_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
 _PERCENT = r"(100|\d{1,2})%"
 
 
@@ -72,7 +71,5 @@ CountOrPercent = Annotated[str, _like(rf"\d{{1,9}}|{_PERCENT}", "a count or a pe
 PriceChange = Annotated[
     str, _like(r"(-\d{1,2}|\+\d{1,3})(\.\d{1,6})?%", "a change like -28% or +5%, with its sign")
 ]
-LabelKey = Annotated[str, _like(_KEY, "a name like team or example.com/team")]
-LabelValue = Annotated[
-    str, _like(f"({_NAME})?", "a label value: at most 63 letters, digits, '-', '_' and '.'")
-]
+LabelKey = Annotated[str, AfterValidator(label_key)]
+LabelValue = Annotated[str, AfterValidator(label_value)]

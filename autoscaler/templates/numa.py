@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from autoscaler.pool import Pool
 from cloud.node_settings import KubeletSettings
-from cloud.offerings import InstanceType
+from cloud.offerings import InstanceType, even_shares
 from scheduler.model.frozen import NO_LABELS, FrozenMap, Labels
 from scheduler.model.node import Node
 from scheduler.numa.layout import LayoutSource
@@ -48,8 +48,8 @@ def _zones(
     count = pool.numa_zones.get(instance_type.name)
     source, memory, cards = LayoutSource.PREDICTED, (), ()  # type: tuple[LayoutSource, tuple[int, ...], tuple[int, ...]]
     if count is not None:
-        cpus = _even(instance_type.vcpus, min(count, instance_type.vcpus))
-        cards = _even(instance_type.gpu_count, len(cpus))
+        cpus = even_shares(instance_type.vcpus, min(count, instance_type.vcpus))
+        cards = even_shares(instance_type.gpu_count, len(cpus))
     elif instance_type.numa:
         cpus = tuple(zone.vcpus for zone in instance_type.numa)
         memory = tuple(zone.memory_mib for zone in instance_type.numa)
@@ -58,15 +58,11 @@ def _zones(
         source = LayoutSource.UNKNOWN
         most = max(1, min(_MOST_ZONES, instance_type.vcpus // _SMALLEST_ZONE))
         zones = next(n for n in range(most, 0, -1) if n == 1 or instance_type.vcpus % (2 * n) == 0)
-        cpus = _even(instance_type.vcpus, zones)
+        cpus = even_shares(instance_type.vcpus, zones)
     if measured is not None and sum(measured.cpus) == instance_type.vcpus:
         cards = measured.cards or (cards if len(measured.cpus) == len(cpus) else ())
         source, cpus, memory = LayoutSource.PREDICTED, measured.cpus, measured.memory
     return source, cpus, memory, cards if any(cards) and len(cards) == len(cpus) else ()
-
-
-def _even(amount: int, zones: int) -> tuple[int, ...]:
-    return tuple(amount * (zone + 1) // zones - amount * zone // zones for zone in range(zones))
 
 
 def _spelt(kubelet: KubeletSettings, instance_type: InstanceType) -> dict[str, str]:

@@ -7,7 +7,7 @@ from autoscaler.pool import GpuSetup, Pool
 from autoscaler.templates.gpu_models import can_be_cut, model_of, slice_memory_mib
 from autoscaler.templates.packed_slices import shared
 from cloud.node_settings import NodeSettings
-from cloud.offerings import MIB, InstanceType, NetworkCards, PcieLayout
+from cloud.offerings import MIB, InstanceType, NetworkCards, PcieLayout, even_shares
 from scheduler.model.devices import MILLI, NO_CAPACITY, Attribute, Capacity, Device, ResourceSlice
 from scheduler.model.frozen import FrozenMap
 from scheduler.model.resources import NVIDIA_GPU
@@ -50,7 +50,7 @@ def _zones_of_cards(instance_type: InstanceType, zones: int | None) -> list[dict
     if zones is None:
         counts = [each.gpus or 0 for each in instance_type.numa or ()]
     else:
-        counts = [cards * (zone + 1) // zones - cards * zone // zones for zone in range(zones)]
+        counts = list(even_shares(cards, zones))
     if len(counts) < 2 or sum(counts) != cards:
         return [{}] * cards
     return [{NUMA_NODE: Attribute("int", zone)} for zone, count in enumerate(counts) for _ in range(count)]

@@ -88,7 +88,7 @@ def _carried_over(group: MachineGroup, previous: Catalog) -> Iterator[Offering]:
 def _warnings(groups: Sequence[MachineGroup]) -> Iterator[str]:
     for group in groups:
         if group.problem:
-            yield f"MachineDeployment {group.name} is not used: {group.problem}"
+            yield group.why_unused
         for note in group.description.notes if group.description else ():
             yield f"MachineDeployment {group.name}: {note}"
 

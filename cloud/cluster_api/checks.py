@@ -16,7 +16,6 @@ from cloud.cluster_api.objects import (
     infrastructure_reference,
     is_deleted,
     is_paused,
-    labels_of,
 )
 from cloud.cluster_api.survey import Surveyor
 from cloud.findings import Finding
@@ -53,14 +52,9 @@ async def cloned_kinds(management: Management, workload: KubeApi) -> list[str]:
     with suppress(CloudError):
         groups = (await Surveyor(management, None).survey()).groups
     selections = await _selections(workload)
-    deployments = (each.objects.deployment for each in groups if is_selected(each, selections))
+    deployments = (each.objects.deployment for each in groups if each.is_selected_by(*selections))
     references = (read(e) for e in deployments for read in (bootstrap_reference, infrastructure_reference))
     return sorted({f"{plural_of(r.kind.removesuffix('Template'))}.{r.group}" for r in references if r})
-
-
-def is_selected(group: MachineGroup, selections: Sequence[GroupSelection]) -> bool:
-    labels = labels_of(group.objects.deployment)
-    return any(each.selects(labels, has_maximum=group.has_maximum) for each in selections)
 
 
 async def _selections(workload: KubeApi) -> list[GroupSelection]:
@@ -87,13 +81,13 @@ def _of_cluster(management: Management, cluster: Object) -> Finding:
 def of_groups(groups: Sequence[MachineGroup], selections: Sequence[GroupSelection]) -> Iterator[Finding]:
     unpriced = [each.name for each in groups if each.description and each.description.price is None]
     for group in groups:
-        if not is_selected(group, selections):
+        if not group.is_selected_by(*selections):
             yield Finding("ok", _GROUPS, f"MachineDeployment {group.name} is selected by no node class")
         elif group.problem:
-            yield Finding("warning", _GROUPS, f"MachineDeployment {group.name} is not used: {group.problem}")
+            yield Finding("warning", _GROUPS, group.why_unused)
         else:
             yield from _of_usable(group, in_dollars=not unpriced)
-    if not any(is_selected(each, selections) and not each.problem for each in groups):
+    if not any(each.is_selected_by(*selections) and not each.problem for each in groups):
         remedy = f"Give one a size and the annotation {MAX_SIZE}, or select it in a {KIND}."
         yield Finding("error", _GROUPS, "no MachineDeployment can be launched from", remedy)
     elif not unpriced:

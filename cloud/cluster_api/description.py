@@ -13,7 +13,8 @@ from cloud.cluster_api.instance_type import GROUP_LABEL, GroupType
 from cloud.cluster_api.objects import MAX_SIZE, annotations_of, field, labels_of, machine_spec, name_of
 from cloud.kube_api import Object
 from cloud.node_settings import NodeSettings
-from cloud.offerings import MIB, ON_DEMAND, SPOT, CapacityType, NumaZone
+from cloud.offerings import MIB, ON_DEMAND, SPOT, CapacityType, NumaZone, even_shares
+from scheduler.model.label_syntax import is_label_key, label_value
 from scheduler.model.node import HOSTNAME, REGION, ZONE
 from scheduler.model.quantity import format_amount
 from scheduler.model.taints import Taint
@@ -93,7 +94,7 @@ def describe(deployment: Object, infrastructure: Object | None, bootstrap: Objec
     model = re.match(r"(?:NVIDIA|Tesla)-([A-Za-z0-9]+)", labels.get("nvidia.com/gpu.product", ""))
     card_memory = labels.get("nvidia.com/gpu.memory", "")
     machine = GroupType(
-        name=values.label_value(name_of(deployment)),
+        name=label_value(name_of(deployment)),
         arch=labels.pop(_ARCH),
         vcpus=vcpus,
         memory_mib=memory,
@@ -160,7 +161,7 @@ def _gpus(annotations: _Annotations, resources: dict[str, int], notes: list[str]
 
 
 def _resource_name(text: str) -> str:
-    if not ("/" in text and values.is_label_key(text)):
+    if not ("/" in text and is_label_key(text)):
         raise ValueError(f"{text!r} is not the name of a resource, such as nvidia.com/gpu")
     return text
 
@@ -220,12 +221,8 @@ def _numa(whole: NumaZone, text: str) -> tuple[NumaZone, ...]:
     gpus = whole.gpus or 0
     if "=" not in text:
         count = values.whole_number(text, min(_MOST_ZONES, whole.vcpus), least=1)
-
-        def share(total: int, zone: int) -> int:
-            return total * (zone + 1) // count - total * zone // count
-
         return tuple(
-            NumaZone(share(whole.vcpus, n), share(whole.memory_mib, n), share(gpus, n)) for n in range(count)
+            map(NumaZone, *(even_shares(each, count) for each in (whole.vcpus, whole.memory_mib, gpus)))
         )
     zones = tuple(map(_numa_zone, values.items(text, ";")))
     if len(zones) > _MOST_ZONES:
@@ -258,7 +255,7 @@ def _volume_limits(text: str) -> tuple[tuple[str, int], ...]:
 
 
 def _zone_names(text: str) -> dict[str, str]:
-    return {domain: values.label_value(zone) for domain, zone in values.pairs(text, "1=eastus-1").items()}
+    return {domain: label_value(zone) for domain, zone in values.pairs(text, "1=eastus-1").items()}
 
 
 def _price(text: str) -> float:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from cloud.cluster_api import values
 from cloud.cluster_api.description import GroupDescription, describe, maximum_of
+from cloud.cluster_api.instance_type import GroupSelection
 from cloud.cluster_api.objects import (
     CONTROL_PLANE,
     DEPLOYMENT_NAME,
@@ -20,6 +20,7 @@ from cloud.cluster_api.objects import (
     name_of,
 )
 from cloud.kube_api import Object
+from scheduler.model.label_syntax import is_label_value
 from scheduler.model.node import ZONE
 
 Places = Mapping[str, Mapping[str, str]]
@@ -69,8 +70,13 @@ class MachineGroup:
         return self.objects.name
 
     @property
-    def has_maximum(self) -> bool:
-        return MAX_SIZE in annotations_of(self.objects.deployment)
+    def why_unused(self) -> str:
+        return f"MachineDeployment {self.name} is not used: {self.problem}"
+
+    def is_selected_by(self, *selections: GroupSelection) -> bool:
+        deployment = self.objects.deployment
+        has_maximum = MAX_SIZE in annotations_of(deployment)
+        return any(each.selects(labels_of(deployment), has_maximum=has_maximum) for each in selections)
 
 
 def read_group(
@@ -108,7 +114,7 @@ def _domains(
     for name in [str(own)] if own else (not is_pinned and failure_domains(cluster)) or [""]:
         labels = {**places.get(name, {}), **description.place}
         labels |= {ZONE: description.zones[name]} if name in description.zones else {}
-        if ZONE not in labels and not values.is_label_value(name):
+        if ZONE not in labels and not is_label_value(name):
             raise ValueError(
                 f"the failure domain {name!r} cannot be a zone label; map it in kubestow.io/zones"
             )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cloud.cluster_api import values
 from cloud.cluster_api.objects import field
 from cloud.kube_api import Object
+from scheduler.model.label_syntax import is_label_key, is_label_value
 from scheduler.model.taints import Taint
 
 TEMPLATE = "KubeadmConfigTemplate"
@@ -22,9 +23,7 @@ def kubelet_flags(template: Object | None) -> dict[str, str]:
 def node_labels(template: Object | None) -> dict[str, str]:
     """Without those whose value cloud-init fills in."""
     given = (each.partition("=") for each in values.items(kubelet_flags(template).get("node-labels", "")))
-    return {
-        key: value for key, _, value in given if values.is_label_key(key) and values.is_label_value(value)
-    }
+    return {key: value for key, _, value in given if is_label_key(key) and is_label_value(value)}
 
 
 def node_taints(template: Object | None) -> list[Taint]:

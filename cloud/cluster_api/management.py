@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from cloud.cluster_api.objects import (
     CLUSTER_NAME,
+    DEFINITIONS,
     GROUP,
     VERSIONS,
     TemplateReference,
@@ -19,7 +20,6 @@ from cloud.kube_api import ApiFailure, KindName, KubeApi, Object
 from cloud.provider import AccessError, CloudError
 
 T = TypeVar("T")
-DEFINITIONS = "customresourcedefinitions.v1.apiextensions.k8s.io"
 _PATIENCE_SECONDS = 20.0
 _DEFINITION_SECONDS = 600.0
 """How long a kind's version is remembered. A provider's CRD can take a megabyte."""

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import msgspec
 
 from cloud.cluster_api.catalog import catalog_of
-from cloud.cluster_api.checks import is_selected
 from cloud.cluster_api.groups import GroupObjects, MachineGroup, read_group
 from cloud.cluster_api.instance_type import GroupSelection
 from cloud.cluster_api.nodeclass import KIND
@@ -128,11 +127,11 @@ def catalog_from(
     for each in sorted(own(_DEPLOYMENT), key=lambda each: name_of(each.body)):
         templates = find(infrastructure_reference(each.body)), find(bootstrap_reference(each.body))
         group = read_group(GroupObjects(each.body, *templates), cluster, machines, {})
-        if is_selected(group, chosen):
+        if group.is_selected_by(*chosen):
             selected.append(group)
             if group.description is None and not each.stored:
                 raise InputError(each.where, _with_hint(group))
-        if group.description is not None or is_selected(group, chosen):
+        if group.description is not None or group.is_selected_by(*chosen):
             groups.append(group)
     source = f"the MachineDeployments of Cluster {namespace}/{name} in the input"
     return catalog_of(groups, source), list(_assumptions(groups, selected, cluster))

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-from cloud.cluster_api import values
 from cloud.cluster_api.instance_type import GroupSelection
 from cloud.node_settings import NodeSettings
 from cloud.plugin import NodeClassType
+from scheduler.model.label_syntax import label_key, label_value
 from scheduler.model.selectors import equal_to, requirement
 
 KIND = "ClusterAPINodeClass"
 VALID, MANAGEMENT, GROUPS = "ValidationSucceeded", "ManagementClusterReady", "MachineDeploymentsReady"
 
-_Key = Annotated[str, AfterValidator(values.label_key)]
-_Value = Annotated[str, AfterValidator(values.label_value)]
+_Key = Annotated[str, AfterValidator(label_key)]
+_Value = Annotated[str, AfterValidator(label_value)]
 
 
 class _Part(BaseModel):

@@ -8,6 +8,7 @@ from cloud.kube_api import Object
 GROUP = "cluster.x-k8s.io"
 VERSIONS = ("v1beta2", "v1beta1")
 """In order of preference."""
+DEFINITIONS = "customresourcedefinitions.v1.apiextensions.k8s.io"
 CLUSTER_NAME = f"{GROUP}/cluster-name"
 DEPLOYMENT_NAME = f"{GROUP}/deployment-name"
 CONTROL_PLANE = f"{GROUP}/control-plane"

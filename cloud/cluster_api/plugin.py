@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cloud.cluster_api.instance_type import GROUP_LABEL, GroupType
 from cloud.cluster_api.objects import GROUP
-from cloud.cluster_api.rights import CLONED_KINDS, management_rules
+from cloud.cluster_api.rights import CLONED_KINDS, cluster_named_by, management_rules
 from cloud.findings import Finding
 from cloud.offerings import Catalog
 from cloud.plugin import (
@@ -26,16 +26,12 @@ if TYPE_CHECKING:
 
 def _management(inputs: ProviderInputs) -> "Management":
     from cloud.cluster_api.management import Management
-    from cloud.cluster_api.values import is_label_value
 
     if inputs.price_list is not None:
         raise AccessError(
             "--catalog has no use with Cluster API; give each MachineDeployment kubestow.io/price"
         )
-    name, namespace = inputs.flags.get("cluster-name", ""), inputs.flags.get("cluster-namespace", "default")
-    for flag, value in (("cluster-name", name), ("cluster-namespace", namespace)):
-        if not (value and is_label_value(value)):
-            raise AccessError(f"--{flag} must be that of a Cluster object, not {value!r}")
+    namespace, name = cluster_named_by(inputs.flags, needs_name=True)
     kubeconfig = inputs.flags.get("management-kubeconfig")
     return Management(inputs.connect(Path(kubeconfig) if kubeconfig else None), namespace, name)
 

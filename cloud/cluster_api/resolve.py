@@ -9,7 +9,7 @@ from cloud.cluster_api.drift import GroupDriftCheck, expectation
 from cloud.cluster_api.groups import MachineGroup
 from cloud.cluster_api.instance_type import GroupSelection
 from cloud.cluster_api.nodeclass import GROUPS, MANAGEMENT, VALID
-from cloud.cluster_api.objects import MAX_SIZE, is_deleted, is_paused, labels_of, name_of
+from cloud.cluster_api.objects import MAX_SIZE, is_deleted, is_paused, name_of
 from cloud.cluster_api.survey import Survey
 from cloud.kube_api import Object
 from cloud.node_settings import NodeSettings
@@ -38,11 +38,7 @@ def unreachable(error: CloudError) -> ResolvedClass:
 
 
 def selected_groups(selection: GroupSelection, survey: Survey) -> list[MachineGroup]:
-    return [
-        each
-        for each in survey.groups
-        if selection.selects(labels_of(each.objects.deployment), has_maximum=each.has_maximum)
-    ]
+    return [each for each in survey.groups if each.is_selected_by(selection)]
 
 
 def resolved(selection: GroupSelection, survey: Survey, now: datetime) -> ResolvedClass:
@@ -52,9 +48,7 @@ def resolved(selection: GroupSelection, survey: Survey, now: datetime) -> Resolv
         NodeSettings(type_selection=selection),
         {"machineDeployments": list(map(_status, groups))},
         tuple(filter(None, (_cluster_fault(survey.cluster), _groups_fault(selection, groups)))),
-        tuple(
-            f"MachineDeployment {each.name} is not used: {each.problem}" for each in groups if each.problem
-        ),
+        tuple(each.why_unused for each in groups if each.problem),
         GroupDriftCheck(expected),
         _SPEC_HASH,
     )
@@ -78,9 +72,7 @@ def _groups_fault(selection: GroupSelection, groups: Sequence[MachineGroup]) -> 
     if any(not each.problem for each in groups):
         return None
     if groups:
-        return Fault(
-            GROUPS, "NoneUsable", f"MachineDeployment {groups[0].name} is not used: {groups[0].problem}"
-        )
+        return Fault(GROUPS, "NoneUsable", groups[0].why_unused)
     if selection.selector is None:
         message = f"no MachineDeployment of the cluster has the annotation {MAX_SIZE}"
         return Fault(GROUPS, "NoneSelected", f"{message}; add it, or set spec.machineDeploymentSelector")

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scheduler.model.label_syntax import label_key, label_value
 from scheduler.model.quantity import parse_amount
 from scheduler.model.taints import NO_EXECUTE, NO_SCHEDULE, PREFER_NO_SCHEDULE, Taint
 
-_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-is_label_key = re.compile(rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}").fullmatch
-is_label_value = re.compile(f"({_NAME})?").fullmatch
 _EFFECTS = (NO_SCHEDULE, PREFER_NO_SCHEDULE, NO_EXECUTE)
 
 
@@ -45,18 +43,6 @@ def amount(resource: str, text: str, most: int) -> int:
     if (found := parse_amount(resource, text)) > most:
         raise ValueError(f"{text} is more than any machine has")
     return found
-
-
-def label_value(text: str) -> str:
-    if not is_label_value(text):
-        raise ValueError(f"{text!r} is not a label value: at most 63 letters, digits, '-', '_' and '.'")
-    return text
-
-
-def label_key(text: str) -> str:
-    if not is_label_key(text):
-        raise ValueError(f"{text!r} is not a name like team or example.com/team")
-    return text
 
 
 def labels(text: str) -> dict[str, str]:

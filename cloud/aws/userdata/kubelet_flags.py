@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from cloud.aws.userdata.boot import UserDataError, kubelet_may_set
 from cloud.aws.userdata.kubelet_fields import fault_in
+from scheduler.model.label_syntax import KEY, NAME, is_label_key, is_label_value
 from scheduler.numa.options import parse_bool
 
 _SWITCHES = """
@@ -73,9 +74,7 @@ _FIELDS = {
     "runonce": "runOnce",
 }
 """Where the field is not the flag in camel case."""
-_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
-_TAINT = re.compile(rf"{_KEY}(=({_NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)|{_KEY}")
+_TAINT = re.compile(rf"{KEY}(=({NAME})?)?:(NoSchedule|PreferNoSchedule|NoExecute)|{KEY}")
 _KUBELETS_OWN_LABELS = re.compile(
     r"kubernetes\.io/(hostname|os|arch)|beta\.kubernetes\.io/(os|arch|instance-type)"
     r"|(topology|failure-domain\.beta)\.kubernetes\.io/(zone|region)"
@@ -159,7 +158,7 @@ def _pairs(flag: str, text: str) -> dict[str, str]:
 
 def _labels(labels: dict[str, str]) -> dict[str, str]:
     for key, value in labels.items():
-        if not re.fullmatch(_KEY, key) or not re.fullmatch(f"({_NAME})?", value):
+        if not (is_label_key(key) and is_label_value(value)):
             raise ValueError(f"{key}={value} is not a valid label")
         if not kubelet_may_set(key) and not _KUBELETS_OWN_LABELS.fullmatch(key):
             raise ValueError(f"a kubelet may not set {key}; move it to the NodePool's labels")

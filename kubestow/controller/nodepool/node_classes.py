@@ -125,7 +125,7 @@ class NodeClasses:
             known.outage, interval = str(error), min(interval, _RETRY_SECONDS)
         else:
             self._announce(known, resolved)
-            if any(each.is_outage for each in resolved.faults):
+            if resolved.has_outage:
                 interval = min(interval, _RETRY_SECONDS)
             known.resolved, known.resolved_generation, known.outage = resolved, metadata.generation, ""
         known.tried_generation, known.due = metadata.generation, time.monotonic() + interval
@@ -151,7 +151,7 @@ class NodeClasses:
         old, problem = cluster.get(NodeClassSettings, name), _why_not_ready(known)[1]
         if resolved is None or resolved.faults:
             # A faulty class says nothing of what its nodes should be like, so it makes none drift.
-            outage = resolved is not None and any(each.is_outage for each in resolved.faults)
+            outage = resolved is not None and resolved.has_outage
             new = NodeClassSettings(
                 name, problem=problem, is_looked_up=resolved is not None, has_outage=outage
             )
